@@ -1,0 +1,1 @@
+"""Gaussian splats (Kerbl et al. 2023) and their file formats."""
