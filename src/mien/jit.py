@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,6 +23,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Inside kernels, `int` and `float` leave 32-bit values as they are. These widen them.
 whole = cast(Callable[[Any], int], np.int64)
 real = cast(Callable[[Any], float], np.float64)
+# A bare Python number widens 32-bit arithmetic, and this keeps it narrow.
+single = cast(Callable[[Any], float], np.float32)
+
+_REORDER = {"reassoc", "contract", "arcp", "nsz"}  # NaN and infinity keep their meaning
 
 
 @cache
@@ -44,6 +49,16 @@ def helper(function: Function) -> Function:
     """
     options = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, so that its loops run on vector instructions."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_REORDER)(function))
+
+
+def portable(function: Function) -> Function:
+    """Arithmetic that compiles into CPU and CUDA kernels alike, and stays plain Python for CUDA's simulator."""
+    return cast(Function, register_jitable(forceinline=True, fastmath=_REORDER, _nrt=False)(function))
 
 
 def spread(function: Callable[..., None], count: int, *arguments: Any, grain: int = 2048) -> None:

@@ -1,0 +1,210 @@
+"""The rasteriser's loops on NVIDIA cards: a block for each tile, and a thread for each of its pixels.
+
+Only shared memory and atomic sums are used, so all of it runs in numba's simulator too.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaWarning
+
+from mien.arrays import Array
+from mien.errors import MienError, needs_extra
+from mien.jit import single as f
+from mien.render.splats.blending import (
+    OPAQUE, Colour, alpha_at, blend, footprint, no_sums, pull_at, store, summed, tiles_under, unblend,
+)  # fmt: skip
+from mien.render.splats.layout import DEPTH, FOOTPRINT, GRADIENTS, TILE, tiles_over
+
+with needs_extra("cuda"):
+    if not (numba.config.ENABLE_CUDASIM or find_spec("numba_cuda")):
+        raise ImportError
+    from numba import cuda
+
+PIXELS = TILE * TILE
+BATCH = 32  # splats that a block takes at a time
+THREADS = 128
+_PADDED = PIXELS + 1  # so that the threads of a warp read different banks of shared memory
+
+kernel: Callable[[Callable[..., None]], Any] = cuda.jit(fastmath=True, cache=True)
+warnings.filterwarnings("ignore", "Grid size", NumbaWarning)
+warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
+
+
+class Cuda:
+    def __init__(self) -> None:
+        if not cuda.is_available():
+            raise MienError("no NVIDIA card can be used; check its driver with nvidia-smi, or use --device cpu")
+        self._total = self.upload(np.zeros(1, np.int64))
+        self._buffers: dict[str, Array] = {}
+
+    def upload(self, values: Array) -> Array:
+        return cuda.to_device(np.array(values, order="C"))
+
+    def download(self, values: Any) -> Array:
+        return values.copy_to_host()
+
+    def each(self, function: Callable[..., None], rows: int, columns: int, *arguments: Any) -> None:
+        _grid_kernel(function)[-(-rows * columns // THREADS), THREADS](rows, columns, arguments)
+
+    def _buffer(self, name: str, length: int) -> Array:
+        """At least so many int32, which are zero when new."""
+        if name not in self._buffers or self._buffers[name].shape[0] < length:
+            self._buffers[name] = self.upload(np.zeros(length + length // 2 + 1, np.int32))
+        return self._buffers[name]
+
+    def sort(self, footprints: Array, size: tuple[int, int]) -> tuple[Array, Array]:
+        (across, down), blocks = tiles_over(size), -(-footprints.shape[0] // THREADS)
+        tiles = across * down
+        counts, starts = self._buffer("counts", tiles), self._buffer("starts", tiles + 1)
+        _count[blocks, THREADS](footprints, across, down, counts)
+        _scan[1, THREADS](counts, tiles, starts, self._total)
+        if (total := int(self.download(self._total)[0])) >= 2**30:
+            raise MemoryError
+        splats = self._buffer("splats", total)
+        _fill[blocks, THREADS](footprints, across, down, counts, starts, splats)
+        _sort[tiles, PIXELS](footprints, starts, splats)
+        return starts, splats
+
+    def draw(
+        self, footprints: Array, lists: tuple[Array, Array], size: tuple[int, int], backdrop: Colour, picture: Array
+    ) -> None:
+        _draw[tiles_over(size), PIXELS](footprints, *lists, backdrop, picture)
+
+    def draw_back(
+        self, footprints: Array, lists: tuple[Array, Array], size: tuple[int, int], picture: Array, pulls: Array,
+        sums: Array,
+    ) -> None:  # fmt: skip
+        _draw_back[tiles_over(size), PIXELS](footprints, *lists, size, picture, pulls, sums)
+
+
+@cache
+def _grid_kernel(function: Callable[..., None]) -> Any:
+    def launch(rows: int, columns: int, arguments: tuple[Any, ...]) -> None:
+        row, column = cuda.grid(1) // columns, cuda.grid(1) % columns
+        if row < rows:
+            function(row, column, *arguments)
+
+    launch.__qualname__ = f"each_{function.__name__}"  # which names its file in the cache
+    return kernel(launch)
+
+
+@kernel
+def _count(footprints: Array, across: int, down: int, counts: Array) -> None:
+    if (i := cuda.grid(1)) < footprints.shape[0]:
+        left, right, top, bottom = tiles_under(footprints, i, across, down)
+        for y in range(top, bottom):
+            for x in range(left, right):
+                cuda.atomic.add(counts, y * across + x, 1)
+
+
+@kernel
+def _scan(counts: Array, tiles: int, starts: Array, total: Array) -> None:
+    """One block; each thread sums a run of tiles."""
+    runs, thread, length = cuda.shared.array(THREADS, np.int64), cuda.threadIdx.x, (tiles + THREADS - 1) // THREADS
+    first, last, at = min(thread * length, tiles), min((thread + 1) * length, tiles), 0
+    for tile in range(first, last):
+        at += counts[tile]
+    runs[thread], at = at, 0
+    cuda.syncthreads()
+    for earlier in range(thread):
+        at += runs[earlier]
+    for tile in range(first, last):
+        starts[tile] = at
+        at += counts[tile]
+    if thread == THREADS - 1:
+        starts[tiles] = total[0] = at
+
+
+@kernel
+def _fill(footprints: Array, across: int, down: int, counts: Array, starts: Array, splats: Array) -> None:
+    """Counts back down to zero, which leaves `counts` ready for the next picture."""
+    if (i := cuda.grid(1)) < footprints.shape[0]:
+        left, right, top, bottom = tiles_under(footprints, i, across, down)
+        for y in range(top, bottom):
+            for tile in range(y * across + left, y * across + right):
+                splats[starts[tile] + cuda.atomic.add(counts, tile, -1) - 1] = i
+
+
+@kernel
+def _sort(footprints: Array, starts: Array, splats: Array) -> None:
+    """Batcher's bitonic network in the form whose comparisons all point one way, so any length needs no padding."""
+    first = starts[cuda.blockIdx.x]
+    count, run = starts[cuda.blockIdx.x + 1] - first, 1
+    while run < count:
+        mask, step = 2 * run - 1, run
+        while step > 0:
+            for low in range(cuda.threadIdx.x, count, PIXELS):
+                if low < (high := low ^ mask) < count:
+                    a, b = splats[first + low], splats[first + high]
+                    if footprints[a, DEPTH] > footprints[b, DEPTH]:
+                        splats[first + low], splats[first + high] = b, a
+            cuda.syncthreads()
+            mask = step = step // 2
+        run *= 2
+
+
+@cuda.jit(device=True, inline="always")
+def _my_pixel() -> tuple[int, int, int, int, int]:
+    """The tile, its corner, and this thread's column and row in it."""
+    tile, thread = cuda.blockIdx.y * cuda.gridDim.x + cuda.blockIdx.x, cuda.threadIdx.x
+    return tile, cuda.blockIdx.x * TILE, cuda.blockIdx.y * TILE, thread % TILE, thread // TILE
+
+
+@cuda.jit(device=True)
+def _fetch(footprints: Array, splats: Array, first: int, count: int, batch: Array) -> None:
+    for item in range(cuda.threadIdx.x, count * FOOTPRINT, PIXELS):
+        batch[item // FOOTPRINT, item % FOOTPRINT] = footprints[splats[first + item // FOOTPRINT], item % FOOTPRINT]
+    cuda.syncthreads()
+
+
+@kernel
+def _draw(footprints: Array, starts: Array, splats: Array, backdrop: Colour, picture: Array) -> None:
+    batch, (tile, left, top, column, row) = cuda.shared.array((BATCH, FOOTPRINT), np.float32), _my_pixel()
+    pixel = f(0), f(0), f(0), f(1)
+    for first in range(starts[tile], starts[tile + 1], BATCH):
+        count = min(BATCH, starts[tile + 1] - first)
+        _fetch(footprints, splats, first, count, batch)
+        for k in range(count):
+            x, y, shape, colour = footprint(batch, k, left, top)
+            pixel = blend(alpha_at(f(column) - x, f(row) - y, shape, pixel[3]), colour, pixel)
+        if not cuda.syncthreads_or(1 if pixel[3] > OPAQUE else 0):
+            break
+    store(picture, left + column, top + row, pixel, backdrop)
+
+
+@kernel
+def _draw_back(
+    footprints: Array, starts: Array, splats: Array, size: tuple[int, int], picture: Array, pulls: Array, sums: Array
+) -> None:
+    """Threads walk their pixels through a batch, and then each sums half the pixels for one of its splats."""
+    batch, (tile, left, top, column, row) = cuda.shared.array((BATCH, FOOTPRINT), np.float32), _my_pixel()
+    found = cuda.shared.array((2, BATCH, _PADDED), np.float32)  # the simulator needs each on a line of its own
+    pulled = cuda.shared.array((3, PIXELS), np.float32)
+    thread, transmittance = cuda.threadIdx.x, f(1)
+    pull, behind = pull_at(picture, pulls, left + column, top + row, size)
+    pulled[0, thread], pulled[1, thread], pulled[2, thread] = pull
+    for first in range(starts[tile], starts[tile + 1], BATCH):
+        count = min(BATCH, starts[tile + 1] - first)
+        _fetch(footprints, splats, first, count, batch)
+        for k in range(count):
+            x, y, shape, colour = footprint(batch, k, left, top)
+            alpha = alpha_at(f(column) - x, f(row) - y, shape, transmittance)
+            share, slope, transmittance, behind = unblend(alpha, colour, pull, transmittance, behind)
+            found[0, k, thread], found[1, k, thread] = share, slope
+        cuda.syncthreads()
+        if (k := thread % BATCH) < count:
+            (x, y, _, _), total = footprint(batch, k, left, top), no_sums()
+            for p in range(thread - k, thread - k + BATCH):
+                theirs = pulled[0, p], pulled[1, p], pulled[2, p]
+                total = summed(total, f(p % TILE) - x, f(p // TILE) - y, found[0, k, p], found[1, k, p], theirs)
+            for item in range(GRADIENTS):
+                if total[item] != 0:
+                    cuda.atomic.add(sums, (splats[first + k], item), total[item])
+        if not cuda.syncthreads_or(1 if transmittance > OPAQUE else 0):
+            break

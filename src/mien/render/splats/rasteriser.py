@@ -1,0 +1,61 @@
+"""Draws splats, and carries a picture's gradient back to their parameters."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset.splats.model import Splats
+from mien.media import to_srgb
+from mien.render.camera import Camera
+from mien.render.pinhole import Pinhole
+from mien.render.scene import Picture
+from mien.render.splats.device import Device, device_named
+from mien.render.splats.layout import FOOTPRINT, GRADIENTS, TILE, lens_of, parameters_of, tiles_over
+from mien.render.splats.projection import project, project_back
+
+
+class Rasteriser:
+    """Parameters on a device, with buffers for pictures of up to `largest` pixels across and down."""
+
+    def __init__(self, device: Device, parameters: Array, largest: tuple[int, int]) -> None:
+        self.device, self.parameters = device, device.upload(parameters)
+        # Rows of a power of two would all fall on the same lines of the cache.
+        across, down = tiles_over(largest)
+        self.plane = down * TILE + 16, (across * TILE + 16) | 16
+        self.picture = self.zeros(4, *self.plane)
+        """Red, green, blue and transmittance, from the top left corner on."""
+        self._footprints = self.zeros(len(parameters), FOOTPRINT)
+
+    def zeros(self, *shape: int) -> Array:
+        return self.device.upload(np.zeros(shape, np.float32))
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self.zeros(*self.parameters.shape)
+
+    @cached_property
+    def _sums(self) -> Array:
+        return self.zeros(self.parameters.shape[0], GRADIENTS)
+
+    def draw(self, lens: Array, size: tuple[int, int], backdrop: Sequence[float]) -> None:
+        """Fill `picture`. `lens` is on the device, and `backdrop` is sRGB."""
+        device, count = self.device, self.parameters.shape[0]
+        device.each(project, count, 1, self.parameters, lens, size, self._footprints)
+        self._lens, self._size, self._lists = lens, size, device.sort(self._footprints, size)
+        device.draw(self._footprints, self._lists, size, tuple(map(np.float32, backdrop)), self.picture)
+
+    def draw_back(self, pulls: Array) -> None:
+        """Fill `gradient`, given three planes of the gradient by the colours of the last `draw`."""
+        device, count = self.device, self.parameters.shape[0]
+        device.draw_back(self._footprints, self._lists, self._size, self.picture, pulls, self._sums)
+        device.each(project_back, count, 1, self.parameters, self._lens, self._footprints, self._sums, self.gradient)
+
+
+def draw_splats(splats: Splats, camera: Camera | Pinhole, *, background: float = 0.02) -> Picture:
+    """`background` is a linear grey. Splats blend in sRGB, as in the viewers that show them."""
+    rasteriser, (width, height) = Rasteriser(device_named("cpu"), parameters_of(splats), camera.size), camera.size
+    rasteriser.draw(lens_of(camera), (int(width), int(height)), to_srgb(np.full(3, background)).tolist())
+    planes = rasteriser.picture[:, :height, :width]
+    return Picture(np.ascontiguousarray(np.clip(np.moveaxis(planes[:3], 0, 2), 0, 1)), 1 - planes[3])
