@@ -11,6 +11,8 @@ from mien.asset.gltf.write import encode_glb, encode_gltf
 from mien.asset.model import Asset, Part, check_finite, check_triangle_count
 from mien.asset.obj import encode_obj, read_obj
 from mien.asset.ply import encode_ply, read_ply
+from mien.asset.splats.formats import encode_splats, holds_splats
+from mien.asset.splats.model import Splats
 from mien.asset.stl import read_stl
 from mien.errors import InputError, OutputError, about
 from mien.files import PathLike, output_format, read_bytes, write_files
@@ -39,6 +41,10 @@ def load(source: AssetLike) -> Asset:
         return source
     path = Path(source)
     with about(path):
+        if path.is_file() and holds_splats(path):
+            raise InputError(
+                "holds Gaussian splats, and a mesh is needed here; `mien compare` takes them as candidates"
+            )
         if path.suffix.lower() not in READERS and not path.is_dir():
             raise InputError(f"cannot read this kind of file; use one of {', '.join(READERS)}")
         data = read_bytes(path)
@@ -79,6 +85,10 @@ def check_holds(asset: Asset, path: PathLike) -> str:
     return ending
 
 
-def save(asset: Asset, path: PathLike) -> None:
-    """Write GLB, glTF, OBJ or PLY, all or nothing. A file that the asset came from is never replaced."""
-    write_files(encode(asset, path), inputs=asset.sources)
+def save(asset: Asset | Splats, path: PathLike, *, keep_axes: bool = False) -> None:
+    """Write a mesh as GLB, glTF, OBJ or PLY, or splats as PLY, .splat, SPZ, GLB or glTF, all or nothing.
+
+    Splats are turned to their format's usual axes, unless `keep_axes`. A file that `asset` came from is never replaced.
+    """
+    files = encode_splats(asset, path, keep_axes=keep_axes) if isinstance(asset, Splats) else encode(asset, path)
+    write_files(files, inputs=asset.sources)

@@ -9,7 +9,7 @@ from mien.arrays import Array
 from mien.asset.build import PLAIN_GREY, Builder, Indexed
 from mien.asset.linked import read_texture, texture_path
 from mien.asset.model import Asset, check_finite, check_indices, check_triangle_count
-from mien.asset.ply_elements import Element, encode_elements, read_elements
+from mien.asset.ply_elements import Element, encode_elements, read_elements, scalars
 from mien.asset.pose import flatten
 from mien.errors import InputError
 from mien.geometry.polygons import triangulate, unstrip
@@ -20,7 +20,7 @@ from mien.media import to_bytes, to_linear, to_srgb
 def read_ply(path: Path, data: bytes) -> Asset:
     elements, comments = read_elements(data)
     vertex, face = elements.get("vertex", {}), elements.get("face", {})
-    positions = _table(vertex, "x y z")
+    positions = scalars(vertex, "x y z")
     if positions is None:
         raise InputError("has no vertices with x, y and z; export it as a mesh")
     check_finite(positions, "coordinates")
@@ -49,14 +49,6 @@ def read_ply(path: Path, data: bytes) -> Asset:
     return builder.asset()
 
 
-def _table(element: Element, *spellings: str) -> Array | None:
-    """The first set of scalar properties that an element has in full, side by side."""
-    for names in map(str.split, spellings):
-        if all(name in element and element[name].sizes is None for name in names):
-            return np.stack([element[name].values for name in names], axis=1)
-    return None
-
-
 def _index_lists(element: Element) -> tuple[Array, Array]:
     column = element.get("vertex_indices") or element.get("vertex_index")
     if column is None or column.sizes is None:
@@ -66,7 +58,7 @@ def _index_lists(element: Element) -> tuple[Array, Array]:
 
 
 def _colours(element: Element) -> Array | None:
-    colours = _table(element, "red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue")
+    colours = scalars(element, "red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue")
     if colours is None:
         return None
     check_finite(colours, "colours")
@@ -77,9 +69,9 @@ def _colours(element: Element) -> Array | None:
 
 
 def _vertex_attributes(vertex: Element, triangles: Array) -> dict[str, Indexed]:
-    uv = _table(vertex, "s t", "u v", "texture_u texture_v", "texture_s texture_t")
+    uv = scalars(vertex, "s t", "u v", "texture_u texture_v", "texture_s texture_t")
     tables = {
-        "NORMAL": _table(vertex, "nx ny nz"),
+        "NORMAL": scalars(vertex, "nx ny nz"),
         "TEXCOORD_0": None if uv is None else uv * (1, -1) + (0, 1),
         "COLOR_0": _colours(vertex),
     }

@@ -31,17 +31,29 @@ class Column(NamedTuple):
     sizes: Array | None = None  # for a list
 
 
+class Header(NamedTuple):
+    order: str  # of bytes, as `struct` writes it; empty for text
+    layout: list[tuple[str, int, list[Property]]]  # each element's lower-case name, rows and properties
+    comments: list[str]
+    size: int  # in bytes
+
+
 Element = dict[str, Column]
+
+
+def read_header(data: bytes) -> Header:
+    """`data` need only be the start of the file."""
+    start = re.match(rb"(?:\xef\xbb\xbf)?\s*ply[ \t]*(\r\n|\n|\r)", data, re.I)
+    end = start and re.search(rb"[\r\n]end_header[ \t]*", data)
+    if not start or not end:
+        raise InputError("has no complete PLY header; it is cut short or another kind of file")
+    size = end.end() + (2 if data[end.end() : end.end() + 2] == b"\r\n" and start[1] != b"\r" else 1)
+    return Header(*_header(data[: end.start()].decode(errors="replace")), size)
 
 
 def read_elements(data: bytes) -> tuple[dict[str, Element], list[str]]:
     """A file's elements by lower-case name, and its comments."""
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    start, end = (re.match(rb"\s*ply[ \t]*(\r\n|\n|\r)", data, re.I), re.search(rb"[\r\n]end_header[ \t]*", data))
-    if not start or not end:
-        raise InputError("has no complete PLY header; it is cut short or another kind of file")
-    order, layout, comments = _header(data[: end.start()].decode(errors="replace"))
-    offset = end.end() + (2 if data[end.end() : end.end() + 2] == b"\r\n" and start[1] != b"\r" else 1)
+    order, layout, comments, offset = read_header(data)
     if not order:  # text is read as a binary file of doubles
         data, offset = parse_rows([data[offset:]], "row")[0].tobytes(), 0
     elements = {}
@@ -50,6 +62,14 @@ def read_elements(data: bytes) -> tuple[dict[str, Element], list[str]]:
         element, offset = _read_table(data, offset, count, stored, order or "=")
         elements[name] = {p.name: _as_declared(element[p.name], p.type) for p in properties}
     return elements, comments
+
+
+def scalars(element: Element, *spellings: str) -> Array | None:
+    """The first set of scalar properties that an element has in full, side by side."""
+    for names in map(str.split, spellings):
+        if all(name in element and element[name].sizes is None for name in names):
+            return np.stack([element[name].values for name in names], axis=1)
+    return None
 
 
 def _header(text: str) -> tuple[str, list[tuple[str, int, list[Property]]], list[str]]:

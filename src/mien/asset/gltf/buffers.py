@@ -41,11 +41,22 @@ def split_container(data: bytes) -> tuple[Json, memoryview | None]:
             length, kind = struct.unpack_from("<I4s", data, offset)
             chunks.setdefault(kind, memoryview(data)[offset + 8 : offset + 8 + length])
             offset += 8 + length
+    return _parsed(bytes(chunks.get(b"JSON", b""))), chunks.get(b"BIN\0")
+
+
+def read_json(path: Path) -> Json:
+    """The JSON alone. A GLB's binary chunk stays on disk."""
+    with path.open("rb") as file:
+        start = file.read(20)
+        length = min(int.from_bytes(start[12:16], "little"), path.stat().st_size)
+        return _parsed(file.read(length) if start.startswith(b"glTF") else read_bytes(path))
+
+
+def _parsed(text: bytes) -> Json:
     try:
-        document = json.loads(bytes(chunks[b"JSON"]).rstrip(b"\0"), parse_float=_finite, parse_constant=_finite)
-    except (KeyError, ValueError, RecursionError) as error:
+        return json.loads(text.rstrip(b"\0"), parse_float=_finite, parse_constant=_finite)
+    except (ValueError, RecursionError) as error:
         raise InputError("has no valid glTF JSON; it is cut short or another kind of file") from error
-    return document, chunks.get(b"BIN\0")
 
 
 def _finite(text: str) -> float:
@@ -57,6 +68,11 @@ def _finite(text: str) -> float:
 def data_uri(uri: str) -> bytes | None:
     """The content of a `data:` URI, or None for any other."""
     return base64.b64decode(uri.partition(",")[2]) if uri.startswith("data:") else None
+
+
+def fractions(values: Array) -> Array:
+    """What the integers of a normalised accessor stand for."""
+    return np.maximum(values / np.iinfo(values.dtype).max, -1).astype(np.float32)
 
 
 class Buffers:

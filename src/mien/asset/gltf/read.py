@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.build import without_textures
-from mien.asset.gltf.buffers import Buffers, data_uri, split_container
+from mien.asset.gltf.buffers import Buffers, data_uri, fractions, split_container
 from mien.asset.gltf.compression import DRACO, MESHOPT, decode_draco
 from mien.asset.linked import checked_texture, read_texture
 from mien.asset.look import look_of, texture_sources
@@ -34,21 +35,28 @@ _STORAGE = ("bufferView", "byteOffset", "sparse", "extensions")
 
 
 def read_gltf(path: Path, data: bytes) -> Asset:
-    document, chunk = split_container(data)
-    try:
-        asset = _read(document, Buffers(path, document, chunk))
+    with opened(path, data) as (document, buffers):
+        asset = _read(document, buffers)
         _follow_references(asset)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        detail = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
-        raise InputError(f"is not valid glTF 2.0 ({detail}); check it with glTF-Validator") from error
     return asset
 
 
+@contextmanager
+def opened(path: Path, data: bytes) -> Iterator[tuple[Json, Buffers]]:
+    """A file's JSON and buffers. What the block trips over in them becomes an `InputError`."""
+    document, chunk = split_container(data)
+    try:
+        if not str(document["asset"]["version"]).startswith("2"):
+            raise InputError(f"is glTF version {document['asset']['version']}; export it as glTF 2.0")
+        yield document, Buffers(path, document, chunk)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        detail = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise InputError(f"is not valid glTF 2.0 ({detail}); check it with glTF-Validator") from error
+
+
 def _read(document: Json, buffers: Buffers) -> Asset:
-    if not str(document["asset"]["version"]).startswith("2"):
-        raise InputError(f"is glTF version {document['asset']['version']}; export it as glTF 2.0")
     meshes = document.get("meshes", [])
-    primitives = [(index, p) for index, mesh in enumerate(meshes) for p in mesh["primitives"] if _is_surface(p)]
+    primitives = [(index, p) for index, mesh in enumerate(meshes) for p in mesh["primitives"] if is_surface(p)]
     check_triangle_count(sum(_declared_triangles(document, p) for _, p in primitives))
     users = Counter(p["attributes"]["POSITION"] for _, p in primitives)
     parts = [
@@ -57,7 +65,7 @@ def _read(document: Json, buffers: Buffers) -> Asset:
         if _declared_triangles(document, p)
     ]
     kept = {key: value for key, value in document.items() if key not in ("buffers", "bufferViews", "accessors")}
-    kept["meshes"] = [{**mesh, "primitives": [p for p in mesh["primitives"] if not _is_surface(p)]} for mesh in meshes]
+    kept["meshes"] = [{**mesh, "primitives": [p for p in mesh["primitives"] if not is_surface(p)]} for mesh in meshes]
     if "nodes" not in kept:  # a library of meshes: show them all
         kept["nodes"] = [{"mesh": index} for index in range(len(meshes))]
     others = [p for mesh in kept["meshes"] for p in mesh["primitives"]]
@@ -80,7 +88,7 @@ def _read(document: Json, buffers: Buffers) -> Asset:
     return Asset(tuple(parts), kept, images, accessors, views, tuple(buffers.sources), sparse)
 
 
-def _is_surface(primitive: Json) -> bool:
+def is_surface(primitive: Json) -> bool:
     return primitive.get("mode", TRIANGLES) in (TRIANGLES, STRIP, FAN) and "POSITION" in primitive["attributes"]
 
 
@@ -136,7 +144,7 @@ def _attribute(name: str, values: Array, accessor: Json, count: int) -> Array:
     if len(values) != count or values.shape[1] not in WIDTHS.get(kind, (1, 2, 3, 4)):
         raise InputError(f"a primitive's {name} has the wrong size; check it with glTF-Validator")
     if accessor.get("normalized"):
-        return np.maximum(values / np.iinfo(values.dtype).max, -1).astype(np.float32)
+        return fractions(values)
     if kind == "JOINTS":
         return values if values.dtype == np.uint8 else values.astype(np.uint16)
     return values.astype(np.float32, copy=False) if kind in WIDTHS else values
