@@ -1,19 +1,45 @@
 """Judges candidates against a reference."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from mien.arrays import Array
 from mien.asset import Asset, flatten, load
 from mien.asset.formats import AssetLike
+from mien.asset.linked import KTX2_SIGNATURE
+from mien.asset.splats.axes import GLTF, HALF_TURNS, mapped
+from mien.asset.splats.formats import FORMATS, holds_splats, load_splats
+from mien.asset.splats.model import Splats
 from mien.budget.judge import Judge, Verdict
+from mien.budget.photos.develop import image_size
 from mien.budget.simplifier import KIND
 from mien.errors import InputError, about
 from mien.face.find import LandmarksLike
 from mien.files import PathLike
+from mien.geometry.measure import transform
 from mien.perception.spread import Saliency, saliency
+
+COLUMNS = ("file", "triangles", "splats", "texture_bytes", "texture_size", "face", "front", "back")
+
+
+def amount(asset: Asset | Splats) -> tuple[str, int]:
+    """What it is made of, "triangles" or "splats", and how many."""
+    return ("splats", len(asset)) if isinstance(asset, Splats) else ("triangles", asset.triangle_count)
+
+
+def texture_cost(asset: Asset) -> dict[str, int]:
+    """The bytes of all its images together, and the longest side among them."""
+    sizes = [
+        struct.unpack("<II", image[20:28].ljust(8, b"\0")) if image.startswith(KTX2_SIGNATURE) else image_size(image)
+        for image in asset.images
+    ]
+    return {"texture_bytes": sum(map(len, asset.images)), "texture_size": max(map(max, sizes), default=0)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +47,20 @@ class Entry:
     """One candidate with its verdict."""
 
     name: str
-    asset: Asset
+    asset: Asset | Splats
     verdict: Verdict
     screen_height: int | None = None
-    uniform: "Entry | None" = None  # the same count, spent without saliency
+    uniform: "Entry | None" = None  # the same budget, spent without saliency
 
-    def describe(self) -> dict[str, Any]:
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        return self.asset.sources
+
+    def describe(self, *, textures: bool = False) -> dict[str, Any]:
+        unit, count = amount(self.asset)
+        cost = texture_cost(self.asset) if textures and isinstance(self.asset, Asset) else {}
         errors = {name: round(getattr(self.verdict, name), 5) for name in ("face", "front", "back")}
-        return {"file": self.name, "triangles": self.asset.triangle_count, **errors}
+        return {"file": self.name, unit: count, **cost, **errors}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,24 +70,54 @@ class Comparison:
 
     @property
     def results(self) -> list[dict[str, Any]]:
-        """`file`, `triangles`, `face`, `front` and `back` for each candidate."""
-        return [entry.describe() for entry in self.entries]
+        """`file`, `triangles` or `splats`, `face`, `front` and `back` for each candidate.
+
+        If a mesh has other images than the reference, every mesh also has `texture_bytes` and `texture_size`.
+        """
+        own = set(self.reference.asset.images)
+        textures = any(isinstance(entry.asset, Asset) and set(entry.asset.images) != own for entry in self.entries)
+        return [entry.describe(textures=textures) for entry in self.entries]
+
+    @property
+    def columns(self) -> list[str]:
+        """The fields that any of the results has, in a table's order."""
+        used = {name for result in self.results for name in result}
+        return [name for name in COLUMNS if name in used]
 
 
 def compare(
-    reference: AssetLike, *candidates: AssetLike, kind: str = KIND, landmarks: LandmarksLike = None,
+    reference: AssetLike, *candidates: AssetLike | Splats, kind: str = KIND, landmarks: LandmarksLike = None,
     table: PathLike | None = None,
 ) -> Comparison:  # fmt: skip
-    """How different each candidate looks from the reference. All must stand in the same world coordinates."""
-    assets = list(map(load, candidates))
+    """How different each candidate, a mesh or splats, looks from the reference mesh.
+
+    All must stand in the same world coordinates, but for the half turns by which splat files' axes differ.
+    """
+    assets = list(map(_loaded, candidates))
     maps = saliency(reference, kind=kind, landmarks=landmarks, table=table)
     judge, entries = Judge(maps.surface, maps.face, maps.values), []
     side = np.ptp(maps.surface.positions, axis=0).max()
     for number, (given, asset) in enumerate(zip(candidates, assets, strict=True), 1):
-        name = f"candidate {number}" if isinstance(given, Asset) else str(given)
-        verdict = judge(surface := flatten(asset))
-        if verdict.overlap < 0.3 or np.ptp(surface.positions, axis=0).max() > 2 * side:
+        name = f"candidate {number}" if isinstance(given, Asset | Splats) else str(given)
+        if isinstance(asset, Splats) and asset is not given and FORMATS[Path(name).suffix.lower()].axes != GLTF:
+            asset = _turned_onto(asset, maps.surface.positions)
+        verdict = judge(shape := asset if isinstance(asset, Splats) else flatten(asset))
+        strays = 0.05 if isinstance(asset, Splats) else 0
+        extent = np.ptp(np.quantile(shape.positions, [strays, 1 - strays], axis=0), axis=0).max()
+        if verdict.overlap < 0.3 or extent > 2 * side:
             with about(name):
                 raise InputError("does not lie where the reference does; export it with the same axes and units")
         entries.append(Entry(name, asset, verdict))
     return Comparison(maps, entries)
+
+
+def _loaded(candidate: AssetLike | Splats) -> Asset | Splats:
+    if isinstance(candidate, Asset | Splats):
+        return candidate
+    return load_splats(candidate) if holds_splats(candidate) else load(candidate)
+
+
+def _turned_onto(splats: Splats, points: Array) -> Splats:
+    """Under the half turn, if any, that brings them nearest to `points`. Outlines cannot tell front from back."""
+    tree, centres = KDTree(points[:: len(points) // 20_000 + 1]), splats.positions[:: len(splats) // 1000 + 1]
+    return mapped(splats, min(HALF_TURNS, key=lambda turn: tree.query(transform(turn, centres))[0].mean()))

@@ -8,10 +8,12 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface
+from mien.asset.splats.model import Splats
 from mien.face.points import Face, head_camera
 from mien.jit import threads
 from mien.perception.spread import FLOOR
 from mien.render import Scene
+from mien.render.splats import draw_splats
 
 FRONT_YAWS = (-60, -30, 0, 30, 60)
 BACK_YAWS = (125, 180, 235)
@@ -48,12 +50,19 @@ class Judge:
     def _photograph(scene: Scene, yaws: tuple[int, ...]) -> dict[int, Array]:
         return {yaw: scene.render(head_camera(yaw)).colour for yaw in yaws}
 
-    def __call__(self, candidate: Surface, *, back: bool = True) -> Verdict:
-        """Judge a surface that stands in the source's world coordinates. Without `back`, that error is 0."""
-        scene = Scene(candidate.moved(self._from_world))
-        covered = scene.fragments(head_camera()).covered
+    def _seen(self, candidate: Surface | Splats, yaws: tuple[int, ...]) -> tuple[dict[int, Array], Array]:
+        """A candidate's pictures, and the pixels that it covers from the front. Splats bring their own light."""
+        moved = candidate.moved(self._from_world)
+        if isinstance(moved, Splats):
+            drawn = {yaw: draw_splats(moved, head_camera(yaw)) for yaw in yaws}
+            return {yaw: picture.colour for yaw, picture in drawn.items()}, drawn[0].coverage > 0.5
+        scene = Scene(moved)
+        return self._photograph(scene, yaws), scene.fragments(head_camera()).covered
+
+    def __call__(self, candidate: Surface | Splats, *, back: bool = True) -> Verdict:
+        """Judge what stands in the source's world coordinates. Without `back`, that error is 0."""
+        pictures, covered = self._seen(candidate, FRONT_YAWS + BACK_YAWS * back)
         overlap = (covered & self._covered[0]).sum() / max((covered | self._covered[0]).sum(), 1)
-        pictures = self._photograph(scene, FRONT_YAWS + BACK_YAWS * back)
         with ThreadPoolExecutor(threads()) as pool:
             errors = dict(zip(pictures, pool.map(flip, self._pictures.values(), pictures.values()), strict=True))
 

@@ -1,13 +1,14 @@
 """The report: one page that needs no network."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, flatten
-from mien.budget.comparison import Comparison, Entry
+from mien.budget.comparison import Comparison, Entry, amount, texture_cost
 from mien.budget.motion import named_expressions
 from mien.budget.viewer import Viewer
 from mien.face.points import head_camera
@@ -30,7 +31,7 @@ def encode_comparison(comparison: Comparison, path: Path) -> bytes:
     if ending == ".json":
         return json.dumps({"results": results}, indent=1).encode()
     if ending == ".csv":
-        return encode_csv(list(results[0]), results)
+        return encode_csv(comparison.columns, results)
     if ending == ".png":
         errors = np.block([[entry.verdict.errors[yaw] for yaw in (60, 0, -60, 180)] for entry in comparison.entries])
         return encode_image(heat_colours(errors / HOTTEST))
@@ -41,62 +42,76 @@ def report(comparison: Comparison) -> bytes:
     maps, entries = comparison.reference, comparison.entries
     viewer = Viewer(maps)
     source = viewer.add(maps.asset, "Source")
-    panels = [
-        [
-            source,
-            viewer.add(e.asset, Path(e.name).name),
-            *([viewer.add(e.uniform.asset, "Uniform")] if e.uniform else []),
-        ]
-        for e in entries
-    ]
-    columns = ["File", "Triangles", "Face", "Front", "Back"]
-    contrasted = any(entry.uniform for entry in entries)
-    columns += ["Uniform: face", "Face error saved", "Safe below"] * contrasted
+    panels = [[source, *(viewer.add(shown.asset, name) for shown, name in _side_by_side(e))] for e in entries]
+    table = _table(comparison)
     levels = [
-        {
-            "label": f"{e.asset.triangle_count:,}" if contrasted else Path(e.name).name,
-            "cells": _cells(e),
-            "heat": _heat(e),
-        }
-        for e in entries
+        {"label": label, "cells": cells, "heat": _heat(entry)}
+        for entry, label, *cells in zip(entries, _labels(entries), *table.values(), strict=True)
     ]
     return render_page(
         "report.html",
         title=maps.asset.file.name if maps.asset.file else "Head",
-        summary=f"{maps.asset.triangle_count:,} triangles. Face confidence: {maps.face.confidence:.2f}.",
-        columns=columns,
+        summary=_summary(comparison),
+        columns=list(table),
         levels=levels,
         hottest=HOTTEST,
         peak=f"{maps.peak:.2f} JOD ({maps.kind})",
         scale=data_url(encode_image(heat_colours(np.linspace(0, 1, 256)[None])), "png"),
         saliency=_saliency_pictures(comparison),
-        expressions=_expression_rows(comparison) if entries else [],
+        expressions=_expression_rows(comparison),
         viewer=viewer.data(panels or [[source]], len(panels) - 1),
     )
+
+
+def _summary(comparison: Comparison) -> str:
+    maps, textures = comparison.reference, ""
+    if "texture_bytes" in comparison.columns and maps.asset.images:
+        textures = "; textures of {texture_bytes:,} bytes, up to {texture_size:,} px".format(**texture_cost(maps.asset))
+    return f"{maps.asset.triangle_count:,} triangles{textures}. Face confidence: {maps.face.confidence:.2f}."
+
+
+def _labels(entries: Sequence[Entry]) -> list[str]:
+    """The levels of a chain go by their counts, and other candidates by their names."""
+    counts = [f"{amount(entry.asset)[1]:,}" for entry in entries]
+    chain = len(set(counts)) == len(counts) > 1 and all(entry.uniform for entry in entries)
+    return counts if chain else [Path(entry.name).name for entry in entries]
+
+
+def _side_by_side(entry: Entry) -> list[tuple[Entry, str]]:
+    return [(entry, Path(entry.name).name), *([(entry.uniform, "Uniform")] if entry.uniform else [])]
 
 
 def _picture(pixels: Array, caption: str) -> dict[str, str]:
     return {"url": data_url(encode_image(pixels, "JPEG", quality=88), "jpeg"), "caption": caption}
 
 
-def _cells(entry: Entry) -> list[str]:
-    verdict = entry.verdict
-    cells = [Path(entry.name).name, f"{entry.asset.triangle_count:,}"]
-    cells += [f"{error:.4f}" for error in (verdict.face, verdict.front, verdict.back)]
-    if entry.uniform:
-        theirs = entry.uniform.verdict.face
-        height = "any size" if entry.screen_height is None else f"{entry.screen_height:,} px"
-        cells += [f"{theirs:.4f}", f"{1 - verdict.face / theirs:.0%}" if theirs else "–", height]
-    return cells
+def _table(comparison: Comparison) -> dict[str, list[str]]:
+    """Each column's cells under its title."""
+
+    def cell(value: str | float | None) -> str:
+        if isinstance(value, str):
+            return Path(value).name
+        return "–" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4f}"
+
+    entries, results = comparison.entries, comparison.results
+    table = {
+        name.replace("_", " ").capitalize(): [cell(row.get(name)) for row in results] for name in comparison.columns
+    }
+    if any(entry.uniform for entry in entries):
+        pairs = [(entry.verdict.face, entry.uniform.verdict.face if entry.uniform else None) for entry in entries]
+        table["Uniform: face"] = [cell(theirs) for _, theirs in pairs]
+        table["Face error saved"] = [f"{1 - ours / theirs:.0%}" if theirs else "–" for ours, theirs in pairs]
+    if any(entry.screen_height is not None for entry in entries):
+        table["Safe below"] = ["any size" if e.screen_height is None else f"{e.screen_height:,} px" for e in entries]
+    return table
 
 
 def _heat(entry: Entry) -> list[dict[str, str]]:
-    shown = [(entry, Path(entry.name).name), *([(entry.uniform, "Uniform")] if entry.uniform else [])]
     views = ((0, "front"), (60, "side")) if entry.uniform else ((0, "front"), (60, "side"), (180, "back"))
     return [
         _picture(heat_colours(e.verdict.errors[yaw] / HOTTEST), f"{name}, {view}")
         for yaw, view in views
-        for e, name in shown
+        for e, name in _side_by_side(entry)
     ]
 
 
@@ -113,8 +128,9 @@ def _expression_rows(comparison: Comparison) -> list[list[dict[str, str]]]:
     def posed(asset: Asset, morphs: dict[str, float]) -> Array:
         return Scene(flatten(asset, morphs).moved(maps.face.from_world)).render(camera).colour
 
-    shown = [("source", maps.asset), *((f"{e.asset.triangle_count:,}", e.asset) for e in comparison.entries)]
+    named = zip(_labels(comparison.entries), comparison.entries, strict=True)
+    meshes = [(label, entry.asset) for label, entry in named if isinstance(entry.asset, Asset)]
     return [
-        [_picture(posed(asset, morphs), f"{expression}: {name}") for name, asset in shown]
-        for expression, morphs in named_expressions(maps.asset).items()
+        [_picture(posed(asset, morphs), f"{expression}: {name}") for name, asset in (("source", maps.asset), *meshes)]
+        for expression, morphs in (named_expressions(maps.asset) if meshes else {}).items()
     ]

@@ -1,4 +1,4 @@
-// Meshes side by side, turning together. One WebGL2 context draws each panel in turn.
+// Meshes and splats side by side, turning together. One WebGL2 context draws each panel in turn.
 "use strict";
 
 const VERTEX = `#version 300 es
@@ -42,26 +42,8 @@ void main() {
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const state = { levels: String(Math.max(data.first, 0)), modes: "shaded", framings: "head", yaw: 0.35, pitch: 0, zoom: 1 };
-const stage = document.createElement("canvas");
-const gl = stage.getContext("webgl2", { antialias: true, alpha: false });
 const uploaded = new Map();
 let program, textures, pending;
-
-const bytes = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-const uniform = (name) => gl.getUniformLocation(program, name);
-
-function link() {
-  const linked = gl.createProgram();
-  for (const [kind, source] of [[gl.VERTEX_SHADER, VERTEX], [gl.FRAGMENT_SHADER, FRAGMENT]]) {
-    const shader = gl.createShader(kind);
-    gl.shaderSource(shader, source);
-    gl.compileShader(shader);
-    gl.attachShader(linked, shader);
-  }
-  gl.linkProgram(linked);
-  gl.useProgram(linked);
-  return linked;
-}
 
 async function loadTexture(url) {
   const image = new Image();
@@ -75,14 +57,7 @@ async function loadTexture(url) {
   return texture;
 }
 
-function buffer(target, content) {
-  const made = gl.createBuffer();
-  gl.bindBuffer(target, made);
-  gl.bufferData(target, content, gl.STATIC_DRAW);
-  return made;
-}
-
-function upload(mesh) {
+function uploadMesh(mesh) {
   const arrays = gl.createVertexArray();
   gl.bindVertexArray(arrays);
   const layout = [[mesh.positions, 3, gl.FLOAT], [mesh.normals, 3, gl.BYTE], [mesh.uv, 2, gl.FLOAT],
@@ -98,18 +73,19 @@ function upload(mesh) {
     edges[2 * i] = vertex;
     edges[2 * i + 1] = corners[i % 3 === 2 ? i - 2 : i + 1];
   });
-  return { arrays, triangles: buffer(gl.ELEMENT_ARRAY_BUFFER, corners), edges: buffer(gl.ELEMENT_ARRAY_BUFFER, edges) };
+  const triangles = buffer(gl.ELEMENT_ARRAY_BUFFER, corners);
+  return { pieces: mesh.pieces, arrays, triangles, edges: buffer(gl.ELEMENT_ARRAY_BUFFER, edges) };
 }
 
-function drawMesh(mesh) {
-  if (!uploaded.has(mesh)) uploaded.set(mesh, upload(mesh));
-  const { arrays, triangles, edges } = uploaded.get(mesh);
-  gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
+function drawMesh({ pieces, arrays, triangles, edges }, view) {
+  useView(program, view);
+  gl.enable(gl.DEPTH_TEST);
+  gl.blendFunc(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA);
   gl.bindVertexArray(arrays);
-  for (const lines of state.modes === "wire" ? [false, true] : [false]) {
+  for (const lines of view.mode === "wire" ? [false, true] : [false]) {
     gl.uniform1i(uniform("lines"), lines);
     gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, lines ? edges : triangles);
-    for (const piece of mesh.pieces) {
+    for (const piece of pieces) {
       gl.bindTexture(gl.TEXTURE_2D, textures[piece.texture]);
       gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_WRAP_S, piece.wrap[0]);
       gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_WRAP_T, piece.wrap[1]);
@@ -131,16 +107,19 @@ function draw() {
   const [cy, sy, cp, sp] = [Math.cos(state.yaw), Math.sin(state.yaw), Math.cos(state.pitch), Math.sin(state.pitch)];
   const { centre, width } = data.framings[state.framings];
   const half = width / 2 / state.zoom;
-  gl.uniformMatrix3fv(uniform("turn"), true, [cy, 0, sy, sp * sy, cp, -sp * cy, -cp * sy, sp, cp * cy]);
-  gl.uniform3fv(uniform("centre"), centre);
-  gl.uniform3f(uniform("extent"), half, half, -2 * data.framings.whole.width);
-  gl.uniform1i(uniform("saliency"), state.modes === "saliency");
-  data.levels[state.levels].forEach((index, panel) => {
-    const canvas = canvases[panel];
-    drawMesh(data.meshes[index]);
+  const turn = [cy, 0, sy, sp * sy, cp, -sp * cy, -cp * sy, sp, cp * cy];
+  const view = { turn, centre, extent: [half, half, -2 * data.framings.whole.width], side, mode: state.modes };
+  canvases.forEach((canvas, panel) => {
+    const model = data.models[data.levels[state.levels][panel]];
+    canvas.parentNode.style.visibility = model ? "" : "hidden";
+    if (!model) return;
+    const [upload, paint] = model.pieces ? [uploadMesh, drawMesh] : [uploadSplats, drawSplats];
+    if (!uploaded.has(model)) uploaded.set(model, upload(model));
+    gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
+    paint(uploaded.get(model), view);
     canvas.width = canvas.height = side;
     canvas.getContext("2d").drawImage(stage, 0, 0);
-    canvas.nextSibling.textContent = data.meshes[index].caption;
+    canvas.nextSibling.textContent = model.caption;
   });
   document.body.dataset.drawn = Number(document.body.dataset.drawn ?? 0) + 1;
 }
@@ -190,14 +169,13 @@ async function start() {
     document.getElementById("status").textContent = "The turnable view needs WebGL2, which this browser lacks.";
     return;
   }
-  data.levels[0].forEach(addPanel);
-  program = link();
+  Array.from({ length: Math.max(...data.levels.map((level) => level.length)) }, addPanel);
+  program = link(VERTEX, FRAGMENT);
   gl.uniform4fv(uniform("lamps"), data.light.lamps.flat());
   gl.uniform1f(uniform("ambient"), data.light.ambient);
   gl.uniform1f(uniform("gloss"), data.light.gloss);
   gl.clearColor(0.153, 0.153, 0.153, 1);
-  [gl.DEPTH_TEST, gl.BLEND, gl.POLYGON_OFFSET_FILL].forEach((feature) => gl.enable(feature));
-  gl.blendFunc(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA);
+  [gl.BLEND, gl.POLYGON_OFFSET_FILL].forEach((feature) => gl.enable(feature));
   gl.polygonOffset(1, 1);
   textures = await Promise.all(data.textures.map(loadTexture));
   addEventListener("resize", () => update());

@@ -23,6 +23,10 @@ def to_gltf(axes: str) -> Array:
     return matrix
 
 
+HALF_TURNS = tuple(map(to_gltf, (GLTF, PLY, SPZ, "LDB")))
+"""None, and one about each axis: all the ways in which tools disagree about a splat file."""
+
+
 def mapped(splats: Splats, matrix: Array) -> Splats:
     """Under any 4×4 affine map. One that stretches or mirrors gives each splat new axes."""
     if np.array_equal(matrix, np.eye(4)):

@@ -43,10 +43,14 @@ def develop(shot: Shot, longest: int) -> tuple[Pinhole, Array]:
     return Pinhole(shot.view, lens.focal, lens.principal, lens.size), pixels
 
 
+def image_size(data: bytes) -> tuple[int, int]:
+    """An encoded image's width and height, from its header alone."""
+    return Image.open(io.BytesIO(data), formats=[image_format(data)]).size
+
+
 def stored_size(path: Path) -> tuple[int, int]:
     with about(path):
-        image_format(data := read_bytes(path))
-        return Image.open(io.BytesIO(data)).size
+        return image_size(read_bytes(path))
 
 
 def _decoded(path: Path, calibrated: tuple[int, int]) -> Array:
