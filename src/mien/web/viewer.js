@@ -9,11 +9,13 @@ layout(location = 3) in vec4 colour;
 layout(location = 4) in vec3 heat;
 uniform mat3 turn;
 uniform vec3 centre, extent;
+uniform bool lines;
 out vec3 vNormal, vHeat;
 out vec2 vUv;
 out vec4 vColour;
 void main() {
-  gl_Position = vec4(turn * (position - centre) / extent, 1.0);
+  // Lines come a little forward: with polygon offset, software renderers hide most of them.
+  gl_Position = vec4((turn * (position - centre) + vec3(0, 0, lines ? 0.006 * extent.x : 0.0)) / extent, 1.0);
   vNormal = turn * normal; vUv = uv; vColour = colour; vHeat = heat;
 }`;
 
@@ -175,8 +177,7 @@ async function start() {
   gl.uniform1f(uniform("ambient"), data.light.ambient);
   gl.uniform1f(uniform("gloss"), data.light.gloss);
   gl.clearColor(0.153, 0.153, 0.153, 1);
-  [gl.BLEND, gl.POLYGON_OFFSET_FILL].forEach((feature) => gl.enable(feature));
-  gl.polygonOffset(1, 1);
+  gl.enable(gl.BLEND);
   textures = await Promise.all(data.textures.map(loadTexture));
   addEventListener("resize", () => update());
   update();
