@@ -44,6 +44,12 @@ def image_format(data: bytes) -> str:
         return "JPEG" if image.format == "MPO" else str(image.format)
 
 
+def image_size(data: bytes) -> tuple[int, int]:
+    """Width and height, from the header alone."""
+    with _opened(data) as image:
+        return image.size
+
+
 def decode_image(data: bytes) -> Array:
     """(H, W, 4) uint8 RGBA."""
     with _opened(data) as image:
@@ -64,6 +70,24 @@ def look_up(image: Array, x: Array, y: Array) -> Array:
     places = np.resize(np.c_[x, y].astype(np.float32), (len(x) // 4096 + 1, 4096, 2))  # OpenCV wants a picture
     found = cv2.remap(image, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     return found.reshape(-1, *image.shape[2:])[: len(x)]
+
+
+def shrunk(image: Array, size: tuple[int, int]) -> Array:
+    """At another width and height, each pixel the mean of those under it."""
+    return image if image.shape[1::-1] == size else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def filled(image: Array, known: Array) -> Array:
+    """A copy of an (H, W, C) uint8 or float32 image in which the `known` pixels go on smoothly over the others."""
+    result, (height, width) = image.copy(), known.shape
+    if known.any() and not known.all():
+        half, mask = ((width + 1) // 2, (height + 1) // 2), known.astype(np.uint8)
+        share = shrunk(mask.astype(np.float32), half)
+        sums = shrunk(cv2.copyTo(image, mask).astype(np.float32), half)
+        coarse = filled(sums / np.maximum(share, 1e-9)[..., None], share > 1e-4)
+        coarse = coarse if image.dtype == np.float32 else cv2.convertScaleAbs(coarse)
+        cv2.copyTo(cv2.resize(coarse, (width, height)), 1 - mask, result)
+    return result
 
 
 def to_bytes(values: Array) -> Array:

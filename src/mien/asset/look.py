@@ -50,13 +50,10 @@ def look_of(asset: Asset, index: int | None) -> Look:
     glass = material.get("extensions", {}).get("KHR_materials_transmission", {})
     if glass.get("transmissionFactor", 0) > 0.5 and "transmissionTexture" not in glass:  # a cornea, a lens
         alpha, cutoff = 0.0, 0.5
-    texture = asset.document["textures"][info["index"]] if info else {}
-    sampler = asset.document["samplers"][texture["sampler"]] if "sampler" in texture else {}
     return replace(
-        placed(info or {}),
+        sampled(asset.document, info) if info else Look(),
         colour=(red, green, blue, alpha),
         image=texture_image(asset, info),
-        wrap=(int(sampler.get("wrapS", REPEAT)), int(sampler.get("wrapT", REPEAT))),
         cutoff=cutoff,
         two_sided=bool(material.get("doubleSided")),
     )
@@ -71,13 +68,29 @@ def placed(info: Json) -> Look:
     return Look(uv_name=name, uv_transform=(su * cos, sv * sin, float(ou), -su * sin, sv * cos, float(ov)))
 
 
+def sampler_of(document: Json, info: Json) -> Json:
+    texture = document["textures"][info["index"]]
+    return document["samplers"][texture["sampler"]] if "sampler" in texture else {}
+
+
+def sampled(document: Json, info: Json) -> Look:
+    """As `placed`, with the wrapping of the texture's sampler."""
+    sampler = sampler_of(document, info)
+    return replace(placed(info), wrap=(int(sampler.get("wrapS", REPEAT)), int(sampler.get("wrapT", REPEAT))))
+
+
 def texture_references(tree: object) -> Iterator[Json]:
     """Every texture reference in a material or a list of them, those of extensions too."""
+    return (info for _, info in named_references(tree))
+
+
+def named_references(tree: object) -> Iterator[tuple[str, Json]]:
+    """As `texture_references`, each after its key, such as "normalTexture"."""
     for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
         if str(key).endswith("Texture") and isinstance(value, dict) and "index" in value:
-            yield value
+            yield str(key), value
         else:
-            yield from texture_references(value)
+            yield from named_references(value)
 
 
 def texture_sources(texture: Json) -> list[int]:

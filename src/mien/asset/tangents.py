@@ -1,9 +1,13 @@
 """Tangent frames in glTF's convention: the bitangent, cross(normal, tangent) × w, points up the image."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mien.arrays import Array
-from mien.geometry.measure import normalised, sum_at
+from mien.asset.look import Look
+from mien.asset.model import Part
+from mien.geometry.measure import interpolate, normalised, sum_at, vertex_normals
 
 
 def perpendicular(vectors: Array, normals: Array) -> Array:
@@ -22,3 +26,26 @@ def tangents_of(positions: Array, normals: Array, uv: Array, triangles: Array) -
     tangents = perpendicular(sum_at(triangles, normalised(along_u), len(positions)), normals)
     # v points down, so an unmirrored triangle turns clockwise in UV space.
     return np.c_[tangents, np.where(sum_at(triangles, turn, len(positions)) > 0, -1, 1)]
+
+
+def normals_of(part: Part) -> Array:
+    """Its own, or smooth ones."""
+    return part.attributes["NORMAL"] if "NORMAL" in part.attributes else vertex_normals(part.positions, part.triangles)
+
+
+def with_tangents(part: Part, look: Look) -> Part:
+    """With tangents for the look's UVs, and normals if it had none."""
+    normals = normals_of(part)
+    uv = look.texture_uv(part.attributes[look.uv_name])
+    tangents = tangents_of(part.positions.astype(float), normals.astype(float), uv, part.triangles)
+    return replace(part, attributes={**part.attributes, "NORMAL": normals, "TANGENT": tangents.astype(np.float32)})
+
+
+def frames_at(part: Part, at: tuple[Array, Array]) -> Array:
+    """(N, 3, 3) tangent, bitangent and normal at barycentric points."""
+    normals, tangents = (
+        normalised(interpolate(part.attributes["NORMAL"], *at)),
+        interpolate(part.attributes["TANGENT"], *at),
+    )
+    along = perpendicular(tangents[:, :3], normals)
+    return np.stack([along, np.cross(normals, along) * np.where(tangents[:, 3:] < 0, -1, 1), normals], axis=1)

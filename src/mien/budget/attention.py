@@ -36,7 +36,7 @@ class Attention:
 
     @cached_property
     def maps(self) -> Saliency:
-        return Saliency.of(self.asset, self.surface, self.face, {self.kind: self._table[self.kind]}, self.kind)
+        return Saliency.of(self.asset, self.surface, self.face, self._table, self.kind)
 
     @cached_property
     def uses_face(self) -> bool:

@@ -10,12 +10,12 @@ from mien.asset import Asset, Part
 from mien.asset.build import PLAIN_GREY
 from mien.asset.look import Look, placed, texture_image, texture_references, texture_sources
 from mien.asset.model import Json
-from mien.asset.tangents import perpendicular, tangents_of
+from mien.asset.tangents import frames_at, normals_of, with_tangents
 from mien.geometry.atlas import unwrap
 from mien.geometry.closest import TriangleTree
-from mien.geometry.measure import areas, interpolate, normalised, vertex_normals
+from mien.geometry.measure import areas, interpolate, normalised
 from mien.media import decode_image, encode_image, look_up
-from mien.render import rasterise_uv
+from mien.render import Fragments, rasterise_uv
 
 SIZE, LARGEST = 1024, 2048
 OVERLAP = 0.02  # the share of texels that may serve two places before a new layout is made
@@ -52,10 +52,14 @@ def _store(document: Json, images: list[bytes], image: bytes, old: Json | None) 
     ):
         images[slot] = image
         return int(old["index"])
-    document.setdefault("images", []).append({"name": "baked normals"})
+    return add_texture(document, images, image, "baked normals")
+
+
+def add_texture(document: Json, images: list[bytes], image: bytes, name: str) -> int:
+    document.setdefault("images", []).append({"name": name})
     images.append(image)
-    textures.append({"source": len(images) - 1})
-    return len(textures) - 1
+    document.setdefault("textures", []).append({"source": len(images) - 1})
+    return len(document["textures"]) - 1
 
 
 def _bake(asset: Asset, material: Json, sources: list[Part], parts: list[Part]) -> tuple[Array, Json, list[Part]]:
@@ -66,19 +70,26 @@ def _bake(asset: Asset, material: Json, sources: list[Part], parts: list[Part]) 
     given = old or material.get("pbrMetallicRoughness", {}).get("baseColorTexture", {})
     info = {key: given[key] for key in ("texCoord", "extensions") if key in given}
     if not (shared := _has_room(parts, placed(info), size) and _has_room(sources, placed(info), size)):
-        parts, info = _with_new_uv(parts, size)
+        parts, info = with_new_uv(parts, size)
     look, pixels = placed(info), np.zeros((size, size, 3))
-    parts = [_with_tangents(part, look) for part in parts]
-    starts = np.cumsum([0, *(len(part.triangles) for part in parts)])
-    texels = rasterise_uv(*_uv_mesh(parts, look), (size, size))
-    for source, part, start in zip(sources, parts, starts, strict=False):
-        own = (texels.triangle >= start) & (texels.triangle < start + len(part.triangles))
-        at = part.triangles[texels.triangle[own] - start], texels.weights[own]
+    parts = [with_tangents(part, look) for part in parts]
+    texels, points = texel_points(parts, info, size)
+    for source, part, (own, at) in zip(sources, parts, points, strict=True):
         theirs = _counterparts(source, interpolate(part.positions, *at), own, look if shared else None)
         normals = _shading_normals(source, theirs, detail, old or {})
-        pixels[own] = np.einsum("nac,nc->na", _frames(part, at), normals)
+        pixels[own] = np.einsum("nac,nc->na", frames_at(part, at), normals)
     pixels[..., 2] = np.maximum(pixels[..., 2], 0.05)  # glTF allows no normal that points into the surface
     return texels.spread(normalised(pixels)) / 2 + 0.5, info, parts
+
+
+def texel_points(parts: list[Part], info: Json, size: int) -> tuple[Fragments, list[tuple[Array, tuple[Array, Array]]]]:
+    """The texels of a square map that is read as `info` says; and each part's, as a mask and as barycentric points."""
+    texels, points, start = rasterise_uv(*_uv_mesh(parts, placed(info)), (size, size)), [], 0
+    for part in parts:
+        own = (texels.triangle >= start) & (texels.triangle < start + len(part.triangles))
+        points.append((own, (part.triangles[texels.triangle[own] - start], texels.weights[own])))
+        start += len(part.triangles)
+    return texels, points
 
 
 def _uv(part: Part, look: Look) -> Array:
@@ -89,11 +100,6 @@ def _uv_mesh(parts: list[Part], look: Look) -> tuple[Array, Array]:
     """All the parts' corners in UV space, and the triangles among them."""
     corners = np.vstack([_uv(part, look)[part.triangles] for part in parts]).reshape(-1, 2)
     return corners, np.arange(len(corners)).reshape(-1, 3)
-
-
-def _normals(part: Part) -> Array:
-    """Its own, or smooth ones."""
-    return part.attributes["NORMAL"] if "NORMAL" in part.attributes else vertex_normals(part.positions, part.triangles)
 
 
 def _has_room(parts: list[Part], look: Look, size: int) -> bool:
@@ -107,7 +113,8 @@ def _has_room(parts: list[Part], look: Look, size: int) -> bool:
     )
 
 
-def _with_new_uv(parts: list[Part], size: int) -> tuple[list[Part], Json]:
+def with_new_uv(parts: list[Part], size: int) -> tuple[list[Part], Json]:
+    """The parts with a further UV set, in which they share one map; and how a material is to read that."""
     number = max(sum(name.startswith("TEXCOORD_") for name in part.attributes) for part in parts)
     result = []
     for part, (old, triangles, uv) in zip(
@@ -116,23 +123,6 @@ def _with_new_uv(parts: list[Part], size: int) -> tuple[list[Part], Json]:
         cut = part.remade(old, triangles)
         result.append(replace(cut, attributes={f"TEXCOORD_{k}": uv for k in range(number + 1)} | dict(cut.attributes)))
     return result, {"texCoord": number}
-
-
-def _with_tangents(part: Part, look: Look) -> Part:
-    """With tangents for the look's UVs, and normals if it had none."""
-    normals = _normals(part)
-    tangents = tangents_of(part.positions.astype(float), normals.astype(float), _uv(part, look), part.triangles)
-    return replace(part, attributes={**part.attributes, "NORMAL": normals, "TANGENT": tangents.astype(np.float32)})
-
-
-def _frames(part: Part, at: tuple[Array, Array]) -> Array:
-    """(N, 3, 3) tangent, bitangent and normal at barycentric points."""
-    normals, tangents = (
-        normalised(interpolate(part.attributes["NORMAL"], *at)),
-        interpolate(part.attributes["TANGENT"], *at),
-    )
-    along = perpendicular(tangents[:, :3], normals)
-    return np.stack([along, np.cross(normals, along) * np.where(tangents[:, 3:] < 0, -1, 1), normals], axis=1)
 
 
 def _counterparts(source: Part, points: Array, texels: Array, look: Look | None) -> tuple[Array, Array]:
@@ -155,8 +145,8 @@ def _counterparts(source: Part, points: Array, texels: Array, look: Look | None)
 def _shading_normals(source: Part, at: tuple[Array, Array], detail: Array | None, info: Json) -> Array:
     look = placed(info)
     if detail is None or look.uv_name not in source.attributes:
-        return normalised(interpolate(_normals(source), *at))
-    framed = source if {"TANGENT", "NORMAL"} <= set(source.attributes) else _with_tangents(source, look)
+        return normalised(interpolate(normals_of(source), *at))
+    framed = source if {"TANGENT", "NORMAL"} <= set(source.attributes) else with_tangents(source, look)
     x, y = (interpolate(_uv(source, look), *at) % 1 * detail.shape[1::-1] - 0.5).T
     bumps = look_up(detail, x, y) * (info.get("scale", 1), info.get("scale", 1), 1)
-    return normalised(np.einsum("na,nac->nc", bumps, _frames(framed, at)))
+    return normalised(np.einsum("na,nac->nc", bumps, frames_at(framed, at)))

@@ -5,6 +5,8 @@ from typing import Any
 
 from mien.asset import Asset, encode
 from mien.budget.job import Plan, run_plan
+from mien.budget.receipt import is_edited
+from mien.errors import OutputError, about
 from mien.face.head import head_model
 from mien.face.skin import paint_skin
 from mien.files import PathLike
@@ -19,6 +21,13 @@ def demo_head(*, seed: int = 0, rigged: bool = False, texture_size: int = 2048) 
 
 
 def demo(output: PathLike, *, seed: int = 0, rigged: bool = False, **options: Any) -> dict[str, Any]:
-    """As `optimize`, on `demo_head`, which is written beside its LODs as `head.glb`."""
+    """As `optimize`, on `demo_head`, which is written beside its LODs as `head.glb`.
+
+    A `head.glb` there that no demo wrote, or that was edited since, raises `OutputError`.
+    """
     plan, head = Plan.of(**options), demo_head(seed=seed, rigged=rigged)
-    return run_plan(head, Path(output), plan, extra=encode(head, Path(output, "head.glb")))
+    files = encode(head, path := Path(output, "head.glb"))
+    if is_edited(path) and path.read_bytes() != files[path]:
+        with about(path):
+            raise OutputError("is not from an earlier demo and will not be overwritten; choose another folder")
+    return run_plan(head, Path(output), plan, extra=files)

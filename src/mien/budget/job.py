@@ -11,12 +11,13 @@ from mien.asset import Asset, encode, flatten, load
 from mien.asset.formats import AssetLike
 from mien.budget.comparison import Comparison, Entry
 from mien.budget.exposure import figure
+from mien.budget.judge import Judge
 from mien.budget.levels import Budget, Level, levels_of
 from mien.budget.receipt import RECEIPT, finished, is_edited, receipt
 from mien.budget.report import report
 from mien.budget.settings import FEWEST_TRIANGLES, Settings
 from mien.budget.simplifier import Simplifier
-from mien.budget.textures import cap_textures, check_texture_size
+from mien.budget.textures import Limits, Texturer
 from mien.errors import about, warn
 from mien.face.landmark_file import encode_landmarks
 from mien.files import PathLike, write_files
@@ -31,23 +32,23 @@ class Plan:
 
     budget: Budget = field(default_factory=Budget)
     settings: Settings = field(default_factory=Settings)
-    texture_size: int | None = None
+    textures: Limits = field(default_factory=Limits)
 
     @classmethod
     def of(
         cls, *, triangles: Sequence[int] | None = None, ratio: Sequence[float] | None = None,
-        max_error: Sequence[float] | None = None, texture_size: int | None = None, **settings: Any,
+        max_error: Sequence[float] | None = None, texture_size: int | None = None, texture_bytes: int | None = None,
+        webp: bool = False, **settings: Any,
     ) -> "Plan":  # fmt: skip
-        check_texture_size(texture_size)
-        return cls(
-            Budget.of(triangles, ratio, max_error, required=False), Settings(**settings).absolute(), texture_size
-        )
+        budget = Budget.of(triangles, ratio, max_error, required=False)
+        return cls(budget, Settings(**settings).absolute(), Limits(texture_bytes, texture_size, webp))
 
 
 def optimize(asset: AssetLike, output: PathLike, *, resume: bool = False, **options: Any) -> dict[str, Any]:
     """Write GLB LODs, `landmarks.json`, `result.json` and `report.html` into a folder, all or nothing.
 
-    Options are those of `lod_chain`, and `texture_size`. Without a budget, up to four levels are
+    Options are those of `lod_chain`, and for each level `texture_size`, `texture_bytes` and `webp`,
+    as for `texture`. Without a budget, up to four levels are
     chosen to suit the asset. Returns what `result.json` holds. With `resume`, a file whose results
     are up to date is not worked on again.
     """
@@ -62,10 +63,11 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
         simplifier = Simplifier(asset, plan.settings)
         landmarks = encode_landmarks(simplifier.face)  # first, so that an asset without a face fails at once
         levels = levels_of(simplifier, plan.budget if plan.budget != Budget() else _default_budget(simplifier))
-        levels = [replace(level, asset=cap_textures(level.asset, plan.texture_size)) for level in levels]
+        textured = _textured(simplifier, plan.textures, [level.asset for level in levels])
+        levels = [replace(level, asset=made) for level, made in zip(levels, textured, strict=True)]
         stem, ending = (asset.file.stem, asset.file.suffix.lower()) if asset.file else ("head", "")
         names = [f"{stem}-lod{k}{'.vrm' if ending == '.vrm' else '.glb'}" for k in range(1, len(levels) + 1)]
-        comparison = judged(simplifier, levels, names, plan.texture_size)
+        comparison = judged(simplifier, levels, names, plan.textures)
     files = {**(extra or {}), folder / "report.html": report(comparison)}
     if (marks := folder / "landmarks.json").absolute() not in plan.settings.files:
         if is_edited(marks) and marks.read_bytes() != landmarks:
@@ -79,7 +81,7 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
         "triangles": asset.triangle_count,
         "lods": [
             {
-                **e.describe(),
+                **e.describe(textures=bool(plan.textures)),
                 "screen_height": e.screen_height,
                 "uniform_face": e.uniform and e.uniform.describe()["face"],
             }
@@ -104,6 +106,14 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     return result
 
 
+def _textured(simplifier: Simplifier, limits: Limits | None, levels: list[Asset]) -> list[Asset]:
+    """Each level gets a layout of its own, which its larger triangles can follow."""
+    if not limits:
+        return levels
+    texturer = Texturer(simplifier.asset, replace(simplifier.settings, landmarks=simplifier.face))
+    return [texturer(limits, level) for level in levels]
+
+
 def _default_budget(simplifier: Simplifier) -> Budget:
     """Rungs well under the source's count: the highest for a whole figure, the lowest for a head."""
     total = simplifier.asset.triangle_count
@@ -114,16 +124,15 @@ def _default_budget(simplifier: Simplifier) -> Budget:
 
 
 def judged(
-    simplifier: Simplifier, levels: Sequence[Level], names: Sequence[str], texture_size: int | None = None
+    simplifier: Simplifier, levels: Sequence[Level], names: Sequence[str], textures: Limits | None = None
 ) -> Comparison:
     """The levels with their errors, each beside the same count spent without saliency."""
     even = replace(
         simplifier.settings, saliency="uniform", face_share=None, bake_normals=False, landmarks=simplifier.face
     )
     counts = [level.asset.triangle_count for level in levels]
-    uniform = [
-        cap_textures(asset, texture_size) for asset in Simplifier(simplifier.asset, even).chain(counts, quiet=True)
-    ]
+    evenly = Simplifier(simplifier.asset, even)
+    uniform = _textured(evenly, textures, evenly.chain(counts, quiet=True))
     entries = [
         Entry(
             name,
@@ -135,3 +144,11 @@ def judged(
         for level, name, plain in zip(levels, names, uniform, strict=True)
     ]
     return Comparison(simplifier.maps, entries)
+
+
+def judged_textures(texturer: Texturer, limits: Limits, made: Asset, name: str) -> Comparison:
+    """An asset's cheaper textures with their errors, beside the same budget spent without saliency."""
+    judge = Judge(texturer.surface, texturer.face, texturer.maps.values)
+    plain = Texturer(texturer.asset, replace(texturer.settings, saliency="uniform"))(limits)
+    uniform = Entry("uniform", plain, judge(flatten(plain), back=False))
+    return Comparison(texturer.maps, [Entry(name, made, judge(flatten(made)), uniform=uniform)])

@@ -12,11 +12,12 @@ from mien.cli.output import table as aligned
 from mien.errors import about
 from mien.files import output_format, write_files
 
-LOD_COLUMNS = ("file", "triangles", "face", "uniform_face", "front", "back", "screen_height")
+LOD_COLUMNS = ("file", "triangles", "texture_bytes", "face", "uniform_face", "front", "back", "screen_height")
 
 
 def _tell(result: dict[str, Any], folder: Path, as_json: bool) -> None:
-    answer(result, as_json, *aligned(result["lods"], LOD_COLUMNS), "", f"Open {folder / result['report']}")
+    columns = [name for name in LOD_COLUMNS if name in result["lods"][0]]
+    answer(result, as_json, *aligned(result["lods"], columns), "", f"Open {folder / result['report']}")
 
 
 def demo(
@@ -38,7 +39,9 @@ def optimize(
     triangles: o.Triangles = None,
     ratio: o.Ratio = None,
     max_error: o.MaxError = None,
-    texture_size: Annotated[int | None, Option(metavar="PX", help="Scale larger textures down to this side.")] = None,
+    texture_size: o.TextureSize = None,
+    texture_bytes: Annotated[str | None, Option(metavar="N", help="The most bytes for each level's images.")] = None,
+    webp: o.Webp = False,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,
@@ -56,7 +59,8 @@ def optimize(
     seed: o.Seed = 0,
 ) -> None:
     """The main job: LODs and a report, for one asset or many."""
-    options = {**o.settings_of(locals()), **o.budgets_of(triangles, ratio, max_error), "texture_size": texture_size}
+    options = {**o.settings_of(locals()), **o.budgets_of(triangles, ratio, max_error)}
+    options |= {"texture_size": texture_size, "texture_bytes": o.bytes_of(texture_bytes), "webp": webp}
     import mien
 
     if len(assets) == 1 and not assets[0].is_dir() and not scheduler:
@@ -154,13 +158,7 @@ def compare(
     if output:
         output_format(output, ENDINGS)
     comparison = mien.compare(reference, *candidates, kind=kind, landmarks=landmarks, table=table)
-    sources = [
-        path for asset in (comparison.reference.asset, *(e.asset for e in comparison.entries)) for path in asset.sources
-    ]
+    sources = [*comparison.reference.asset.sources, *(path for e in comparison.entries for path in e.sources)]
     files = {path: encode_comparison(comparison, path) for path in (output, report) if path}
     write_files(files, inputs=(*sources, landmarks, table))
-    answer(
-        {"results": comparison.results},
-        as_json,
-        *aligned(comparison.results, ("file", "triangles", "face", "front", "back")),
-    )
+    answer({"results": comparison.results}, as_json, *aligned(comparison.results, comparison.columns))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -40,12 +41,27 @@ LockBorder = Annotated[
 Symmetric = Annotated[bool, Option("--symmetric", help="Keep a symmetric mesh symmetric.")]
 BakeNormals = Annotated[bool, Option("--bake-normals", help="Bake the source's detail into a normal map.")]
 
+TextureSize = Annotated[int | None, Option(metavar="PX", help="The longest side of any image; lays the UVs out anew.")]
+Webp = Annotated[bool, Option("--webp", help="Write images as WebP, which needs EXT_texture_webp.")]
+
 _SETTINGS = ("saliency", "strength", "table", "landmarks", "method", "face_share", "symmetric", "bake_normals", "seed")
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "ki": 2**10, "mi": 2**20}
 
 
 def settings_of(given: dict[str, Any]) -> dict[str, Any]:
     """The library's keywords among a command's arguments."""
-    return {name: given[name] for name in _SETTINGS} | {name: given[name] or () for name in ("lock", "lock_border")}
+    lists = {name: given[name] or () for name in ("lock", "lock_border") if name in given}
+    return {name: given[name] for name in _SETTINGS if name in given} | lists
+
+
+def bytes_of(text: str | None) -> int | None:
+    """A count such as 22000, 22,000, 22k, 1.5MB or 64KiB."""
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.\d{1,9})?) ?([km]i?)?b?", text.strip().lower())
+    if not found:
+        raise BudgetError(f"{text!r} is not a number of bytes; write it as in 22000, 22k or 1.5M")
+    return int(Decimal(found[1].replace(",", "")) * _UNITS[found[2] or ""])
 
 
 def budgets_of(triangles: str | None, ratio: str | None = None, max_error: str | None = None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from mien.geometry.atlas import unwrap
 from mien.geometry.closest import TriangleTree
 from mien.geometry.decimate import Problem
 from mien.geometry.decimate.mesh import U, V, weld
-from mien.geometry.measure import area_vectors, areas, sum_at
+from mien.geometry.measure import areas, signed_areas, sum_at
 from mien.geometry.weld import compact
 
 with needs_extra("remesh"):
@@ -46,7 +46,7 @@ def flat_charts(problem: Problem) -> list[Chart]:
             flat = _relaxed(points[inner], faces, uv) if _is_flat(faces, uv) else None
             tree = None if flat is None else TriangleTree(np.c_[flat, np.zeros(len(flat))], faces)
             flat = uv if flat is None else flat
-            sizes = sum_at(faces, np.c_[np.abs(_signed_areas(faces, flat)), areas(points[inner], faces)], len(flat))
+            sizes = sum_at(faces, np.c_[np.abs(signed_areas(flat[faces])), areas(points[inner], faces)], len(flat))
             stretch = np.clip(np.sqrt(sizes[:, 0] / (sizes[:, 1] + 1e-300)), 0.25, 4)
             charts.append(
                 Chart(vertices[own[inner]], mesh.site[own[inner]], faces, flat, stretch, border_edges(faces), tree)
@@ -61,20 +61,16 @@ def _islands(triangles: Array, count: int) -> Iterator[tuple[Array, Array]]:
         yield used, numbers[triangles[labels == label]]
 
 
-def _signed_areas(triangles: Array, uv: Array) -> Array:
-    return area_vectors(np.c_[uv, np.zeros(len(uv))], triangles)[:, 2]
-
-
 def _is_flat(triangles: Array, uv: Array) -> bool:
     """Whether a chart lies in the plane, but for a few folds that relaxing can undo, with a plain outline."""
-    signed, rim = _signed_areas(triangles, uv), border_edges(triangles)
+    signed, rim = signed_areas(uv[triangles]), border_edges(triangles)
     one_way = max((signed > 0).mean(), (signed < 0).mean()) > 0.98
     return bool(one_way and len(rim) and len(np.unique(rim[:, 0])) == len(rim) == len(np.unique(rim[:, 1])))
 
 
 def _relaxed(points: Array, triangles: Array, uv: Array) -> Array | None:
-    uv = uv * (1, np.sign(_signed_areas(triangles, uv).sum()))
-    uv = (uv - uv.mean(axis=0)) * np.sqrt(areas(points, triangles).sum() / _signed_areas(triangles, uv).sum())
+    uv = uv * (1, np.sign(signed_areas(uv[triangles]).sum()))
+    uv = (uv - uv.mean(axis=0)) * np.sqrt(areas(points, triangles).sum() / signed_areas(uv[triangles]).sum())
     inner = np.ones(len(uv), bool)
     inner[border_edges(triangles)] = False
     links = sparse.csr_array(
@@ -82,7 +78,7 @@ def _relaxed(points: Array, triangles: Array, uv: Array) -> Array | None:
     )
     folded = np.zeros(len(uv), bool)
     for step in range(300):  # SLIM must start without folds: average them out, ever more widely
-        if not (bad := _signed_areas(triangles, uv) <= 1e-12).any():
+        if not (bad := signed_areas(uv[triangles]) <= 1e-12).any():
             break
         folded[triangles[bad]] = True
         folded |= (links @ folded > 0) & (step % 10 == 9)
@@ -95,4 +91,4 @@ def _relaxed(points: Array, triangles: Array, uv: Array) -> Array | None:
         *arrays, igl.MappingEnergyType.SYMMETRIC_DIRICHLET, np.zeros(0, np.int32), np.zeros((0, 2), order="F"), 0.0
     )
     relaxed = np.ascontiguousarray(igl.slim_solve(state, SLIM_STEPS))
-    return relaxed if np.isfinite(relaxed).all() and (_signed_areas(triangles, relaxed) > 0).all() else uv
+    return relaxed if np.isfinite(relaxed).all() and (signed_areas(relaxed[triangles]) > 0).all() else uv

@@ -36,6 +36,12 @@ def areas(positions: Array, triangles: Array) -> Array:
     return lengths(area_vectors(positions, triangles))
 
 
+def signed_areas(corners: Array) -> Array:
+    """(T,) the areas of flat triangles (T, 3, 2); positive for those that turn from x towards y."""
+    (x1, y1), (x2, y2) = (corners[:, 1] - corners[:, 0]).T, (corners[:, 2] - corners[:, 0]).T
+    return (x1 * y2 - x2 * y1) / 2
+
+
 def sum_at(indices: Array, values: Array, count: int) -> Array:
     """Add each row of `values`, (N,) or (N, C), to every item that its row of `indices` (N, K) names."""
     totals = np.zeros((count, *values.shape[1:]))

@@ -66,7 +66,7 @@ def _pack_images(images: tuple[bytes, ...]) -> tuple[dict[bytes, tuple[int, int]
 
 
 @helper
-def _wrapped(index: int, size: int, mode: int) -> int:
+def wrapped(index: int, size: int, mode: int) -> int:
     if 0 <= index < size:
         return index
     if mode == CLAMP:
@@ -91,7 +91,7 @@ def sample(materials: Materials, piece: int, u: float, v: float, level: float) -
         for tap in range(4):
             i, j = left + tap % 2, top + tap // 2
             share = (1 - abs(level - int(level) - step)) * (1 - abs(x - i)) * (1 - abs(y - j))
-            texel = first + _wrapped(j, height, look.wrap_v) * width + _wrapped(i, width, look.wrap_u)
+            texel = first + wrapped(j, height, look.wrap_v) * width + wrapped(i, width, look.wrap_u)
             red += share * _LINEAR[texels[texel, 0]]
             green += share * _LINEAR[texels[texel, 1]]
             blue += share * _LINEAR[texels[texel, 2]]

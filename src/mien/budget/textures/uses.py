@@ -1,0 +1,89 @@
+"""Which triangles read each image, through which UVs, and as what."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset import Asset, Part
+from mien.asset.look import Look, named_references, sampled, sampler_of, texture_sources
+from mien.asset.model import Json
+
+COLOURS = ("color", "diffuse", "emissive", "specularglossiness", "shademultiply", "rimmultiply", "matcap")
+NEAREST = 9728
+
+
+@dataclass(frozen=True)
+class Use:
+    """One part's reading of one image."""
+
+    image: int
+    part: int
+    slot: str  # such as "baseColorTexture"
+    look: Look  # its UV set, transform and wrapping
+    cut_out: bool  # its alpha is opacity
+    movable: bool  # nothing else that we know of depends on where its texels lie
+
+    @property
+    def role(self) -> str:
+        """ "colour" (sRGB), "normal" or "data"."""
+        name = self.slot.lower()
+        return "normal" if "normal" in name else "colour" if any(word in name for word in COLOURS) else "data"
+
+    def uv(self, asset: Asset) -> Array:
+        """(V, 2) where the part's vertices fall in the image."""
+        part = asset.parts[self.part]
+        own = part.attributes.get(self.look.uv_name, np.zeros((len(part.positions), 2)))
+        return self.look.texture_uv(own.astype(float))
+
+
+def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
+    """All uses, and the images that may also be read elsewhere than under those, such as by scrolling UVs."""
+    document, uses = asset.document, []
+    lines = [p for mesh in document["meshes"] for p in mesh["primitives"] if "material" in p]
+    free = {image for p in lines for _, _, image in _slots(document, p["material"])}
+    scrolled = _animated_materials(document)
+    for index, part in enumerate(asset.parts):
+        for number in _materials(part):
+            material = document["materials"][number]
+            toon = material.get("extensions", {}).get("VRMC_materials_mtoon", {})
+            moving = number in scrolled or any(v for key, v in toon.items() if key.endswith("SpeedFactor"))
+            for slot, info, image in _slots(document, number):
+                look = sampled(document, info)
+                if moving or any(look.uv_name in target for target in part.targets) or slot == "matcapTexture":
+                    free.add(image)
+                if slot != "matcapTexture":  # which is read by the normal
+                    movable = look.uv_name in part.attributes and sampler_of(document, info).get("magFilter") != NEAREST
+                    cut_out = (
+                        slot in ("baseColorTexture", "diffuseTexture")
+                        and material.get("alphaMode", "OPAQUE") != "OPAQUE"
+                    )
+                    # VRM 0 lists further textures for the same UVs outside the materials.
+                    uses.append(
+                        Use(image, index, slot, look, cut_out, movable and "VRM" not in document.get("extensions", {}))
+                    )
+    return uses, free | set(range(len(asset.images))) - {use.image for use in uses}
+
+
+def _materials(part: Part) -> list[int]:
+    variants = part.other.get("extensions", {}).get("KHR_materials_variants", {}).get("mappings", [])
+    return [n for n in dict.fromkeys([part.material, *(variant["material"] for variant in variants)]) if n is not None]
+
+
+def _slots(document: Json, material: int) -> Iterator[tuple[str, Json, int]]:
+    for slot, info in named_references(document["materials"][material]):
+        for image in texture_sources(document["textures"][info["index"]]):
+            yield slot, info, image
+
+
+def _animated_materials(document: Json) -> set[int]:
+    """Those whose texture transforms change, by KHR_animation_pointer or by a VRM's expressions."""
+    targets = [channel["target"] for animation in document.get("animations", []) for channel in animation["channels"]]
+    pointers = [
+        str(t.get("extensions", {}).get("KHR_animation_pointer", {}).get("pointer")).split("/") for t in targets
+    ]
+    groups = document.get("extensions", {}).get("VRMC_vrm", {}).get("expressions", {}).values()
+    binds = [bind for group in groups for one in group.values() for bind in one.get("textureTransformBinds", [])]
+    moved = {int(path[2]) for path in pointers if "KHR_texture_transform" in path and path[2].isdecimal()}
+    return moved | {bind.get("material") for bind in binds}
