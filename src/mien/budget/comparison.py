@@ -17,12 +17,12 @@ from mien.asset.splats.axes import GLTF, HALF_TURNS, mapped
 from mien.asset.splats.formats import FORMATS, holds_splats, load_splats
 from mien.asset.splats.model import Splats
 from mien.budget.judge import Judge, Verdict
-from mien.budget.photos.develop import image_size
 from mien.budget.simplifier import KIND
 from mien.errors import InputError, about
 from mien.face.find import LandmarksLike
 from mien.files import PathLike
 from mien.geometry.measure import transform
+from mien.media import image_size
 from mien.perception.spread import Saliency, saliency
 
 COLUMNS = ("file", "triangles", "splats", "texture_bytes", "texture_size", "face", "front", "back")

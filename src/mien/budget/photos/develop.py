@@ -13,7 +13,7 @@ from mien.budget.photos.lens import Lens
 from mien.budget.photos.shots import Shot
 from mien.errors import InputError, about
 from mien.files import read_bytes
-from mien.media import decode_image, image_format
+from mien.media import decode_image, image_size
 from mien.render.pinhole import Pinhole
 
 _QUARTER_TURNS = {6: -1, 8: 1}  # by EXIF orientation
@@ -41,11 +41,6 @@ def develop(shot: Shot, longest: int) -> tuple[Pinhole, Array]:
             pixels = cv2.remap(pixels, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         pixels = cv2.cvtColor(np.minimum(pixels, pixels[..., 3:]), cv2.COLOR_mRGBA2RGBA)
     return Pinhole(shot.view, lens.focal, lens.principal, lens.size), pixels
-
-
-def image_size(data: bytes) -> tuple[int, int]:
-    """An encoded image's width and height, from its header alone."""
-    return Image.open(io.BytesIO(data), formats=[image_format(data)]).size
 
 
 def stored_size(path: Path) -> tuple[int, int]:
