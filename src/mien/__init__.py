@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from mien.asset import Part as Part
     from mien.asset import load as load
     from mien.asset import save as save
+    from mien.asset.splats.formats import load_splats as load_splats
+    from mien.asset.splats.model import Splats as Splats
     from mien.budget.comparison import compare as compare
     from mien.budget.demo import demo as demo
     from mien.budget.demo import demo_head as demo_head
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from mien.budget.job import optimize as optimize
     from mien.budget.levels import lod as lod
     from mien.budget.levels import lod_chain as lod_chain
+    from mien.budget.splats import splat as splat
+    from mien.budget.textures import texture as texture
     from mien.errors import MienError as MienError
     from mien.errors import MienWarning as MienWarning
     from mien.face.find import landmarks as landmarks
@@ -25,11 +29,15 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "asset": ("Asset", "Part", "load", "save"),
+    "asset.splats.formats": ("load_splats",),
+    "asset.splats.model": ("Splats",),
     "budget.comparison": ("compare",),
     "budget.demo": ("demo", "demo_head"),
     "budget.folders": ("optimize_many",),
     "budget.job": ("optimize",),
     "budget.levels": ("lod", "lod_chain"),
+    "budget.splats": ("splat",),
+    "budget.textures": ("texture",),
     "errors": ("MienError", "MienWarning"),
     "face.find": ("landmarks",),
     "face.head": ("head_model",),

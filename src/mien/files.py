@@ -63,12 +63,20 @@ def write_files(files: Mapping[Path, bytes], *, inputs: Iterable[PathLike | None
         raise
 
 
+def check_free(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse a name that `write_files` would, for long work to call first."""
+    with about(path):
+        if not os.path.exists(path):  # noqa: PTH110 (unlike Path's, it never raises)
+            return
+        if not path.is_file():
+            raise OutputError("exists and is not a file; choose another name")
+        if any(source.exists() and path.samefile(source) for source in inputs):
+            raise OutputError("is an input and will not be overwritten; choose another output")
+
+
 def _stage(path: Path, data: bytes, protected: list[Path], staged: dict[Path, Path], made: list[Path]) -> None:
     try:
-        if path.exists() and not path.is_file():
-            raise OutputError("exists and is not a file; choose another name")
-        if path.exists() and any(path.samefile(source) for source in protected):
-            raise OutputError("is an input and will not be overwritten; choose another output")
+        check_free(path, protected)
         made += [folder for folder in reversed(path.parents) if not folder.exists()]
         path.parent.mkdir(parents=True, exist_ok=True)
         staged[path] = path.with_name(f".{path.name}.part")  # the next run replaces what a killed one left

@@ -15,7 +15,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +26,13 @@ real = cast(Callable[[Any], float], np.float64)
 single = cast(Callable[[Any], float], np.float32)
 
 _REORDER = {"reassoc", "contract", "arcp", "nsz"}  # NaN and infinity keep their meaning
+_INLINED = {
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 @cache
@@ -47,8 +53,7 @@ def helper(function: Function) -> Function:
     It cannot allocate, so it skips numba's reference counting of its arrays, which costs more than
     most of these functions' own work.
     """
-    options = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
+    return cast(Function, numba.njit(**_INLINED)(function))
 
 
 def vector_kernel(function: Function) -> Function:
@@ -57,8 +62,8 @@ def vector_kernel(function: Function) -> Function:
 
 
 def portable(function: Function) -> Function:
-    """Arithmetic that compiles into CPU and CUDA kernels alike, and stays plain Python for CUDA's simulator."""
-    return cast(Function, register_jitable(forceinline=True, fastmath=_REORDER, _nrt=False)(function))
+    """A helper of vector kernels. It keeps to what CUDA has too, so that it can be compiled again for a card."""
+    return cast(Function, numba.njit(fastmath=_REORDER, **_INLINED)(function))
 
 
 def spread(function: Callable[..., None], count: int, *arguments: Any, grain: int = 2048) -> None:

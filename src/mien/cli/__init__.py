@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from mien.cli import faces, lods
+from mien.cli import faces, lods, splats
 from mien.cli.output import note, show_progress_notes
 from mien.errors import MienError, collected_warnings
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (lods.demo, lods.optimize, lods.lod, lods.compare, faces.landmarks, faces.saliency):
+for command in (lods.demo, lods.optimize, lods.lod, splats.splat, lods.compare, faces.landmarks, faces.saliency):
     app.command()(command)
 
 
@@ -28,7 +28,7 @@ def _about(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Find the face on any 3D head, and spend triangles where viewers look."""
+    """Find the face on any 3D head, and spend triangles, texels and splats where viewers look."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -51,9 +51,9 @@ def table(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> list[str]:
 
 @contextmanager
 def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal; in a log, a line for each finished item."""
+    """A bar on a terminal; in a log, a line for each twentieth of the work."""
     if not sys.stderr.isatty():
-        yield lambda done, total: note(f"{what}: {done} of {total}") if done else None
+        yield lambda done, total: note(f"{what}: {done} of {total}") if done and done * 20 % total < 20 else None
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress

@@ -11,6 +11,7 @@ from mien.geometry.vectors import add, blend, cross, dot, row, scale, unit
 from mien.jit import kernel, real, spread
 from mien.media import to_srgb
 from mien.render.camera import Camera
+from mien.render.pinhole import Pinhole
 from mien.render.raster import Drawable, Fragments, rasterise
 from mien.render.texture import mip_level, pack_materials, sample
 
@@ -26,6 +27,7 @@ class Light:
     """Each is the direction to the lamp (right, up, towards the viewer) and its strength."""
     ambient: float = 0.08
     gloss: float = 0.1
+    fixed: bool = False  # the lamps stay where they are for a camera that looks down −Z
 
 
 STUDY_LIGHT = Light()
@@ -52,7 +54,7 @@ class Scene:
             materials,
         )
 
-    def fragments(self, camera: Camera) -> Fragments:
+    def fragments(self, camera: Camera | Pinhole) -> Fragments:
         """The triangle, barycentrics and depth at each pixel's centre."""
         return rasterise(camera.clip(self.surface.positions), self.mesh, camera.size)
 
@@ -70,15 +72,41 @@ class Scene:
         fine = replace(camera, size=(width * samples, height * samples))
         clip = fine.clip(self.surface.positions)
         seen = rasterise(clip, self.mesh, fine.size)
-        given = np.reshape(light.lamps, (-1, 4)).astype(float)
-        towards = normalised(given[:, :3]) @ camera.rotation
+        return clip, self._shaded(clip, seen.triangle, seen.weights, camera, light, samples, background), seen
+
+    def colours_at(self, triangle: Array, weights: Array, camera: Camera, light: Light = STUDY_LIGHT) -> Array:
+        """(N, 3) sRGB of barycentric points as `camera` would see them if nothing hid them."""
+        column = integers(triangle)[:, None], np.ascontiguousarray(weights[:, None], np.float32)
+        return self._shaded(camera.clip(self.surface.positions), *column, camera, light, 1, 0).colour[:, 0]
+
+    def is_solid(self, triangle: Array, weights: Array) -> Array:
+        """(N,) whether barycentric points lie outside the holes that masks cut."""
+        solid = np.empty(len(triangle), bool)
+        spread(_mark_solid, len(solid), self.mesh, integers(triangle), floats(weights), solid)
+        return solid
+
+    def _shaded(
+        self, clip: Array, ids: Array, weights: Array, camera: Camera, light: Light, samples: int, background: float
+    ) -> Picture:
+        given, shape = np.reshape(light.lamps, (-1, 4)).astype(float), (len(ids) // samples, ids.shape[1] // samples)
+        towards = normalised(given[:, :3]) @ (np.eye(3) if light.fixed else camera.rotation)
         lamps = np.ascontiguousarray(np.c_[towards, given[:, 3]])
         halfway = normalised(towards + camera.rotation[2])
-        picture = Picture(np.empty((height, width, 3), np.float32), np.empty((height, width), np.float32))
+        picture = Picture(np.empty((*shape, 3), np.float32), np.empty(shape, np.float32))
         lighting = lamps, halfway, float(light.ambient), float(light.gloss), float(background)
-        view = clip, floats(self.surface.normals), seen.triangle, seen.weights
-        spread(_shade, height, self.mesh, view, lighting, picture.colour, picture.coverage, grain=32)
-        return clip, picture, seen
+        view = clip, floats(self.surface.normals), ids, weights
+        spread(_shade, shape[0], self.mesh, view, lighting, picture.colour, picture.coverage, grain=32)
+        return picture
+
+
+@kernel
+def _mark_solid(first: int, last: int, mesh: Drawable, ids: Array, weights: Array, solid: Array) -> None:
+    triangles, pieces, uv, colours, materials = mesh
+    for n in range(first, last):
+        piece, at, (i, j, k) = pieces[ids[n]], row(weights, n), triangles[ids[n]]
+        u, v = dot(at, (uv[i, 0], uv[j, 0], uv[k, 0])), dot(at, (uv[i, 1], uv[j, 1], uv[k, 1]))
+        alpha = dot(at, (colours[i, 3], colours[j, 3], colours[k, 3])) * sample(materials, piece, u, v, 0.0)[3]
+        solid[n] = alpha >= materials.looks[piece].cutoff
 
 
 @kernel

@@ -13,8 +13,19 @@ from mien.arrays import Array
 from mien.jit import kernel, spread, vector_kernel
 from mien.jit import single as f
 from mien.render.splats.blending import (
-    OPAQUE, Colour, alpha_at, blend, footprint, no_sums, pull_at, store, summed, tiles_under, unblend,
+    OPAQUE,
+    Colour,
+    alpha_at,
+    blend,
+    footprint,
+    no_sums,
+    pull_at,
+    store,
+    summed,
+    tiles_under,
+    unblend,
 )  # fmt: skip
+from mien.render.splats.device import Cell, body, calling
 from mien.render.splats.layout import DEPTH, GRADIENTS, TILE, tiles_over
 
 PIXELS = TILE * TILE
@@ -29,8 +40,8 @@ class Cpu:
     def download(self, values: Array) -> Array:
         return values.copy()
 
-    def each(self, function: Callable[..., None], rows: int, columns: int, *arguments: Any) -> None:
-        spread(_grid_loop(function), rows, columns, arguments, grain=max(1, 60_000 // (columns + 12)))
+    def each(self, function: Callable[..., None], shape: Cell, *arguments: Any) -> None:
+        spread(_grid_loop(function), shape[0] * shape[1], shape, arguments, grain=60_000 // (shape[2] + 12))
 
     def sort(self, footprints: Array, size: tuple[int, int]) -> tuple[Array, Array]:
         return _bin(footprints, np.argsort(footprints[:, DEPTH]), *tiles_over(size))
@@ -52,13 +63,14 @@ class Cpu:
 
 @cache
 def _grid_loop(function: Callable[..., None]) -> Callable[..., None]:
-    def loop(first: int, last: int, columns: int, arguments: tuple[Any, ...]) -> None:
-        for row in range(first, last):
-            for column in range(columns):
-                function(row, column, *arguments)
+    return vector_kernel(calling(_loop, function, function))
 
-    loop.__qualname__ = f"each_{function.__name__}"  # which names its file in the cache
-    return vector_kernel(loop)
+
+def _loop(first: int, last: int, shape: Cell, arguments: tuple[Any, ...]) -> None:
+    for line in range(first, last):
+        plane, row = line // shape[1], line % shape[1]
+        for column in range(shape[2]):
+            body((plane, row, column), *arguments)
 
 
 @kernel

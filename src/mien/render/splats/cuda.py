@@ -1,24 +1,28 @@
 """The rasteriser's loops on NVIDIA cards: a block for each tile, and a thread for each of its pixels.
 
-Only shared memory and atomic sums are used, so all of it runs in numba's simulator too.
+Only shared memory and atomic sums are used, so all of it runs in numba's simulator too. Kernels here
+avoid `:=`, which numba-cuda 0.30 fails to compile.
 """
 
+import math
 import warnings
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
+from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaWarning
+from numba.extending import is_jitted
 
 from mien.arrays import Array
 from mien.errors import MienError, needs_extra
+from mien.jit import Function
 from mien.jit import single as f
-from mien.render.splats.blending import (
-    OPAQUE, Colour, alpha_at, blend, footprint, no_sums, pull_at, store, summed, tiles_under, unblend,
-)  # fmt: skip
+from mien.render.splats import blending
+from mien.render.splats.blending import OPAQUE, Colour
+from mien.render.splats.device import Cell, body, calling
 from mien.render.splats.layout import DEPTH, FOOTPRINT, GRADIENTS, TILE, tiles_over
 
 with needs_extra("cuda"):
@@ -32,8 +36,23 @@ THREADS = 128
 _PADDED = PIXELS + 1  # so that the threads of a warp read different banks of shared memory
 
 kernel: Callable[[Callable[..., None]], Any] = cuda.jit(fastmath=True, cache=True)
-warnings.filterwarnings("ignore", "Grid size", NumbaWarning)
-warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
+routine: Callable[[Function], Function] = cuda.jit(device=True)
+warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")  # of small pictures
+
+
+@cache
+def _on_card(helper: Any) -> Any:
+    """A CPU helper's own code, and that of all it calls, as device functions."""
+    plain = helper.py_func
+    named = {name: plain.__globals__.get(name) for name in plain.__code__.co_names}
+    scope = plain.__globals__ | {name: _on_card(value) for name, value in named.items() if is_jitted(value)}
+    copy = FunctionType(plain.__code__, scope)
+    return copy if numba.config.ENABLE_CUDASIM else cuda.jit(copy, device=True, fastmath=True, forceinline=True)
+
+
+tiles_under, footprint, alpha_at = map(_on_card, (blending.tiles_under, blending.footprint, blending.alpha_at))
+blend, store, pull_at = map(_on_card, (blending.blend, blending.store, blending.pull_at))
+unblend, no_sums, summed = map(_on_card, (blending.unblend, blending.no_sums, blending.summed))
 
 
 class Cuda:
@@ -49,8 +68,8 @@ class Cuda:
     def download(self, values: Any) -> Array:
         return values.copy_to_host()
 
-    def each(self, function: Callable[..., None], rows: int, columns: int, *arguments: Any) -> None:
-        _grid_kernel(function)[-(-rows * columns // THREADS), THREADS](rows, columns, arguments)
+    def each(self, function: Callable[..., None], shape: Cell, *arguments: Any) -> None:
+        _grid_kernel(function)[-(-math.prod(shape) // THREADS), THREADS](shape, arguments)
 
     def _buffer(self, name: str, length: int) -> Array:
         """At least so many int32, which are zero when new."""
@@ -85,18 +104,19 @@ class Cuda:
 
 @cache
 def _grid_kernel(function: Callable[..., None]) -> Any:
-    def launch(rows: int, columns: int, arguments: tuple[Any, ...]) -> None:
-        row, column = cuda.grid(1) // columns, cuda.grid(1) % columns
-        if row < rows:
-            function(row, column, *arguments)
+    return kernel(calling(_launch, function, _on_card(function)))
 
-    launch.__qualname__ = f"each_{function.__name__}"  # which names its file in the cache
-    return kernel(launch)
+
+def _launch(shape: Cell, arguments: tuple[Any, ...]) -> None:
+    line, column = cuda.grid(1) // shape[2], cuda.grid(1) % shape[2]
+    if line < shape[0] * shape[1]:
+        body((line // shape[1], line % shape[1], column), *arguments)
 
 
 @kernel
 def _count(footprints: Array, across: int, down: int, counts: Array) -> None:
-    if (i := cuda.grid(1)) < footprints.shape[0]:
+    i = cuda.grid(1)
+    if i < footprints.shape[0]:
         left, right, top, bottom = tiles_under(footprints, i, across, down)
         for y in range(top, bottom):
             for x in range(left, right):
@@ -124,7 +144,8 @@ def _scan(counts: Array, tiles: int, starts: Array, total: Array) -> None:
 @kernel
 def _fill(footprints: Array, across: int, down: int, counts: Array, starts: Array, splats: Array) -> None:
     """Counts back down to zero, which leaves `counts` ready for the next picture."""
-    if (i := cuda.grid(1)) < footprints.shape[0]:
+    i = cuda.grid(1)
+    if i < footprints.shape[0]:
         left, right, top, bottom = tiles_under(footprints, i, across, down)
         for y in range(top, bottom):
             for tile in range(y * across + left, y * across + right):
@@ -140,7 +161,8 @@ def _sort(footprints: Array, starts: Array, splats: Array) -> None:
         mask, step = 2 * run - 1, run
         while step > 0:
             for low in range(cuda.threadIdx.x, count, PIXELS):
-                if low < (high := low ^ mask) < count:
+                high = low ^ mask
+                if low < high < count:
                     a, b = splats[first + low], splats[first + high]
                     if footprints[a, DEPTH] > footprints[b, DEPTH]:
                         splats[first + low], splats[first + high] = b, a
@@ -149,14 +171,14 @@ def _sort(footprints: Array, starts: Array, splats: Array) -> None:
         run *= 2
 
 
-@cuda.jit(device=True, inline="always")
+@routine
 def _my_pixel() -> tuple[int, int, int, int, int]:
     """The tile, its corner, and this thread's column and row in it."""
     tile, thread = cuda.blockIdx.y * cuda.gridDim.x + cuda.blockIdx.x, cuda.threadIdx.x
     return tile, cuda.blockIdx.x * TILE, cuda.blockIdx.y * TILE, thread % TILE, thread // TILE
 
 
-@cuda.jit(device=True)
+@routine
 def _fetch(footprints: Array, splats: Array, first: int, count: int, batch: Array) -> None:
     for item in range(cuda.threadIdx.x, count * FOOTPRINT, PIXELS):
         batch[item // FOOTPRINT, item % FOOTPRINT] = footprints[splats[first + item // FOOTPRINT], item % FOOTPRINT]
@@ -198,7 +220,8 @@ def _draw_back(
             share, slope, transmittance, behind = unblend(alpha, colour, pull, transmittance, behind)
             found[0, k, thread], found[1, k, thread] = share, slope
         cuda.syncthreads()
-        if (k := thread % BATCH) < count:
+        k = thread % BATCH
+        if k < count:
             (x, y, _, _), total = footprint(batch, k, left, top), no_sums()
             for p in range(thread - k, thread - k + BATCH):
                 theirs = pulled[0, p], pulled[1, p], pulled[2, p]

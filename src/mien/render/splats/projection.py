@@ -4,20 +4,17 @@ import math
 from typing import Any
 
 from mien.arrays import Array
-from mien.asset.splats.harmonics import basis
-from mien.geometry import vectors
-from mien.geometry.vectors import Vector
+from mien.asset.splats import harmonics
+from mien.geometry.vectors import Vector, add, blend, cross, dot, scale, sub
 from mien.jit import portable
 from mien.jit import single as f
 from mien.render.splats import layout as at
+from mien.render.splats.device import Cell
 
 BLUR = f(0.3)  # pixels², added to every footprint's variance
 NEAR = f(0.01)  # of the camera's w
 
-add, cross, dot, scale, sub, blend = (
-    portable(getattr(vectors, name).py_func) for name in ("add", "cross", "dot", "scale", "sub", "blend")
-)
-portable(basis)
+basis = portable(harmonics.basis)
 
 
 @portable
@@ -74,8 +71,9 @@ def _sight(lens: Array, point: Vector) -> tuple[Vector, float]:
 
 
 @portable
-def project(i: int, _: int, parameters: Array, lens: Array, size: tuple[int, int], footprints: Array) -> None:
+def project(cell: Cell, parameters: Array, lens: Array, size: tuple[int, int], footprints: Array) -> None:
     """Fill a splat's row of `footprints`. One that cannot show gets a reach of 0."""
+    i = cell[1]
     point = _vector(parameters, i, at.POSITION)
     x, y, w, to_x, to_y = _place(lens, point)
     opacity = f(1) / (f(1) + math.exp(min(-parameters[i, at.OPACITY], f(80))))
@@ -101,8 +99,9 @@ def project(i: int, _: int, parameters: Array, lens: Array, size: tuple[int, int
 
 
 @portable
-def project_back(i: int, _: int, parameters: Array, lens: Array, footprints: Array, sums: Array, out: Array) -> None:
+def project_back(cell: Cell, parameters: Array, lens: Array, footprints: Array, sums: Array, out: Array) -> None:
     """Fill a splat's row of `out` with the gradient by its parameters, and clear its `sums`."""
+    i = cell[1]
     if sums[i, at.ALPHA] == 0 and sums[i, at.RED] == 0 and sums[i, at.GREEN] == 0 and sums[i, at.BLUE] == 0:
         for column in range(out.shape[1]):
             out[i, column] = f(0)

@@ -42,7 +42,7 @@ class Rasteriser:
     def draw(self, lens: Array, size: tuple[int, int], backdrop: Sequence[float]) -> None:
         """Fill `picture`. `lens` is on the device, and `backdrop` is sRGB."""
         device, count = self.device, self.parameters.shape[0]
-        device.each(project, count, 1, self.parameters, lens, size, self._footprints)
+        device.each(project, (1, count, 1), self.parameters, lens, size, self._footprints)
         self._lens, self._size, self._lists = lens, size, device.sort(self._footprints, size)
         device.draw(self._footprints, self._lists, size, tuple(map(np.float32, backdrop)), self.picture)
 
@@ -50,7 +50,9 @@ class Rasteriser:
         """Fill `gradient`, given three planes of the gradient by the colours of the last `draw`."""
         device, count = self.device, self.parameters.shape[0]
         device.draw_back(self._footprints, self._lists, self._size, self.picture, pulls, self._sums)
-        device.each(project_back, count, 1, self.parameters, self._lens, self._footprints, self._sums, self.gradient)
+        device.each(
+            project_back, (1, count, 1), self.parameters, self._lens, self._footprints, self._sums, self.gradient
+        )
 
 
 def draw_splats(splats: Splats, camera: Camera | Pinhole, *, background: float = 0.02) -> Picture:
