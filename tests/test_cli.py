@@ -37,11 +37,24 @@ def test_a_chain_names_its_files(cli, small_file, tmp_path):
 
 
 def test_optimize_and_an_edited_landmark_file(cli, small_file, tmp_path):
-    options = ("optimize", small_file, "-o", tmp_path, "--texture-size", 128, "--triangles", 1500, "--json")
+    options = (
+        "optimize",
+        small_file,
+        "-o",
+        tmp_path,
+        "--texture-size",
+        128,
+        "--texture-bytes",
+        "9k",
+        "--triangles",
+        1500,
+        "--json",
+    )
     (level,) = json.loads(cli(*options).out)["lods"]
     assert level["face"] < level["uniform_face"]
     assert_valid(tmp_path / level["file"])
     assert decode_image(mien.load(tmp_path / level["file"]).images[0]).shape[:2] == (128, 128)
+    assert level["texture_bytes"] <= 9000
     marks = tmp_path / "landmarks.json"
     marks.write_text(edited := marks.read_text().replace('"nose_tip"', '"Nose tip"'))
     assert "was edited" in cli(*options).errors[0]
@@ -97,3 +110,10 @@ def test_a_missing_extra_is_named(cli, small_file, tmp_path, monkeypatch):
         monkeypatch.delitem(sys.modules, f"mien.geometry.{module}", raising=False)
     run = cli("lod", small_file, "--triangles", 2000, "--method", "remesh", "-o", tmp_path / "a.glb")
     assert "pip install '.[remesh]'" in run.errors[0]
+
+
+def test_the_demo_leaves_a_users_own_head_alone(cli, tmp_path):
+    (own := tmp_path / "head.glb").write_bytes(b"the user's")
+    result = cli("demo", "-o", tmp_path)
+    assert result.code == 1 and "will not be overwritten" in result.errors[0]
+    assert list(tmp_path.iterdir()) == [own] and own.read_bytes() == b"the user's"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mien.errors import InputError, warn
 from mien.files import read_bytes
-from mien.media import ImageTooLargeError, decode_image, encode_image, image_format
+from mien.media import ImageTooLargeError, decode_image, encode_image, image_format, image_size
 
 KTX2_SIGNATURE = b"\xabKTX 20\xbb\r\n\x1a\n"
 
@@ -64,6 +64,13 @@ def checked_texture(data: bytes, name: str) -> bytes | None:
 def image_type(data: bytes) -> str:
     """The MIME subtype, and file ending, of a texture."""
     return "ktx2" if data.startswith(KTX2_SIGNATURE) else image_format(data).lower()
+
+
+def texture_sides(data: bytes) -> tuple[int, int]:
+    """A texture's width and height, from its header."""
+    if data.startswith(KTX2_SIGNATURE):
+        return int.from_bytes(data[20:24], "little"), int.from_bytes(data[24:28], "little")
+    return image_size(data)
 
 
 def texture_path(owner: Path, index: int, data: bytes) -> Path:

@@ -28,17 +28,33 @@ def pack(outlines: Sequence[Array], padding: int) -> list[tuple[Array, Array]]:
 
     Returns a scale and a shift for each. The scale is near 1: xatlas rounds their sides to whole texels.
     """
-    atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
-    packing.texels_per_unit, packing.padding, packing.bruteForce = 1, padding, len(outlines) <= 40
-    packing.rotate_charts = packing.rotate_charts_to_axis = False
-    for outline in outlines:
-        triangles = mapbox_earcut.triangulate_float64(outline, np.array([len(outline)], np.uint32))
-        atlas.add_uv_mesh(outline.astype(np.float32), triangles.reshape(-1, 3))
-    atlas.generate(pack_options=packing)
+    # xatlas cuts a polygon apart at a triangle without area. Noise makes those rare, and a box has none.
+    random = np.random.default_rng(0)
+    shapes = [outline + random.uniform(-0.02, 0.02, outline.shape) for outline in outlines]
+    for _ in range(2):
+        atlas = _packed(shapes, padding)
+        if not (broken := [k for k in range(len(shapes)) if atlas.get_mesh_chart_count(k) != 1]):
+            break
+        for k in broken:
+            shapes[k] = shapes[k].min(axis=0) + np.ptp(shapes[k], axis=0) * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     places = []
-    for k, outline in enumerate(outlines):
+    for k, shape in enumerate(shapes):
         old, triangles, uv = atlas.get_mesh(k)
-        given, placed = outline[old[triangles.ravel()]], uv[triangles.ravel()] * (atlas.width, atlas.height)
-        scale = np.ptp(placed, axis=0) / np.ptp(given, axis=0)
-        places.append((scale, placed.min(axis=0) - scale * given.min(axis=0)))
+        placed = triangles[np.array(atlas.get_mesh_chart(k, 0).faces)].ravel()
+        given, moved = shape[old[placed]], uv[placed] * (atlas.width, atlas.height)
+        scale = np.ptp(moved, axis=0) / np.ptp(given, axis=0)
+        places.append((scale, moved.min(axis=0) - scale * given.min(axis=0)))
     return places
+
+
+def _packed(shapes: Sequence[Array], padding: int) -> xatlas.Atlas:
+    atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
+    packing.texels_per_unit, packing.padding, packing.bruteForce = 1, padding, len(shapes) <= 40
+    packing.rotate_charts = packing.rotate_charts_to_axis = False
+    # All are held at once, as xatlas takes arrays at the same address for the same mesh.
+    meshes = [(shape - shape.min(axis=0)).astype(np.float32) for shape in shapes]
+    for points in meshes:
+        triangles = mapbox_earcut.triangulate_float32(points, np.array([len(points)], np.uint32))
+        atlas.add_uv_mesh(points, triangles.reshape(-1, 3))
+    atlas.generate(pack_options=packing)
+    return atlas

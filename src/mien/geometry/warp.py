@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 from mien.arrays import Array, floats
 from mien.jit import kernel
 
-_ROUNDS, _STEPS = 12, 10
+_ROUNDS, _STEPS = 24, 10
 
 Energy = Callable[[Array], tuple[float, Array, Array]]
 

@@ -6,6 +6,7 @@ picks its size and form, and the price is then searched for the budget.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from mien.arrays import Array
@@ -19,6 +20,9 @@ from mien.media import decode_image
 
 SMALLEST_SIDE = 16
 TEXELS_PER_BYTE = {"jpeg": 30, "webp": 30, "png": 3}  # where the search for a size starts
+UNSEEN = 0.01  # the price of a bit, in squared levels at a place of mean worth, below which loss does not show
+_QUICK = 520**2  # texels
+_ROUNDS, _TRIES, _LONGEST_MOVE = 8, 16, 30.0
 _RUNG = 2**0.5
 _CHEAPEST, _DEAREST = 1e-14, 1e6
 _LARGEST_WEBP = 16383
@@ -32,11 +36,11 @@ class Form(NamedTuple):
 class Choice:
     """The ways to store one image, and the one that is taken for now."""
 
-    def __init__(self, canvas: Canvas, whole: bytes | None, *, webp: bool, resize: bool = True) -> None:
-        """`whole` is a file that holds the image without loss, if there is one. Nothing larger is returned."""
+    def __init__(self, canvas: Canvas, whole: bytes, *, webp: bool) -> None:
+        """`whole` is a file that holds the image without loss. Nothing larger is returned."""
         self.canvas, self.whole = canvas, whole
         self.kind = "webp" if webp else "png" if canvas.has_alpha else "jpeg"
-        self._sizes = _ladder(scaled(canvas.size, _LARGEST_WEBP) if webp else canvas.size)[: None if resize else 1]
+        self._sizes = _ladder(scaled(canvas.size, _LARGEST_WEBP) if webp else canvas.size)
         self.form: Form | None = Form(0)  # None takes `whole`
         self._pixels: dict[int, Array] = {}
         self._coders: dict[Form, Callable[[float], bytes]] = {}
@@ -56,37 +60,52 @@ class Choice:
             if form.rung not in self._pixels:
                 self._pixels[form.rung] = self.canvas.resized(self._sizes[form.rung])
             given = self.canvas, self._pixels[form.rung]
-            coder = {"png": Png, "webp": Webp}.get(self.kind)
-            self._coders[form] = coder(*given) if coder else Jpeg(*given, subsampled=form.subsampled)
+            if self.kind == "jpeg":
+                self._coders[form] = Jpeg(*given, subsampled=form.subsampled)
+            else:
+                self._coders[form] = Png(*given) if self.kind == "png" else Webp(*given)
         return self._coders[form](price)
 
     def _at_most_whole(self, data: bytes) -> bytes:
-        return self.whole if self.whole and len(self.whole) <= len(data) else data
+        return min(self.whole, data, key=len)
 
     def encode(self, price: float) -> bytes:
-        return self.whole or b"" if self.form is None else self._at_most_whole(self._encode(self.form, price))
+        return self.whole if self.form is None else self._at_most_whole(self._encode(self.form, price))
 
     def smallest(self) -> bytes:
         return self._at_most_whole(self._encode(Form(len(self._sizes) - 1), _DEAREST))
 
-    def choose(self, price: float) -> None:
-        """Walk the ladder to the form that costs least in error and bits together."""
-        costs: dict[Form | None, float] = {None: 8 * price * len(self.whole) if self.whole else math.inf}
+    def ample(self, most: int) -> bytes:
+        """At its own size, with a loss that does not show, or else in the `most` bytes."""
+        self._sizes, self.form = self._sizes[:1], Form(0)
+        price = UNSEEN * float(self.canvas.value.mean()) / math.prod(self.canvas.size)
+        data = self.encode(price)
+        return data if len(data) <= most else next(iter(_search([self], most, price, 0.03)[1]), data)
 
-        def cost(form: Form | None) -> float:
-            if form is not None and form not in costs:
-                data = self._encode(form, price)
-                costs[form] = self.canvas.error(decode_image(data)) + 8 * price * len(data)
-            return costs[form]
+    def error(self, data: bytes) -> float:
+        return 0.0 if data is self.whole else self.canvas.error(decode_image(data))
+
+    def choose(self, price: float) -> int:
+        """Walk the ladder to the form that costs least in error and bits together. Returns its bytes."""
+
+        @cache
+        def cost(form: Form | None) -> tuple[float, int]:
+            data = self.whole if form is None else self._encode(form, price)
+            return self.error(data) + 8 * price * len(data), len(data)
 
         best = self.form or Form(0)
-        for step in (1, -1):
-            while 0 <= best.rung + step < len(self._sizes):
-                if cost(other := self._forms(best.rung + step)[-best.subsampled]) >= cost(best):
-                    break
-                best = other
-        self.form = min([*self._forms(best.rung), None], key=cost)
+        while (better := min([best, *self._neighbours(best)], key=cost)) != best:
+            best = better
+        self.form = min(best, None, key=cost)
         self._coders = {form: coder for form, coder in self._coders.items() if form == self.form}
+        return cost(self.form)[1]
+
+    def _neighbours(self, form: Form) -> list[Form]:
+        """Cost is bumpy, as halving a size aligns its texels. So where trying is quick, more forms count as near."""
+        quick = math.prod(self._sizes[form.rung]) <= _QUICK
+        rungs = range(max(form.rung - 1 - quick, 0), min(form.rung + 2 + quick, len(self._sizes)))
+        forms = [other for rung in rungs for other in self._forms(rung)]
+        return forms if quick else [*self._forms(form.rung), *(self._forms(rung)[-form.subsampled] for rung in rungs)]
 
 
 def _ladder(size: Size) -> list[Size]:
@@ -100,8 +119,8 @@ def _ladder(size: Size) -> list[Size]:
     return list(dict.fromkeys(sizes))
 
 
-def allot(choices: Sequence[Choice], budget: int, reserved: int = 0) -> list[bytes]:
-    """A file for each choice. With the `reserved` bytes, they take at most `budget`."""
+def allot(choices: Sequence[Choice], budget: int, *, reserved: int = 0) -> list[bytes]:
+    """A file for each choice. With the `reserved` bytes they take at most `budget`."""
     least = [choice.smallest() for choice in choices]
     if (needed := reserved + sum(map(len, least))) > budget:
         raise BudgetError(f"cannot go down to {budget:,} bytes: its textures need {needed:,} or more; raise the budget")
@@ -109,41 +128,57 @@ def allot(choices: Sequence[Choice], budget: int, reserved: int = 0) -> list[byt
     shares = [math.sqrt(choice.canvas.value.mean()) for choice in choices]
     for choice, share in zip(choices, shares, strict=True):
         choice.aim_at(budget * share / sum(shares))
-    price, files = _search(choices, budget, 10 * sum(share**2 for share in shares) / budget**1.5, 0.15)
+    guess = 10 * sum(share**2 for share in shares) / budget**1.5
+    price, files = _search(choices, budget, guess, 0.15)
     for choice, file in zip(choices, files or least, strict=True):
         choice.canvas.mask_by(decode_image(file))
-    for _ in range(3):
-        price, files = _search(choices, budget, price, 0.1)
-        if _rechosen(choices, price) < 0.1 and files:
+    return _search(choices, budget, _settle(choices, budget, _near(price, guess)), 0.005)[1] or least
+
+
+def _settle(choices: Sequence[Choice], budget: int, price: float) -> float:
+    """Leave the choices with the best forms that are found, and return about their price.
+
+    At the price that one set of forms calls for, another may seem better that is not at its own. So each is tried.
+    """
+    tried: dict[tuple[Form | None, ...], tuple[float, float]] = {}
+    low, high, called = _CHEAPEST, _DEAREST, price
+    for _ in range(_ROUNDS):
+        if (forms := tuple(choice.form for choice in choices)) not in tried:
+            found, files = _search(choices, budget, price, 0.03)
+            errors = (choice.error(file) for choice, file in zip(choices, files, strict=True))
+            tried[forms] = sum(errors) if files else math.inf, found
+        elif (price == called and tried[forms][1] == called) or high < 2 * low:
             break
-    return _search(choices, budget, price, 0.005)[1] or files or least
+        called = tried[forms][1]
+        price = _near(called, price)  # forms that cannot meet the budget, or fill it, call for an extreme one
+        price = price if low < price < high else math.sqrt(low * high)
+        low, high = (price, high) if sum(choice.choose(price) for choice in choices) > budget else (low, price)
+    forms = min(tried, key=tried.__getitem__)
+    for choice, form in zip(choices, forms, strict=True):
+        choice.form = form
+    return tried[forms][1]
 
 
-def _rechosen(choices: Sequence[Choice], price: float) -> float:
-    """Let each image choose again. Returns the most rungs that one moved."""
-    before = [choice.form for choice in choices]
-    for choice in choices:
-        choice.choose(price)
-    return float(before != [choice.form for choice in choices])
+def _near(price: float, last: float) -> float:
+    return min(max(price, last / _LONGEST_MOVE), last * _LONGEST_MOVE)
 
 
 def _search(choices: Sequence[Choice], budget: int, price: float, slack: float) -> tuple[float, list[bytes]]:
     """About the lowest price at which the files fit, and those; none if no price will do."""
-    low, high, best, slope, last = _CHEAPEST, _DEAREST, [], -0.5, None
-    for _ in range(16):
+    low, high, slope = _CHEAPEST, _DEAREST, -0.5  # the slope is of log bytes against log price
+    best: list[bytes] = []
+    last: tuple[float, int] | None = None
+    for _ in range(_TRIES):
         files = [choice.encode(price) for choice in choices]
-        total = sum(map(len, files))
-        if total <= budget:
-            high, best = price, files if total > sum(map(len, best)) else best
-        else:
+        if (total := sum(map(len, files))) > budget:
             low = price
+        else:
+            high, best = price, max(best, files, key=lambda some: sum(map(len, some)))
         if (1 - slack) * budget <= total <= budget or high < low * (1 + slack / 4):
             break
         if last:
-            slope = min(max(math.log(total / last[1]) / math.log(price / last[0]), -2), -0.02)
-        last = price, total
-        price *= (
-            ((1 - slack / 2) * budget / total) ** (1 / slope) if slope < -0.02 else 100 ** (1 if total > budget else -1)
-        )
+            slope = min(math.log(total / last[1]) / math.log(price / last[0]), -1e-3)
+        last, move = (price, total), math.log((1 - slack / 2) * budget / total) / slope
+        price = _near(price * math.exp(min(move, 50)), price)
         price = price if low < price < high else math.sqrt(low * high)
     return high if best else price, best

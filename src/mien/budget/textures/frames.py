@@ -5,9 +5,11 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset, Part
 from mien.asset.look import named_references, placed
+from mien.asset.model import Json
 from mien.asset.tangents import frames_at, with_tangents
 from mien.budget.textures.islands import owners_at
 from mien.budget.textures.sheet import Sheet
+from mien.budget.textures.uses import materials_of
 from mien.geometry.measure import normalised, signed_areas
 from mien.geometry.weld import distinct_rows
 from mien.render import rasterise_uv
@@ -16,9 +18,9 @@ DIRECTED = ("normalTexture", "clearcoatNormalTexture", "anisotropyTexture")  # m
 _AGREEMENT = 0.97  # the cosine between two turns that may share a texel
 
 
-def directed_maps(asset: Asset, part: Part) -> dict[str, dict[str, object]]:
-    material = {} if part.material is None else asset.document["materials"][part.material]
-    return {slot: info for slot, info in named_references(material) if slot in DIRECTED}
+def directed_maps(asset: Asset, part: Part) -> dict[str, Json]:
+    materials = [asset.document["materials"][number] for number in reversed(materials_of(part))]
+    return {slot: info for slot, info in named_references(materials) if slot in DIRECTED}
 
 
 def with_own_frames(asset: Asset, part: Part) -> Part:

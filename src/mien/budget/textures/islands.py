@@ -40,7 +40,7 @@ def is_stacked(uv: Array, triangles: Array, owners: Array) -> bool:
     return bool(np.abs(signed_areas(uv[triangles])).sum() > 1.02 * (owners >= 0).mean())
 
 
-def repacked(uv: Array, triangles: Array, labels: Array, owners: Array, density: Array, size: tuple[int, int]) -> Array:
+def repacked(uv: Array, triangles: Array, labels: Array, owners: Array, density: Array, size: Array) -> Array:
     """UVs with each island scaled to its mean `density`, a square map of relative texels for each area, and packed."""
     flat, own = np.abs(signed_areas(uv[triangles])) + 1e-14, labels[triangles[:, 0]]
     means = np.bincount(own, flat * owners_at(density, uv[triangles].mean(axis=1))) / np.bincount(own, flat)
@@ -65,4 +65,5 @@ def _outline(points: Array, owners: Array, label: int, scale: Array) -> Array:
         if len(found) == 1:
             return (found[0][:, 0] + (left - 2.5, top - 2.5)) / _SIDE * scale
     padded = (points[:, None] * scale + 0.25 * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])).reshape(-1, 2)
-    return cv2.convexHull(padded.astype(np.float32))[:, 0].astype(float)
+    hull = cv2.convexHull(padded.astype(np.float32))
+    return cv2.approxPolyDP(hull, 0.1, closed=True)[:, 0].astype(float)

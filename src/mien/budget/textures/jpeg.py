@@ -9,10 +9,11 @@ from mien.budget.textures.trellis import choose_ac, choose_dc
 from mien.jit import spread
 from mien.media import shrunk
 
-# A step q costs w·q²/12 in error and saves log2(q) bits, so the best has w·q² = 6 / ln 2. Dropping coefficients
-# moves that a little.
-AC_STEP, DC_STEP = 6.0, 5.0
-WORTH_CODING = 6.0  # bits
+# A step q costs w·q²/12 in error and saves log2(q) bits, so the best has w·q² = 6 / ln 2. Finer ones do better
+# here, as the search drops what is not worth its bits.
+AC_STEP, DC_STEP = 5.5, 3.5
+WORTH_CODING = 6.0  # bits: about what a coefficient costs
+ENDING = 0.6  # of an end-of-run code, which empty blocks before it would have needed in any case
 _SAMPLE = 4096  # blocks that the tables are made from
 _FIRST_BITS = 2.0 + np.arange(256) // 16 * 0.7 + np.arange(256) % 16 * 0.7
 
@@ -37,7 +38,7 @@ class Jpeg:
         weights, shapes = (values.ravel() for values in self._canvas.weights(self._sizes[k], k))
         values, weights, grid = self._values[k].reshape(-1, 64), weights / price, self._values[k].shape[:2]
         chosen, steps = _alternating(values, weights, shapes)
-        order = dc_order(*grid, 1 if k else self._sampling)
+        order = dc_order(self._values[k], 1 if k else self._sampling)
         chosen[order, 0], steps[0] = _direct(values[order, 0].astype(float), (weights * spectra()[shapes, 0])[order])
         return chosen.reshape(*grid, 64), steps
 
@@ -57,9 +58,6 @@ def _alternating(values: Array, weights: Array, shapes: Array) -> tuple[Array, A
     if not coded.any() and len(some) == len(values):
         return levels, steps
     return _trellis(values, weights, shapes, steps, bits), steps
-
-
-ENDING = 0.6
 
 
 def _trellis(values: Array, weights: Array, shapes: Array, steps: Array, bits: Array) -> Array:

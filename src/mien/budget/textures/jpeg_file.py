@@ -19,8 +19,9 @@ _LONGEST_CODE, _LONGEST_RUN = 16, 0x7FFF
 _BITS = np.array([value.bit_length() for value in range(1 << 15)], np.uint8)
 
 
-def dc_order(rows: int, columns: int, sampling: int) -> Array:
+def dc_order(plane: Array, sampling: int) -> Array:
     """A plane's blocks in the order of the DC scan, which takes them in squares of `sampling` a side."""
+    rows, columns = plane.shape[:2]
     squares = np.arange(rows * columns).reshape(rows // sampling, sampling, columns // sampling, sampling)
     return squares.transpose(0, 2, 1, 3).ravel()
 
@@ -39,7 +40,7 @@ def write_jpeg(size: tuple[int, int], planes: Sequence[Array], steps: Sequence[A
         _segment(0xC2, struct.pack(">BHHB", 8, size[1], size[0], len(planes)) + bytes(frame)),
     ]
     units = [
-        dc_tokens(plane[..., 0].ravel()[dc_order(*plane.shape[:2], sampling)]).reshape(-1, sampling**2)
+        dc_tokens(plane[..., 0].ravel()[dc_order(plane, sampling)]).reshape(-1, sampling**2)
         for plane, sampling in zip(planes, samplings, strict=True)
     ]
     tokens = np.hstack([unit + 256 * min(k, 1) for k, unit in enumerate(units)]).ravel()

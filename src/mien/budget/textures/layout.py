@@ -20,8 +20,9 @@ from mien.render import rasterise_uv
 
 CELLS = 64
 GUTTER = 2.0  # texels between islands, so that bilinear sampling never mixes two
+MIP_GUTTER = 1 / 256  # and at least this share of the side, for the mip-maps of a large image
 AIR = 2e-3  # what an empty cell asks for, against the mean
-STRAIGHT, STRAIGHT_STACKED = 1.0, 100.0
+STRAIGHT, STRAIGHT_STACKED = 1.0, 1000.0  # the weight of `_straightness`
 TEXELS_PER_ISLAND = 400  # with fewer, gutters take so much that the mesh is cut anew
 MOST_RECUT = 100_000  # triangles; xatlas is slow beyond
 
@@ -36,20 +37,18 @@ def lay_out(sheet: Sheet, images: Mapping[int, Array], size: Size, *, recut: boo
         cut, fresh = _recut(sheet)
         if (found := islands(fresh, cut.triangles))[0].max() < labels.max() / 2:
             sheet, uv, (labels, owners) = cut, fresh, found
-    side = CELLS * int(np.clip(round(2 * np.sqrt(texels) / CELLS), 4, 10))
+    cells = int(min(CELLS, np.sqrt(texels) / GUTTER + 2))  # one cell must be able to hold a gutter
+    side = cells * int(np.clip(round(2 * np.sqrt(texels) / cells), 4, 10))  # of the map of demand
     if labels.max() > 0:
         density = cv2.dilate(demand(sheet, images, uv, side // 2)[0], np.ones((2, 2))) ** (1 / (1 + POWER))
-        coarse = min(1, 512 / max(size))  # packing finer is slow, and the warp closes the gaps
-        uv = repacked(uv, sheet.triangles, labels, owners, density, (coarse * size[0], coarse * size[1]))
-        uv = _normalised(uv, sheet.triangles)
-    costs = [
-        _by_cell(*demand(sheet, images, uv, side)),
-        _gutters(uv, sheet.triangles, labels, GUTTER / np.sqrt(texels)),
-    ]
+        coarse = np.multiply(size, min(1, 512 / max(size)))  # packing finer is slow, and the warp closes the gaps
+        uv = _normalised(repacked(uv, sheet.triangles, labels, owners, density, coarse), sheet.triangles)
+    gutters = _gutters(uv, sheet.triangles, labels, max(GUTTER / np.sqrt(texels), MIP_GUTTER), cells)
+    stiffness = _straightness(sheet, uv, cells) * (STRAIGHT_STACKED if stacked else STRAIGHT)
     extent = size / np.sqrt(texels)
-    nodes = warp(costs, _straightness(sheet, uv) * (STRAIGHT_STACKED if stacked else STRAIGHT), extent) / extent
+    nodes = warp([_by_cell(*demand(sheet, images, uv, side), cells), gutters], stiffness, extent) / extent
     margin = np.minimum(0.5 / np.array(size), 0.25)  # so that no sample wraps round
-    return sheet, margin + (1 - 2 * margin) * _unfolded(uv, grid_matrix(uv, CELLS) @ nodes, sheet.triangles), stacked
+    return sheet, margin + (1 - 2 * margin) * _unfolded(uv, grid_matrix(uv, cells) @ nodes, sheet.triangles), stacked
 
 
 def _unfolded(before: Array, uv: Array, triangles: Array) -> Array:
@@ -78,37 +77,39 @@ def _recut(sheet: Sheet) -> tuple[Sheet, Array]:
     return sheet.remade(old, triangles), _normalised(uv.astype(float), triangles)
 
 
-def _by_cell(weights: Array, metrics: Array) -> Stretch:
+def _by_cell(weights: Array, metrics: Array, cells: int) -> Stretch:
     air = AIR * np.array([1, 0.5, 0, 0.5])
-    sums = shrunk(np.dstack([weights, metrics * weights[..., None]]), (CELLS, CELLS)) * weights.size + air
-    return Stretch(sums[..., 0] / CELLS**2, sums[..., 1:] / sums[..., :1], POWER)
+    sums = shrunk(np.dstack([weights, metrics * weights[..., None]]), (cells, cells)) * weights.size + air
+    return Stretch(sums[..., 0] / cells**2, sums[..., 1:] / sums[..., :1], POWER)
 
 
-def _gutters(uv: Array, triangles: Array, labels: Array, width: float) -> Stretch:
+def _gutters(uv: Array, triangles: Array, labels: Array, width: float, cells: int) -> Stretch:
     """A cost that rises steeply as the gap between two islands falls below `width`."""
-    drawn = rasterise_uv(uv, triangles, (8 * CELLS, 8 * CELLS))
+    drawn = rasterise_uv(uv, triangles, (8 * cells, 8 * cells))
+    column, line = (uv[triangles].mean(axis=1) * 8 * cells).astype(int).T
+    drawn.triangle[line, column] = np.arange(len(triangles))  # an island may be a mere point, for a flat colour
     places = np.indices(drawn.triangle.shape)[::-1].transpose(1, 2, 0)
     nearest = drawn.spread(np.dstack([places, labels[triangles[drawn.triangle, 0]]]))
-    totals = np.zeros((CELLS**2, 4))
+    totals = np.zeros((cells**2, 4))
     for one, other in ((np.s_[:, 1:], np.s_[:, :-1]), (np.s_[1:], np.s_[:-1])):
         divide = nearest[one][..., 2] != nearest[other][..., 2]
         gaps = (nearest[one] - nearest[other])[divide][:, :2] / 8  # in cells
         spans = lengths(gaps)
-        x, y = (gaps / (spans * np.clip(spans - 1 / 8, 1 / 4, 1))[:, None]).T * CELLS * width
-        cells = places[one][divide] // 8 @ np.array([1, CELLS])
-        totals += sum_at(cells[:, None], np.c_[np.ones(len(x)), x * x, x * y, y * y], CELLS**2)
+        x, y = (gaps / (spans * np.clip(spans - 1 / 8, 1 / 4, 1))[:, None]).T * cells * width
+        own = places[one][divide] // 8 @ np.array([1, cells])
+        totals += sum_at(own[:, None], np.c_[np.ones(len(x)), x * x, x * y, y * y], cells**2)
     counts = totals[:, :1]
     metric = totals[:, 1:] / np.maximum(counts, 1) + np.array([1e-3, 0, 1e-3])
     # At this weight, a gap of `width` just bears the pressure of the charts.
-    weight = POWER * width / CELLS / 4 * np.minimum(counts / 4, 1)
-    return Stretch(weight.reshape(CELLS, CELLS), metric.reshape(CELLS, CELLS, 3), 2)
+    weight = POWER * width / cells / 4 * np.minimum(counts / 4, 1)
+    return Stretch(weight.reshape(cells, cells), metric.reshape(cells, cells, 3), 2)
 
 
-def _straightness(sheet: Sheet, uv: Array) -> sparse.csr_array:
+def _straightness(sheet: Sheet, uv: Array, cells: int) -> sparse.csr_array:
     """A cost for bending long edges. A triangle cannot follow, and would fold, or slip against those on top of it."""
     ends = uv[sheet.triangles].reshape(-1, 2), uv[np.roll(sheet.triangles, 1, axis=1)].reshape(-1, 2)
     spans = lengths(ends[0] - ends[1])
-    long = spans > 0.5 / CELLS
+    long = spans > 0.5 / cells
     a, b, shares = ends[0][long], ends[1][long], np.repeat(sheet.mass + 1 / len(sheet.mass), 3)[long]
-    bends = grid_matrix((a + b) / 2, CELLS) - (grid_matrix(a, CELLS) + grid_matrix(b, CELLS)) / 2
+    bends = grid_matrix((a + b) / 2, cells) - (grid_matrix(a, cells) + grid_matrix(b, cells)) / 2
     return (bends.T @ sparse.diags_array(shares / spans[long] ** 2) @ bends).tocsr()

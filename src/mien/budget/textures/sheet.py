@@ -63,6 +63,11 @@ class Sheet:
         """(T,) each triangle's share of the worth."""
         return self.values * self.areas / (self.values * self.areas).sum()
 
+    def readers(self, image: int) -> Array:
+        """(T,) which triangles show that image."""
+        own = {(use.part, use.look.uv_name) for use in self.uses if use.image == image}
+        return np.repeat([(use.part, use.look.uv_name) in own for use in self.channels], np.diff(self.starts))
+
     def remade(self, vertices: Array, triangles: Array) -> "Sheet":
         """With the listed `vertices`, and the same triangles among those."""
         own = {name: getattr(self, name)[vertices] for name in ("origins", "positions", "uv")}

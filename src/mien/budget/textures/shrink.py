@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part
+from mien.budget.attention import Attention
 from mien.budget.textures.canvas import Canvas, scaled
 from mien.budget.textures.fit import read_at, transferred
-from mien.budget.textures.frames import reframed
+from mien.budget.textures.frames import reframed, with_own_frames
 from mien.budget.textures.layout import lay_out
 from mien.budget.textures.sheet import Sheet, groups
 from mien.budget.textures.uses import Use, uses_of
@@ -21,53 +23,45 @@ _PROBES = 50_000
 
 
 def shrink(
-    asset: Asset, worth: Worth, images: Mapping[int, Array], side: int, *, locked: Collection[int], seed: int
+    attention: Attention, asset: Asset, images: Mapping[int, Array], side: int, locked: Collection[int]
 ) -> tuple[Asset, dict[int, Array]]:
     """The asset with its new UVs, and the pixels of those of its `images` that changed. `locked` parts keep theirs."""
-    uses, free = uses_of(asset)
+    framed = replace(asset, parts=tuple(with_own_frames(asset, part) for part in asset.parts))
+    worth, (uses, free) = Worth.of(attention, framed), uses_of(asset)
     large = {number for number, pixels in images.items() if max(pixels.shape[:2]) > side}
-    plain = {
-        n for n, pixels in images.items() if (pixels[::16] == pixels[0, 0]).all() and (pixels == pixels[0, 0]).all()
-    }
-    changed: dict[int, Array] = {}
+    plain = set(filter(lambda number: _is_plain(images[number]), images))
+    varied = [use for use in uses if use.image not in plain]  # one colour looks the same under any UVs
 
-    def resize(number: int) -> Array:
-        if number not in changed and number in large:
-            canvas = Canvas.of(
-                images[number], asset, worth, [u for u in uses if u.image == number], free=number in free
-            )
-            changed[number] = canvas.resized(scaled(canvas.size, side))
-        return changed.get(number, images[number])
+    @cache
+    def resized(number: int) -> Array:
+        canvas = Canvas.of(images[number], framed, worth, [u for u in uses if u.image == number], free=number in free)
+        return canvas.resized(scaled(canvas.size, side))
 
-    parts = list(asset.parts)
-    for group in groups([use for use in uses if use.image not in plain]):
-        numbers = {use.image for use in group}
-        held = numbers & free or numbers - set(images) or any(use.part in locked for use in group)
-        if held or not numbers & large or not (sheet := Sheet.of(asset, worth, group)):
+    parts, changed = dict[int, Part](), dict[int, Array]()
+    for group in groups(varied):
+        numbers, members = {use.image for use in group}, {use.part for use in group}
+        held = numbers & free or numbers - set(images) or members & set(locked)
+        if held or not numbers & large or not (sheet := Sheet.of(framed, worth, group)):
             continue
         lead = max((use for use in group if use.image in large), key=lambda use: ROLES[use.role])
-        alone = all(use in group for use in uses if use.image not in plain and use.part in {u.part for u in group})
-        alone &= len(sheet.channels) == len({use.part for use in group})
+        alone = sum(use.part in members for use in varied) == len(group) and len(sheet.channels) == len(members)
         sheet, uv, stacked = lay_out(sheet, images, scaled(images[lead.image].shape[1::-1], side), recut=alone)
-        moved, turns = reframed(asset, sheet, _moved(parts, sheet, uv), uv, stacked=stacked)
+        moved, turns = reframed(framed, sheet, _moved(framed.parts, sheet, uv), uv, stacked=stacked)
         baked = {number: _bake(sheet, uv, use, images[number], side, turns) for number, use in sheet.images.items()}
-        ours, theirs = _errors(
-            sheet, lead, images[lead.image], [(baked[lead.image], uv), (resize(lead.image), sheet.uv)], seed
-        )
-        if ours < theirs:
+        rivals = (baked[lead.image], uv), (resized(lead.image), sheet.uv)
+        if np.argmin(_errors(sheet, lead, images[lead.image], rivals, attention.settings.seed)) == 0:
             changed |= baked
             for use, part in zip(sheet.channels, moved, strict=True):
-                name = use.look.uv_name  # a part may be here twice, with two UV sets
-                parts[use.part] = (
-                    part if alone or turns is not None else _with(parts[use.part], name, part.attributes[name])
-                )
-    for number in sorted(large):
-        resize(number)
-    return replace(asset, parts=tuple(parts)), changed
+                earlier = parts.get(use.part, part)  # it may have been moved in another UV set
+                names = {use.look.uv_name, "TANGENT" if turns is not None else None}
+                own = {name: values for name, values in part.attributes.items() if name in names}
+                parts[use.part] = replace(earlier, attributes={**earlier.attributes, **own})
+    changed |= {number: resized(number) for number in sorted(large - set(changed))}
+    return replace(asset, parts=tuple(parts.get(k, part) for k, part in enumerate(asset.parts))), changed
 
 
-def _with(part: Part, name: str, values: Array) -> Part:
-    return replace(part, attributes={**part.attributes, name: values.astype(np.float32)})
+def _is_plain(pixels: Array) -> bool:
+    return all((some == pixels[0, 0]).all() for some in (pixels[::32], pixels))
 
 
 def _moved(parts: Sequence[Part], sheet: Sheet, uv: Array) -> list[Part]:
@@ -80,13 +74,13 @@ def _moved(parts: Sequence[Part], sheet: Sheet, uv: Array) -> list[Part]:
         else:
             placed = np.full((len(part.positions), 2), 0.5)
             placed[sheet.origins[own]] = uv[own]
-        result.append(_with(part, use.look.uv_name, use.look.own_uv(placed)))
+        given = {use.look.uv_name: use.look.own_uv(placed).astype(np.float32)}
+        result.append(replace(part, attributes={**part.attributes, **given}))
     return result
 
 
 def _bake(sheet: Sheet, uv: Array, use: Use, pixels: Array, side: int, turns: Array | None) -> Array:
-    reading = {(other.part, other.look.uv_name) for other in sheet.uses if other.image == use.image}
-    own = np.repeat([(c.part, c.look.uv_name) in reading for c in sheet.channels], np.diff(sheet.starts))
+    own = sheet.readers(use.image)
     corners, weights = sheet.triangles[own], np.maximum(sheet.values[own], 1e-3 * sheet.values[own].max())
     return transferred(
         pixels, sheet.uv[corners], uv[corners], weights, scaled(pixels.shape[1::-1], side), colour=use.role == "colour",
@@ -97,11 +91,7 @@ def _bake(sheet: Sheet, uv: Array, use: Use, pixels: Array, side: int, turns: Ar
 def _errors(sheet: Sheet, use: Use, source: Array, candidates: Sequence[tuple[Array, Array]], seed: int) -> list[float]:
     """The mean difference from the source of each image under its UVs, at points drawn by worth."""
     random = np.random.default_rng(abs(seed))
-    reading = np.repeat(
-        [any(u.image == use.image and u.part == c.part for u in sheet.uses) for c in sheet.channels],
-        np.diff(sheet.starts),
-    )
-    chances = sheet.mass * reading
+    chances = sheet.mass * sheet.readers(use.image)
     at = (
         sheet.triangles[random.choice(len(chances), _PROBES, p=chances / chances.sum())],
         random.dirichlet([1] * 3, _PROBES),

@@ -1,6 +1,6 @@
 """`texture`: the same asset with cheaper textures."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +13,6 @@ from mien.budget.problem import named_pieces
 from mien.budget.settings import Settings
 from mien.budget.textures.allot import SMALLEST_SIDE, Choice, allot
 from mien.budget.textures.canvas import Canvas
-from mien.budget.textures.frames import with_own_frames
 from mien.budget.textures.paint import needs_atlas, with_atlas
 from mien.budget.textures.shrink import shrink
 from mien.budget.textures.store import becomes_webp, decoded, describe, lossless, with_images
@@ -22,7 +21,7 @@ from mien.budget.textures.worth import KIND, Worth
 from mien.errors import BudgetError, InputError, about, warn
 from mien.media import MAX_SIDE
 
-BYTES_PER_TEXEL = 1.0  # without a budget of bytes, a lossy image gets this much: its loss does not show
+LOSSLESS_UP_TO = 500_000  # bytes: a new image is stored without loss up to this, or up to its source's
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Limits:
 
     def admit(self, asset: Asset) -> bool:
         rows = describe(asset)
-        small = self.size is None or all(max(row["width"] or 0, row["height"] or 0) <= self.size for row in rows)
+        small = self.size is None or all(max(row["width"], row["height"]) <= self.size for row in rows)
         return small and (self.bytes is None or sum(row["bytes"] for row in rows) <= self.bytes)
 
 
@@ -86,10 +85,15 @@ class Texturer(Attention):
             )
         if result is self.asset:
             warn(f"{self.asset.file or 'the asset'}: its textures are within that budget, so it is left as it is")
+        elif limits.bytes is None and 0 < sum(map(len, self.asset.images)) < sum(map(len, result.images)):
+            warn(
+                f"{self.asset.file or 'the asset'}: its smaller textures are lossless and take more bytes; add --bytes"
+            )
         return result
 
     def __call__(self, limits: Limits, level: Asset | None = None) -> Asset:
-        given = asset = level or self.asset
+        """The asset, or a `level` of detail of it, within the limits."""
+        asset = level or self.asset
         bare = [k for k, part in enumerate(asset.parts) if needs_atlas(asset, part) and k not in self._locked]
         if limits.size and bare:
             asset = with_atlas(asset, self.asset, bare, 2 * limits.size)
@@ -98,34 +102,35 @@ class Texturer(Attention):
         images = decoded(asset, uses_of(asset)[0])
         changed: dict[int, Array] = {}
         if limits.size and not Limits(size=limits.size).admit(asset):
-            parts = (p if k in self._locked else with_own_frames(asset, p) for k, p in enumerate(asset.parts))
-            asset = replace(asset, parts=tuple(parts))
-            worth, seed = Worth.of(self, asset), self.settings.seed
-            asset, changed = shrink(asset, worth, images, limits.size, locked=self._locked, seed=seed)
-        ceiling = sum(map(len, (asset if asset is not given and bare else given).images))
-        return with_images(asset, self._encoded(asset, images, changed, limits, ceiling))
+            asset, changed = shrink(self, asset, images, limits.size, self._locked)
+        return with_images(
+            asset, _encoded(asset, Worth.of(self, asset, coding=True), images | changed, set(changed), limits)
+        )
 
-    def _encoded(
-        self, asset: Asset, images: dict[int, Array], changed: dict[int, Array], limits: Limits, ceiling: int
-    ) -> "dict[int, bytes]":
-        worth, (uses, free) = Worth.of(self, asset, coding=True), uses_of(asset)
 
-        def choice(number: int, *, resize: bool) -> Choice:
-            webp, pixels = becomes_webp(asset, number, limits.webp), changed.get(number, images[number])
-            canvas = Canvas.of(pixels, asset, worth, [use for use in uses if use.image == number], free=number in free)
-            whole = lossless(pixels, webp=webp, effort=1) if number in changed else asset.images[number]
-            return Choice(canvas, whole, webp=webp, resize=resize)
+def _encoded(
+    asset: Asset, worth: Worth, images: dict[int, Array], changed: set[int], limits: Limits
+) -> dict[int, bytes]:
+    """New files for the `changed` images, and for any others if the bytes call for that."""
+    uses, free = uses_of(asset)
 
-        files = {}
-        for number, pixels in changed.items() if limits.bytes is None or limits.bytes >= ceiling else ():
-            if image_type(asset.images[number]) == "png" and not limits.webp:
-                files[number] = lossless(pixels, webp=False)
-            else:
-                one, ample = choice(number, resize=False), int(BYTES_PER_TEXEL * pixels[..., 0].size) + 1000
-                (files[number],) = allot([one], max(min(ample, len(asset.images[number])), len(one.smallest())))
-        total = sum(len(files.get(number, data)) for number, data in enumerate(asset.images))
-        if limits.bytes is None or (len(files) == len(changed) and total <= min(limits.bytes, ceiling)):
+    def choice(number: int) -> Choice:
+        webp, pixels = becomes_webp(asset, number, limits.webp), images[number]
+        canvas = Canvas.of(pixels, asset, worth, [use for use in uses if use.image == number], free=number in free)
+        whole = lossless(pixels, webp=webp, effort=1) if number in changed else asset.images[number]
+        return Choice(canvas, whole, webp=webp)
+
+    def ample(number: int) -> bytes:
+        source, webp = asset.images[number], becomes_webp(asset, number, limits.webp)
+        exact = lossless(images[number], webp=webp)
+        keep = image_type(source) == "png" or len(exact) <= max(len(source), LOSSLESS_UP_TO)
+        return exact if keep else choice(number).ample(len(source))
+
+    others = sum(len(data) for number, data in enumerate(asset.images) if number not in changed)
+    # Under half a byte for each texel, that is not worth trying.
+    if limits.bytes is None or limits.bytes > others + sum(images[number][..., 0].size for number in changed) / 2:
+        files = {number: ample(number) for number in sorted(changed)}
+        if limits.bytes is None or others + sum(map(len, files.values())) <= limits.bytes:
             return files
-        reserved = sum(len(data) for number, data in enumerate(asset.images) if number not in images)
-        choices = [choice(number, resize=True) for number in images]
-        return dict(zip(images, allot(choices, min(limits.bytes, ceiling), reserved), strict=True))
+    reserved = sum(len(data) for number, data in enumerate(asset.images) if number not in images)
+    return dict(zip(images, allot(list(map(choice, images)), limits.bytes, reserved=reserved), strict=True))

@@ -7,10 +7,10 @@ from typing import Any
 
 from mien.arrays import Array
 from mien.asset import Asset
-from mien.asset.linked import image_type
+from mien.asset.linked import image_type, texture_sides
 from mien.budget.textures.uses import Use
 from mien.errors import warn
-from mien.media import decode_image, encode_image, filled, image_size
+from mien.media import decode_image, encode_image, filled
 
 WEBP = "EXT_texture_webp"
 
@@ -29,10 +29,10 @@ def decoded(asset: Asset, uses: Sequence[Use]) -> dict[int, Array]:
     return images
 
 
-def lossless(pixels: Array, *, webp: bool, effort: int = 6) -> bytes:
+def lossless(pixels: Array, *, webp: bool, effort: int = 4) -> bytes:
     pixels = pixels[..., : 3 + (pixels[..., 3].min() < 255)]
     options = {"format": "WEBP", "lossless": True, "exact": True, "method": 1} if webp else {"compress_level": effort}
-    return encode_image(pixels, **options)  # type: ignore[arg-type]
+    return encode_image(pixels, **options)
 
 
 def becomes_webp(asset: Asset, number: int, wanted: bool) -> bool:
@@ -59,10 +59,10 @@ def with_images(asset: Asset, files: Mapping[int, bytes]) -> Asset:
 
 
 def describe(asset: Asset) -> list[dict[str, Any]]:
-    """Each image's name, format, bytes, width and height; a KTX2 image's sides are not read."""
+    """Each image's name, format, bytes, width and height."""
     rows = []
     for number, (entry, data) in enumerate(zip(asset.document.get("images", []), asset.images, strict=True)):
-        width, height = (None, None) if image_type(data) == "ktx2" else image_size(data)
+        width, height = texture_sides(data)
         name = str(entry.get("name") or f"image {number}")
         rows.append({"image": name, "format": image_type(data), "width": width, "height": height, "bytes": len(data)})
     return rows

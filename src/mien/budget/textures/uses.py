@@ -45,7 +45,7 @@ def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
     free = {image for p in lines for _, _, image in _slots(document, p["material"])}
     scrolled = _animated_materials(document)
     for index, part in enumerate(asset.parts):
-        for number in _materials(part):
+        for number in materials_of(part):
             material = document["materials"][number]
             toon = material.get("extensions", {}).get("VRMC_materials_mtoon", {})
             moving = number in scrolled or any(v for key, v in toon.items() if key.endswith("SpeedFactor"))
@@ -66,7 +66,8 @@ def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
     return uses, free | set(range(len(asset.images))) - {use.image for use in uses}
 
 
-def _materials(part: Part) -> list[int]:
+def materials_of(part: Part) -> list[int]:
+    """Its own, and those of its variants."""
     variants = part.other.get("extensions", {}).get("KHR_materials_variants", {}).get("mappings", [])
     return [n for n in dict.fromkeys([part.material, *(variant["material"] for variant in variants)]) if n is not None]
 

@@ -11,7 +11,7 @@ from mien.arrays import Array
 from mien.budget.textures.canvas import DCT, YCC, Canvas, coefficients, planes, spectra
 from mien.media import encode_image
 
-WORTH_CODING = 4.0  # bits
+WORTH_CODING = 6.0  # bits
 STEP = 9.0  # as in `jpeg`
 _QUALITIES = ((4, 8, 14, 26, 38, 52, 75, 130), (100, 95, 88, 75, 50, 25, 8, 0))  # about the step that each uses
 

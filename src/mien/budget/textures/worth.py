@@ -14,8 +14,8 @@ from mien.geometry.measure import areas
 
 KIND = "blur"
 COMPRESSION = 0.2  # that map's share in what steers a codec; the blur map has the rest
-GLANCE = 0.2  # JODs added everywhere: the rest of a head is seen too
-BEHIND = 0.2  # added again for what faces backwards, which has views to itself
+GLANCE = 0.15  # JODs added everywhere: the rest of a head is seen too
+BEHIND = 0.3  # added again for what faces backwards, which has views to itself
 BODY_SCALE = 0.35  # a whole figure is seen from further off than its face
 ROLES = {"colour": 1.0, "normal": 0.4, "data": 0.2}  # what a change of one level does to the picture
 
