@@ -37,20 +37,8 @@ def test_a_chain_names_its_files(cli, small_file, tmp_path):
 
 
 def test_optimize_and_an_edited_landmark_file(cli, small_file, tmp_path):
-    options = (
-        "optimize",
-        small_file,
-        "-o",
-        tmp_path,
-        "--texture-size",
-        128,
-        "--texture-bytes",
-        "9k",
-        "--triangles",
-        1500,
-        "--json",
-    )
-    (level,) = json.loads(cli(*options).out)["lods"]
+    options = ("optimize", small_file, "-o", tmp_path, "--triangles", 1500, "--json")
+    (level,) = json.loads(cli(*options, "--texture-size", 128, "--texture-bytes", "9k").out)["lods"]
     assert level["face"] < level["uniform_face"]
     assert_valid(tmp_path / level["file"])
     assert decode_image(mien.load(tmp_path / level["file"]).images[0]).shape[:2] == (128, 128)

@@ -6,6 +6,7 @@ picks its size and form, and the price is then searched for the budget.
 
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from mien.budget.textures.jpeg import Jpeg
 from mien.budget.textures.png import Png
 from mien.budget.textures.webp import Webp
 from mien.errors import BudgetError
+from mien.jit import threads
 from mien.media import decode_image
 
 SMALLEST_SIDE = 16
@@ -94,8 +96,13 @@ class Choice:
             return self.error(data) + 8 * price * len(data), len(data)
 
         best = self.form or Form(0)
-        while (better := min([best, *self._neighbours(best)], key=cost)) != best:
-            best = better
+        with ThreadPoolExecutor(threads()) as pool:
+            while True:
+                near = list(dict.fromkeys([best, *self._neighbours(best)]))
+                list(pool.map(cost, {form.rung: form for form in near}.values()))  # resizing takes the longest
+                if (better := min(near, key=cost)) == best:
+                    break
+                best = better
         self.form = min(best, None, key=cost)
         self._coders = {form: coder for form, coder in self._coders.items() if form == self.form}
         return cost(self.form)[1]

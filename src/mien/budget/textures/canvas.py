@@ -1,7 +1,7 @@
 """One image as the codecs see it: its texels, and what an error costs at each place and frequency."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import cv2
@@ -80,6 +80,7 @@ class Canvas:
     value: Array  # a coarse map of what a squared error would cost if the whole image were like this place
     reach: Array  # likewise, log2 of the UV length of an eye distance
     masking: Array  # (h, w, 4) a factor on `value` for each plane
+    _weighed: dict[tuple[Size, int], tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, pixels: Array, asset: Asset, worth: Worth, uses: Sequence[Use], *, free: bool) -> "Canvas":
@@ -118,6 +119,11 @@ class Canvas:
 
     def weights(self, size: Size, plane: int) -> tuple[Array, Array]:
         """For each 8×8 block of a plane of that size: what a squared error weighs, and its row of `spectra`."""
+        if (size, plane) not in self._weighed:
+            self._weighed[size, plane] = self._weigh(size, plane)
+        return self._weighed[size, plane]
+
+    def _weigh(self, size: Size, plane: int) -> tuple[Array, Array]:
         blocks = -(-size[0] // 8), -(-size[1] // 8)
 
         def by_block(values: Array) -> Array:
@@ -159,6 +165,7 @@ class Canvas:
         """Weigh errors less where a first attempt has many: what is noticed grows more slowly than their square."""
         errors = cv2.GaussianBlur(self._block_errors(decoded)[0].astype(np.float32) / 64, (0, 0), 1)
         self.masking = ((errors + errors.sum(axis=2, keepdims=True)) / 2 + NOTICEABLE) ** -MASKING
+        self._weighed.clear()
 
 
 def _amounts(asset: Asset, worth: Worth, use: Use) -> tuple[Array, Array]:

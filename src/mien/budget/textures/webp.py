@@ -40,7 +40,7 @@ class Webp:
         quality = float(np.interp(step, *_QUALITIES))
         options = {
             "alpha_quality": int(min(100, 30 + quality)),
-            "method": 6 if pixels.size < 2**21 else 3,
+            "method": 4 if pixels.size < 2**22 else 2,
             "exact": True,
         }
         return encode_image(pixels, "WEBP", quality=quality, **options)
