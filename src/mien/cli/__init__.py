@@ -5,12 +5,21 @@ from typing import Annotated
 
 import typer
 
-from mien.cli import faces, lods, splats
+from mien.cli import faces, lods, splats, textures
 from mien.cli.output import note, show_progress_notes
 from mien.errors import MienError, collected_warnings
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (lods.demo, lods.optimize, lods.lod, splats.splat, lods.compare, faces.landmarks, faces.saliency):
+for command in (
+    lods.demo,
+    lods.optimize,
+    lods.lod,
+    textures.texture,
+    splats.splat,
+    lods.compare,
+    faces.landmarks,
+    faces.saliency,
+):
     app.command()(command)
 
 

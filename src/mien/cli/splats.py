@@ -16,7 +16,7 @@ def splat(
     asset: o.AssetFile,
     count: Annotated[int, Option(metavar="N", help="The number of splats, which training keeps.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help=".ply, .splat, .spz, .glb or .gltf.")],
-    steps: Annotated[int | None, Option(metavar="N", help="Of training; 0 converts at once. [default: 4000]")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Of training; 0 converts at once. [default: 3000]")] = None,
     views: Annotated[
         Path | None, Option(metavar="DIR", help="Train on these calibrated photos: COLMAP or transforms.json.")
     ] = None,

@@ -34,7 +34,7 @@ from mien.render.splats import device_named
 from mien.render.splats.layout import splats_of
 
 KIND = "blur"
-STEPS = 4000
+STEPS = 3000
 MOST_SPLATS, MOST_STEPS = 2_000_000, 10_000_000
 RENDER_PIXELS, PHOTO_PIXELS = 512, 800
 CONTRAST = 0.8  # density follows saliency to this power
