@@ -1,9 +1,11 @@
 """mien knows what people notice in a face. Names load on first use, so importing it costs nothing."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from mien.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from mien import study as study
     from mien.asset import Asset as Asset
     from mien.asset import Part as Part
     from mien.asset import load as load
@@ -45,14 +47,4 @@ _HOMES = {
     "perception.painted": ("save_saliency",),
     "perception.spread": ("saliency",),
 }
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"mien.{module}"), name)
-    raise AttributeError(f"module 'mien' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted(name for names in _HOMES.values() for name in names)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES, groups=("study",))

@@ -1,4 +1,4 @@
-"""The 32 points of the FaceMap study, and the Face that says where they are on an asset."""
+"""The Face: where the 32 points of the FaceMap study are on an asset."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,9 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.geometry.align import scale_of
+from mien.names import NAMES as NAMES
 from mien.render import Camera, orbit
 
-CENTRAL = ("lip_bottom", "lip_top", "nose_tip", "nose_bridge", "glabella", "forehead")
-PAIRED = (
-    "eyebrow_start", "inner_eye", "nose_side", "mouth_corner", "eye", "eyebrow_center", "lower_jaw",
-    "outer_eye", "lower_cheek", "upper_cheek", "eyebrow_end", "upper_jaw", "jaw_joint",
-)  # fmt: skip
-NAMES = (*CENTRAL, *(f"{name}_{side}" for side in ("right", "left") for name in PAIRED))
 EYES = [NAMES.index("eye_right"), NAMES.index("eye_left")]
 
 HEAD_CENTRE = (0.0, -0.2, -1.1)  # in the face's frame

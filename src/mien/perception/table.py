@@ -6,8 +6,8 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.face.points import CENTRAL, NAMES, PAIRED
 from mien.files import PathLike
+from mien.names import CENTRAL, NAMES, PAIRED
 from mien.tables import key_of, read_rows
 
 FACEMAP = Path(__file__).with_name("facemap.csv")
