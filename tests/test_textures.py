@@ -268,6 +268,14 @@ def test_uvs_that_must_stay(reason):
     assert gap(asset, made) < 3
 
 
+@pytest.mark.parametrize("options", [{"size": 96}, {"bytes": 3000}])
+def test_a_plain_image_and_uvs_without_area(options):
+    stripes = np.tile(blotches(0)[:1], (192, 1, 1)) + blotches(1)[:, :1] / 50
+    for pixels in (stripes, np.full((999, 999, 3), 0.3)):
+        asset = built([patch(lambda s, t: (s, 0.5 + 0 * t), 3)], encode_image(pixels))
+        assert gap(asset, mien.texture(asset, **options, **EVEN)) < 5
+
+
 def test_vertex_colours_get_an_atlas(tmp_path):
     part, builder = patch(lambda s, t: (s, t)), Builder()
     colours = np.c_[part.attributes["TEXCOORD_0"], np.full(len(part.positions), 0.2)]

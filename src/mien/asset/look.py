@@ -89,7 +89,7 @@ def named_references(tree: object) -> Iterator[tuple[str, Json]]:
     for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
         if str(key).endswith("Texture") and isinstance(value, dict) and "index" in value:
             yield str(key), value
-        else:
+        elif key != "extras":
             yield from named_references(value)
 
 

@@ -23,7 +23,8 @@ from mien.media import decode_image
 SMALLEST_SIDE = 16
 TEXELS_PER_BYTE = {"jpeg": 30, "webp": 30, "png": 3}  # where the search for a size starts
 UNSEEN = 0.01  # the price of a bit, in squared levels at a place of mean worth, below which loss does not show
-_QUICK = 520**2  # texels
+_QUICK, _FEW = 520**2, 3  # texels and images, up to which more forms are tried
+_AGREED = 0.35  # prices whose logarithms are this close call for the same forms
 _ROUNDS, _TRIES, _LONGEST_MOVE = 8, 16, 30.0
 _RUNG = 2**0.5
 _CHEAPEST, _DEAREST = 1e-14, 1e6
@@ -35,6 +36,9 @@ class Form(NamedTuple):
     subsampled: bool = False
 
 
+Forms = tuple[Form | None, ...]
+
+
 class Choice:
     """The ways to store one image, and the one that is taken for now."""
 
@@ -44,6 +48,7 @@ class Choice:
         self.kind = "webp" if webp else "png" if canvas.has_alpha else "jpeg"
         self._sizes = _ladder(scaled(canvas.size, _LARGEST_WEBP) if webp else canvas.size)
         self.form: Form | None = Form(0)  # None takes `whole`
+        self.rivals: list[Form] = []  # the next best, where those are quick to try
         self._pixels: dict[int, Array] = {}
         self._coders: dict[Form, Callable[[float], bytes]] = {}
 
@@ -87,7 +92,7 @@ class Choice:
     def error(self, data: bytes) -> float:
         return 0.0 if data is self.whole else self.canvas.error(decode_image(data))
 
-    def choose(self, price: float) -> int:
+    def choose(self, price: float, *, thorough: bool) -> int:
         """Walk the ladder to the form that costs least in error and bits together. Returns its bytes."""
 
         @cache
@@ -98,18 +103,21 @@ class Choice:
         best = self.form or Form(0)
         with ThreadPoolExecutor(threads()) as pool:
             while True:
-                near = list(dict.fromkeys([best, *self._neighbours(best)]))
+                near = list(dict.fromkeys([best, *self._neighbours(best, thorough)]))
                 list(pool.map(cost, {form.rung: form for form in near}.values()))  # resizing takes the longest
                 if (better := min(near, key=cost)) == best:
                     break
                 best = better
         self.form = min(best, None, key=cost)
+        if thorough:
+            quick = [form for form in near if form != self.form and math.prod(self._sizes[form.rung]) <= 4 * _QUICK]
+            self.rivals = sorted(quick, key=cost)[:2]
         self._coders = {form: coder for form, coder in self._coders.items() if form == self.form}
         return cost(self.form)[1]
 
-    def _neighbours(self, form: Form) -> list[Form]:
+    def _neighbours(self, form: Form, thorough: bool) -> list[Form]:
         """Cost is bumpy, as halving a size aligns its texels. So where trying is quick, more forms count as near."""
-        quick = math.prod(self._sizes[form.rung]) <= _QUICK
+        quick = thorough and math.prod(self._sizes[form.rung]) <= _QUICK
         rungs = range(max(form.rung - 1 - quick, 0), min(form.rung + 2 + quick, len(self._sizes)))
         forms = [other for rung in rungs for other in self._forms(rung)]
         return forms if quick else [*self._forms(form.rung), *(self._forms(rung)[-form.subsampled] for rung in rungs)]
@@ -147,23 +155,31 @@ def _settle(choices: Sequence[Choice], budget: int, price: float) -> float:
 
     At the price that one set of forms calls for, another may seem better that is not at its own. So each is tried.
     """
-    tried: dict[tuple[Form | None, ...], tuple[float, float]] = {}
-    low, high, called = _CHEAPEST, _DEAREST, price
-    for _ in range(_ROUNDS):
-        if (forms := tuple(choice.form for choice in choices)) not in tried:
-            found, files = _search(choices, budget, price, 0.03)
+    tried: dict[Forms, tuple[float, float]] = {}
+
+    def attempt(forms: Forms) -> tuple[float, float]:
+        """Take these forms. Returns their error within the budget, and the price that they call for."""
+        for choice, form in zip(choices, forms, strict=True):
+            choice.form = form
+        if forms not in tried:
+            found, files = _search(choices, budget, price, 0.02)
             errors = (choice.error(file) for choice, file in zip(choices, files, strict=True))
             tried[forms] = sum(errors) if files else math.inf, found
-        elif (price == called and tried[forms][1] == called) or high < 2 * low:
+        return tried[forms]
+
+    low, high, chosen_at = _CHEAPEST, _DEAREST, math.inf
+    for _ in range(_ROUNDS):
+        _, called = attempt(tuple(choice.form for choice in choices))
+        if abs(math.log(called) - math.log(chosen_at)) < _AGREED or high < 2 * low:
             break
-        called = tried[forms][1]
         price = _near(called, price)  # forms that cannot meet the budget, or fill it, call for an extreme one
-        price = price if low < price < high else math.sqrt(low * high)
-        low, high = (price, high) if sum(choice.choose(price) for choice in choices) > budget else (low, price)
-    forms = min(tried, key=tried.__getitem__)
-    for choice, form in zip(choices, forms, strict=True):
-        choice.form = form
-    return tried[forms][1]
+        price = chosen_at = price if low < price < high else math.sqrt(low * high)
+        total = sum(choice.choose(price, thorough=len(choices) <= _FEW) for choice in choices)
+        low, high = (price, high) if total > budget else (low, price)
+    best = min(tried, key=tried.__getitem__)
+    for k, choice in enumerate(choices):
+        best = min([best, *((*best[:k], rival, *best[k + 1 :]) for rival in choice.rivals)], key=attempt)
+    return attempt(best)[1]
 
 
 def _near(price: float, last: float) -> float:

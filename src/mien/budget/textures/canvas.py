@@ -33,11 +33,11 @@ DCT = np.kron(_BASIS, _BASIS)[ZIGZAG].astype(np.float32)
 # For Y, Cb, Cr and alpha: what an error of one level weighs, and over how many eye distances sight blurs it.
 COLOUR_WEIGHTS, COLOUR_BLURS = (1, 2, 2, 1), (0.014, 0.02, 0.012, 0.014)
 CLOSE_UP, CLOSE_SHARE = 3, 0.1  # some viewers come this many times closer
-MASKING, NOTICEABLE = 0.4, 1.0  # an error weighs less by this power of the squared error that is there already
+MASKING, NOTICEABLE = 0.3, 1.0  # an error weighs less by this power of the squared error that is there already
 _BLURS = 2 ** np.arange(-3, 5.1, 0.25)  # in texels: those that `spectra` has a row for
 _FREE_REACH = -3  # an image without triangles is taken to span eight eye distances, as a head's does
 _MAP_SIDE = 512
-_MEASURED_ROWS = 128
+_MEASURED_ROWS = 64
 
 
 @cache

@@ -1,9 +1,11 @@
 """A JPEG whose quality varies from block to block, with quantisation tables made for the image."""
 
+import cv2
 import numpy as np
 
 from mien.arrays import Array
 from mien.budget.textures.canvas import Canvas, coefficients, planes, spectra
+from mien.budget.textures.fit import Size
 from mien.budget.textures.jpeg_file import ac_tokens, dc_order, dc_tokens, symbol_counts, write_jpeg
 from mien.budget.textures.trellis import choose_ac, choose_dc
 from mien.jit import spread
@@ -14,6 +16,7 @@ from mien.media import shrunk
 AC_STEP, DC_STEP = 5.5, 3.5
 WORTH_CODING = 6.0  # bits: about what a coefficient costs
 ENDING = 0.6  # of an end-of-run code, which empty blocks before it would have needed in any case
+_ROUND_TRIP = np.array([1, 6, 1]) / 8  # doubling a plane and halving it again
 _SAMPLE = 4096  # blocks that the tables are made from
 _FIRST_BITS = 2.0 + np.arange(256) // 16 * 0.7 + np.arange(256) % 16 * 0.7
 
@@ -27,7 +30,7 @@ class Jpeg:
         half = self._size[0] // self._sampling, self._size[1] // self._sampling
         luma, blue, red, _ = planes(pixels)
         self._sizes = self._size, half, half
-        self._values = [coefficients(plane) for plane in (luma, shrunk(blue, half), shrunk(red, half))]
+        self._values = [coefficients(plane) for plane in (luma, _fitted(blue, half), _fitted(red, half))]
 
     def __call__(self, price: float) -> bytes:
         """`price` is the error that one bit must save."""
@@ -41,6 +44,14 @@ class Jpeg:
         order = dc_order(self._values[k], 1 if k else self._sampling)
         chosen[order, 0], steps[0] = _direct(values[order, 0].astype(float), (weights * spectra()[shapes, 0])[order])
         return chosen.reshape(*grid, 64), steps
+
+
+def _fitted(plane: Array, size: Size) -> Array:
+    """A smaller plane that keeps its local means when a decoder enlarges it bilinearly."""
+    small = means = shrunk(plane, size)
+    for _ in range(3 if small is not plane else 0):
+        small = small + means - cv2.sepFilter2D(small, -1, _ROUND_TRIP, _ROUND_TRIP, borderType=cv2.BORDER_REPLICATE)
+    return small
 
 
 def _alternating(values: Array, weights: Array, shapes: Array) -> tuple[Array, Array]:

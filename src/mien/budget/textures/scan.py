@@ -45,6 +45,16 @@ def columns(a: Point, b: Point, c: Point, row: int) -> tuple[int, int]:
     return (math.ceil(low - 0.5), math.ceil(high - 0.5)) if low <= high else (0, 0)
 
 
+@helper
+def _longest_edge(a: Point, b: Point, c: Point) -> tuple[Point, Point]:
+    longest, best = (a, b), -1.0
+    for p, q in ((a, b), (b, c), (c, a)):
+        length = (p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2
+        if length > best:
+            longest, best = (p, q), length
+    return longest
+
+
 @kernel
 def _scatter(corners: Array, amounts: Array, wrap_u: int, wrap_v: int, total: Array) -> None:
     height, width, depth = total.shape
@@ -54,10 +64,17 @@ def _scatter(corners: Array, amounts: Array, wrap_u: int, wrap_v: int, total: Ar
         for y in range(top, bottom):
             left, right = columns(a, b, c, y)
             count += right - left
-        if count == 0:
-            x, y = math.floor((a[0] + b[0] + c[0]) / 3), math.floor((a[1] + b[1] + c[1]) / 3)
-            for k in range(depth):
-                total[wrapped(y, height, wrap_v), wrapped(x, width, wrap_u), k] += amounts[t, k]
+        start, end = _longest_edge(a, b, c)
+        steps = math.ceil(math.hypot(end[0] - start[0], end[1] - start[1]) + 1e-9)
+        if 2 * count < steps:
+            if steps == 1:
+                start = end = (a[0] + b[0] + c[0]) / 3, (a[1] + b[1] + c[1]) / 3
+            for i in range(steps):  # too thin for the texels' centres: follow its length
+                x = wrapped(math.floor(start[0] + (end[0] - start[0]) * (i + 0.5) / steps), width, wrap_u)
+                y = wrapped(math.floor(start[1] + (end[1] - start[1]) * (i + 0.5) / steps), height, wrap_v)
+                for k in range(depth):
+                    total[y, x, k] += amounts[t, k] / (steps + count)
+            count += steps
         for y in range(top, bottom):
             (left, right), line = columns(a, b, c, y), wrapped(y, height, wrap_v)
             for k in range(depth):

@@ -85,7 +85,7 @@ def groups(uses: Sequence[Use]) -> Iterator[list[Use]]:
     """Uses that are tied by an image, or by a part's UV set."""
     numbers: dict[object, int] = {}
     keys = [(use.image, use.image, (use.part, use.look.uv_name)) for use in uses]
-    links = np.array([[numbers.setdefault(key, len(numbers)) for key in row] for row in keys]).reshape(-1, 3)
+    links = np.array([[numbers.setdefault(key, len(numbers)) for key in row] for row in keys], int).reshape(-1, 3)
     labels = components(links, len(numbers))[links[:, 0]]
     for label in np.unique(labels):
         yield [use for use, own in zip(uses, labels, strict=True) if own == label]

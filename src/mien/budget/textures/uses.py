@@ -84,7 +84,8 @@ def _animated_materials(document: Json) -> set[int]:
     pointers = [
         str(t.get("extensions", {}).get("KHR_animation_pointer", {}).get("pointer")).split("/") for t in targets
     ]
-    groups = document.get("extensions", {}).get("VRMC_vrm", {}).get("expressions", {}).values()
+    expressions = document.get("extensions", {}).get("VRMC_vrm", {}).get("expressions", {})
+    groups = [expressions.get(kind, {}) for kind in ("preset", "custom")]
     binds = [bind for group in groups for one in group.values() for bind in one.get("textureTransformBinds", [])]
     moved = {int(path[2]) for path in pointers if "KHR_texture_transform" in path and path[2].isdecimal()}
     return moved | {bind.get("material") for bind in binds}

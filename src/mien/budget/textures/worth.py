@@ -10,12 +10,12 @@ from mien.budget.attention import Attention
 from mien.budget.costs import HIDDEN
 from mien.budget.exposure import figure
 from mien.geometry.closest import TriangleTree
-from mien.geometry.measure import areas
+from mien.geometry.measure import areas, smoothstep
 
 KIND = "blur"
 COMPRESSION = 0.2  # that map's share in what steers a codec; the blur map has the rest
-GLANCE = 0.15  # JODs added everywhere: the rest of a head is seen too
-BEHIND = 0.3  # added again for what faces backwards, which has views to itself
+GLANCE = 0.08  # JODs added everywhere: the rest of a head is seen too
+BEHIND = 0.45  # added again for what faces away, which has views to itself
 BODY_SCALE = 0.35  # a whole figure is seen from further off than its face
 ROLES = {"colour": 1.0, "normal": 0.4, "data": 0.2}  # what a change of one level does to the picture
 
@@ -56,7 +56,7 @@ def _values(attention: Attention, coding: bool) -> Array:
         body, maps = figure(attention.local), attention.maps.maps
         if coding and "compression" in maps:
             saliency = saliency + COMPRESSION * (maps["compression"] - maps[KIND])
-        saliency = saliency + BEHIND * np.clip(-attention.local.normals[:, 2], 0, 1)
+        saliency = saliency + BEHIND * smoothstep(0.4, -0.5, attention.local.normals[:, 2])
     values = (saliency + GLANCE) * (HIDDEN + attention.seen.area)
     return np.c_[values**strength, BODY_SCALE ** (body * min(strength, 1))]
 
