@@ -87,6 +87,13 @@ def filled(image: Array, known: Array) -> Array:
         coarse = filled(sums / np.maximum(share, 1e-9)[..., None], share > 1e-4)
         coarse = coarse if image.dtype == np.float32 else cv2.convertScaleAbs(coarse)
         cv2.copyTo(cv2.resize(coarse, (width, height)), 1 - mask, result)
+        # The first ring is blended into what is known when sampled, so it must be as sharp as its neighbours.
+        y, x = np.nonzero(cv2.dilate(mask, np.ones((3, 3), np.uint8)) > mask)
+        down, across = np.indices((3, 3)).reshape(2, 9, 1) - 1
+        around = np.clip(y + down, 0, height - 1), np.clip(x + across, 0, width - 1)
+        shares = known[around] / np.float32(4) ** (down**2 + across**2)
+        means = np.einsum("kn,knc->nc", shares / shares.sum(axis=0), image[around])
+        result[y, x] = means if image.dtype == np.float32 else np.round(means)
     return result
 
 
