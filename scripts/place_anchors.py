@@ -12,7 +12,7 @@ import numpy as np
 from mien.asset import flatten
 from mien.asset.build import mesh_asset
 from mien.face import head
-from mien.face.points import CENTRAL, PAIRED
+from mien.names import CENTRAL, PAIRED
 from mien.face.register import Template
 from mien.face.sight import face_camera, scenes_of, sight
 from mien.face.skin import Complexion, paint_skin

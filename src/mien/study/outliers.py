@@ -1,0 +1,50 @@
+"""Observers whose answers are unlikely under everyone else's scale (Pérez-Ortiz and Mantiuk 2017)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from mien.errors import InputError
+from mien.study.design import Design, natural_order
+from mien.study.pairs import log_chance, sized_threads
+from mien.study.trials import Trials
+
+TESTS = ("mean", "sum", "none")
+FENCE = 1.5  # interquartile ranges under the lower quartile
+FEWEST = 8  # observers; the quartiles of fewer mean little
+
+
+@dataclass(frozen=True)
+class Observer:
+    observer: str
+    trials: int
+    log_likelihood: float
+    score: float
+    removed: bool
+
+
+def judge_observers(trials: Trials, method: str, test: str) -> list[Observer]:
+    """`sum` is pwcmp's log-likelihood, which falls with the number of trials. `mean` is that of one trial."""
+    if test not in TESTS:
+        raise InputError(f"there is no outlier test {test!r}; choose from {', '.join(TESTS)}")
+    if test == "none" or len(np.unique(trials.columns.get("observer", ()))) < (FEWEST if test == "mean" else 3):
+        return []
+    design = Design(trials, trials.chosen(None), method, merge=False)
+    counts, likelihoods = np.bincount(design.observer), np.zeros(len(design.observers))
+    with sized_threads(design.pairs.count):
+        for k in range(len(counts)):
+            alone = np.arange(len(counts)) == k
+            own = design.weighted(alone)
+            gaps, total = own.gaps(design.refit(design.weighted(~alone))), own.wins + own.losses
+            terms = own.wins * log_chance(gaps)[0] + own.losses * log_chance(-gaps)[0]
+            ways = gammaln(total + 1) - gammaln(own.wins + 1) - gammaln(own.losses + 1)
+            published = np.maximum(terms + ways, np.log(1e-200))[own.first != own.second].sum()
+            likelihoods[k] = published if test == "sum" else terms.sum() / counts[k]
+    low, middle, high = np.quantile(likelihoods, [0.25, 0.5, 0.75], method="hazen")
+    # A short session's mean is noisier, and must lie further out to count.
+    trust = np.sqrt(np.minimum(counts / np.median(counts), 1)) if test == "mean" else 1
+    scores = np.maximum(low - middle - (likelihoods - middle) * trust, 0) / max(high - low, 1e-9)
+    rows = zip(design.observers.tolist(), counts.tolist(), likelihoods.tolist(), scores.tolist(), strict=True)
+    found = [Observer(*row, removed=row[3] > FENCE and bool(high - low > 1e-9)) for row in rows]
+    return sorted(found, key=lambda observer: natural_order(observer.observer))

@@ -1,0 +1,131 @@
+"""Counts of comparisons, and Thurstone's model of them. Scores here are in probits: i beats j with Φ(sᵢ − sⱼ)."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse.csgraph import connected_components
+from scipy.special import log_ndtr
+from threadpoolctl import ThreadpoolController
+
+from mien.arrays import Array
+from mien.errors import InputError
+
+JOD = 1.4826  # JODs to a probit: at one JOD, 75% of answers prefer the better
+MOST_CONDITIONS = 5000
+_LOG_ROOT = 0.5 * np.log(2 * np.pi)
+
+# From scores to a cost, its gradient by the scores, and its curvature along each pair's difference.
+Objective = Callable[[Array], tuple[float, Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Each pair that was compared, once. A condition may meet itself, where conditions were merged."""
+
+    count: int  # of conditions
+    first: Array  # (P,) the lower number
+    second: Array
+    wins: Array  # (P,) of the first
+    losses: Array
+
+    @classmethod
+    def of(cls, count: int, winners: Array, losers: Array) -> tuple["Pairs", Array]:
+        """From (T,) trials. Also gives each trial's cell: twice its pair, plus one if the second won."""
+        keys, pair = np.unique(np.minimum(winners, losers) * count + np.maximum(winners, losers), return_inverse=True)
+        cells = 2 * pair + (winners > losers)
+        return cls(count, keys // count, keys % count, *_tally(cells, None, len(keys))), cells
+
+    @classmethod
+    def of_matrix(cls, wins: Array) -> "Pairs":
+        first, second = np.nonzero(np.triu((wins > 0) | (wins > 0).T, 1))
+        return cls(len(wins), first, second, wins[first, second].astype(float), wins[second, first].astype(float))
+
+    def recounted(self, cells: Array, weights: Array | None = None) -> "Pairs":
+        """With only the trials in `cells`, each counted `weights` times."""
+        wins, losses = _tally(cells, weights, len(self.first))
+        used = np.flatnonzero(wins + losses)
+        return Pairs(self.count, self.first[used], self.second[used], wins[used], losses[used])
+
+    def gaps(self, scores: Array) -> Array:
+        return scores[self.first] - scores[self.second]
+
+    def net(self, values: Array) -> Array:
+        """The transpose of `gaps`."""
+        return np.bincount(self.first, values, self.count) - np.bincount(self.second, values, self.count)
+
+    def degrees(self, weights: Array) -> Array:
+        weights = weights * (self.first != self.second)
+        return np.bincount(self.first, weights, self.count) + np.bincount(self.second, weights, self.count)
+
+    def laplacian(self, weights: Array, ridge: float) -> Array:
+        matrix = np.zeros((self.count, self.count))
+        matrix[self.first, self.second] = matrix[self.second, self.first] = -weights
+        np.fill_diagonal(matrix, self.degrees(weights) + ridge)
+        return matrix
+
+    def groups(self, *, by_wins: bool = False) -> Array:
+        """(N,) each condition's connected group. `by_wins`, members must beat each other along some chain."""
+        tails, heads = np.r_[self.first, self.second], np.r_[self.second, self.first]
+        counts = np.r_[self.wins, self.losses]
+        graph = sparse.coo_array((counts[counts > 0], (tails[counts > 0], heads[counts > 0])), (self.count,) * 2)
+        return connected_components(graph, connection="strong" if by_wins else "weak")[1]
+
+    def misfit(self, scores: Array) -> tuple[float, Array, Array]:
+        """The negative log-likelihood, as an `Objective`."""
+        gaps = self.gaps(scores)
+        (log_win, up, bend_up), (log_loss, down, bend_down) = log_chance(gaps), log_chance(-gaps)
+        cost = -float(self.wins @ log_win + self.losses @ log_loss)
+        return cost, self.net(self.losses * down - self.wins * up), self.wins * bend_up + self.losses * bend_down
+
+
+def _tally(cells: Array, weights: Array | None, pairs: int) -> tuple[Array, Array]:
+    counts = np.bincount(cells, weights, 2 * pairs).astype(float)
+    return counts[::2].copy(), counts[1::2].copy()
+
+
+def log_chance(gaps: Array) -> tuple[Array, Array, Array]:
+    """ln Φ, its slope, and minus its curvature."""
+    value = log_ndtr(gaps)
+    slope = np.exp(-0.5 * gaps * gaps - _LOG_ROOT - value)
+    return value, slope, slope * (slope + gaps)
+
+
+def minimise(
+    pairs: Pairs, objective: Objective, scores: Array, *, ridge: float, tolerance: float
+) -> tuple[Array, Array]:
+    """Newton's steps with backtracking, from mean-zero scores. Gives the scores and the pairs' curvatures.
+
+    `ridge` is the objective's curvature along each score by itself.
+    """
+    cost, gradient, bends = objective(scores)
+    for _ in range(100):
+        hessian = pairs.laplacian(bends, ridge + 1e-9)
+        hessian += 1 / pairs.count  # holds the mean, on which the answers are silent
+        step = cho_solve(cho_factor(hessian.T, overwrite_a=True, check_finite=False), gradient, check_finite=False)
+        while np.abs(step).max() >= tolerance and not (trial := objective(scores - step))[0] <= cost:
+            step /= 2
+        scores = scores - step
+        if np.abs(step).max() < tolerance:
+            break
+        cost, gradient, bends = trial
+    return scores - scores.mean(), bends
+
+
+def check_condition_count(count: int) -> None:
+    if not 2 <= count <= MOST_CONDITIONS:
+        raise InputError(f"there are {count:,} conditions; a study needs from 2 to {MOST_CONDITIONS:,}")
+
+
+_libraries = cache(ThreadpoolController)
+
+
+@contextmanager
+def sized_threads(count: int) -> Iterator[None]:
+    """On small matrices, threads cost more than they give."""
+    with _libraries().limit(limits=1 if count < 600 else None, user_api="blas"):
+        yield
