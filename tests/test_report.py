@@ -2,14 +2,13 @@
 
 import base64
 import io
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from outside import assert_valid, lacking
+from browser import chromium
+from outside import assert_valid
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from splat_sets import scattered
 
 import mien
@@ -18,19 +17,12 @@ from mien.budget.report import report
 from mien.face.points import head_camera
 from mien.render.splats import draw_splats
 
-FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking"]
-
 
 @pytest.fixture
 def visit():
     """Opens a page. It must raise no error and ask for nothing but itself."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        lacking("Chromium on the PATH")
-    faults = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=FLAGS).new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    with chromium() as (context, faults):
+        page = context.new_page()
         page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
 
         def visit(path, width=1280):
@@ -40,7 +32,6 @@ def visit():
             return page
 
         yield visit
-    assert faults == []
 
 
 def panel(page, index, action=None):

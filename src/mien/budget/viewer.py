@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
 from mien.asset import Asset, flatten
@@ -12,10 +11,10 @@ from mien.asset.splats.model import Splats
 from mien.budget.levels import lod
 from mien.face.points import HEAD_CENTRE, HEAD_WIDTH
 from mien.face.sight import FACE_CENTRE
-from mien.media import encode_image, heat_colours, to_bytes, to_srgb
+from mien.media import encode_image, heat_colours, to_bytes
 from mien.perception.spread import Saliency
+from mien.render.packing import mesh_arrays, mesh_images, mesh_pieces, splat_arrays
 from mien.render.scene import STUDY_LIGHT
-from mien.render.texture import pack_materials
 from mien.web.pages import base64_text, data_url
 
 MAX_TRIANGLES = 200_000  # of one mesh; keeps a page under about 20 MB
@@ -51,10 +50,7 @@ class Viewer:
             caption += " (drawn with fewer)" if len(kept) < count else " (drawn with fewer harmonics)"
         shapes = world.positions[kept], world.rotations[kept], world.scales[kept]
         splats = Splats(*shapes, world.opacities[kept], world.harmonics[kept, :terms]).moved(self._maps.face.from_world)
-        axes = Rotation.from_quat(splats.rotations).as_matrix().transpose(0, 2, 1) * splats.scales[..., None]
-        opacities, heat = np.tile(splats.opacities[:, None], 3), self._heat(shapes[0].astype(float))
-        rows = np.clip(np.hstack([axes, opacities[:, None], heat[:, None], splats.harmonics]), -6e4, 6e4)
-        arrays = {"centres": splats.positions.astype("<f4"), "rows": rows.astype("<f2")}
+        arrays = splat_arrays(splats, self._heat(shapes[0].astype(float)))
         return {"caption": caption, "harmonics": terms, **_encoded(arrays)}
 
     def _mesh(self, asset: Asset, name: str) -> dict[str, Any]:
@@ -66,33 +62,13 @@ class Viewer:
             )
         world = flatten(asset)
         surface = world.moved(self._maps.face.from_world)
-        arrays: dict[str, Array] = {
-            "positions": surface.positions.astype("<f4"),
-            "normals": np.round(surface.normals * 127).astype(np.int8),
-            "uv": surface.uv.astype("<f4"),
-            "colours": to_bytes(np.c_[to_srgb(surface.colours[:, :3]), surface.colours[:, 3]]),
-            "heat": to_bytes(self._heat(world.positions)),
-            "triangles": surface.triangles.astype("<u4"),
-        }
-        counts, materials = np.bincount(surface.pieces), pack_materials(surface.looks)
-        pieces = []
-        for piece, (look, first) in enumerate(zip(surface.looks, np.cumsum(counts) - counts, strict=True)):
-            if look.image not in self._numbers and (levels := materials.mip_maps(piece)):
-                image = next(level for level in levels if max(level.shape) <= MAX_TEXTURE)
-                lossless = image[..., 3].min() < 255 or max(image.shape) <= LOSSLESS_TEXTURE
-                kind, pixels = ("png", image) if lossless else ("jpeg", image[..., :3])
-                self._numbers[look.image] = len(self._textures)
-                self._textures.append(data_url(encode_image(pixels, kind, quality=88), kind))
-            drawing = {"colour": look.colour, "wrap": look.wrap, "cutoff": look.cutoff, "twoSided": look.two_sided}
-            pieces.append(
-                {
-                    "first": int(first),
-                    "count": int(counts[piece]),
-                    "texture": self._numbers.get(look.image, 0),
-                    **drawing,
-                }
-            )
-        return {"caption": caption, "pieces": pieces, **_encoded(arrays)}
+        for encoded, image in mesh_images(surface, MAX_TEXTURE, self._numbers).items():
+            lossless = image[..., 3].min() < 255 or max(image.shape) <= LOSSLESS_TEXTURE
+            kind, pixels = ("png", image) if lossless else ("jpeg", image[..., :3])
+            self._numbers[encoded] = len(self._textures)
+            self._textures.append(data_url(encode_image(pixels, kind, quality=88), kind))
+        arrays = {**mesh_arrays(surface), "heat": to_bytes(self._heat(world.positions))}
+        return {"caption": caption, "pieces": mesh_pieces(surface, self._numbers), **_encoded(arrays)}
 
     def data(self, levels: list[list[int]], first: int) -> dict[str, Any]:
         """`levels` lists the models that stand side by side for each button."""

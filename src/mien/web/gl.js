@@ -4,7 +4,8 @@
 const stage = document.createElement("canvas");
 const gl = stage.getContext("webgl2", { antialias: true, alpha: false });
 
-const bytes = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+// A model's arrays come as base64 in a page, and as bytes from a server.
+const bytes = (data) => (typeof data === "string" ? Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0)) : data);
 const uniform = (name) => gl.getUniformLocation(gl.getParameter(gl.CURRENT_PROGRAM), name);
 
 function link(vertex, fragment) {
@@ -25,6 +26,32 @@ function buffer(target, content) {
   gl.bindBuffer(target, made);
   gl.bufferData(target, content, gl.STATIC_DRAW);
   return made;
+}
+
+function release(arrays, buffers, textures = []) {
+  gl.deleteVertexArray(arrays);
+  buffers.forEach((made) => gl.deleteBuffer(made));
+  textures.forEach((made) => gl.deleteTexture(made));
+}
+
+// An orthographic view for square canvases of this one's size. Angles are in radians.
+function viewOf(canvas, { centre, width, depth }, yaw, pitch = 0) {
+  const side = Math.max(1, Math.round(canvas.clientWidth * Math.max(devicePixelRatio, 1.5)));
+  const [cy, sy, cp, sp] = [Math.cos(yaw), Math.sin(yaw), Math.cos(pitch), Math.sin(pitch)];
+  const turn = [cy, 0, sy, sp * sy, cp, -sp * cy, -cp * sy, sp, cp * cy];
+  return { turn, centre, extent: [width / 2, width / 2, -depth], side };
+}
+
+// Draws what uploadMesh or uploadSplats gave onto a canvas of the page.
+function paint(canvas, model, view) {
+  if (stage.width !== view.side || stage.height !== view.side) stage.width = stage.height = view.side;
+  gl.viewport(0, 0, view.side, view.side);
+  gl.enable(gl.BLEND);
+  gl.clearColor(0.153, 0.153, 0.153, 1);
+  gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
+  model.draw(view);
+  canvas.width = canvas.height = view.side;
+  canvas.getContext("2d").drawImage(stage, 0, 0);
 }
 
 // Switches to a program, and gives it the orthographic view. `turn` is a rotation by rows.

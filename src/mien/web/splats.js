@@ -87,7 +87,10 @@ function uploadSplats(splats) {
   gl.enableVertexAttribArray(0);
   gl.vertexAttribIPointer(0, 1, gl.INT, 0, 0);
   gl.vertexAttribDivisor(0, 1);
-  return { harmonics: splats.harmonics, centres, tables, order, orderBuffer, arrays };
+  return {
+    draw: (view) => drawSplats({ harmonics: splats.harmonics, centres, tables, order, orderBuffer, arrays }, view),
+    free: () => release(arrays, [orderBuffer], Object.values(tables)),
+  };
 }
 
 function drawSplats({ harmonics, centres, tables, order, orderBuffer, arrays }, view) {
