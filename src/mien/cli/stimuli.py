@@ -1,0 +1,42 @@
+"""The command that makes a study's stimuli."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mien.cli import options as o
+from mien.cli.output import answer, progress_bar
+
+
+def distort(
+    asset: o.AssetFile,
+    output: o.OutputFolder,
+    points: Annotated[
+        str | None, Option(metavar="NAME,...", help="Only these landmarks, such as nose_tip, eye_left, eye or r10.")
+    ] = None,
+    random: Annotated[
+        int | None, Option(metavar="N", help="So many random points on the face, in place of the landmarks.")
+    ] = None,
+    distortions: Annotated[
+        str | None,
+        Option(metavar="KIND,...", help="Only these of smoothing, noise, simplification, compression and blur."),
+    ] = None,
+    levels: Annotated[str | None, Option(metavar="1,2", help="Only these levels; 2 is the stronger.")] = None,
+    export: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write each stimulus as a whole GLB into this folder.")
+    ] = None,
+    whole: Annotated[bool, Option("--whole", help="As --export, into the output's folder `whole`.")] = False,
+    landmarks: o.Landmarks = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+    seed: o.Seed = 0,
+) -> None:
+    """Make a study's stimuli: five distortions at two levels, around each of 32 landmarks."""
+    given = {name: value for name, value in locals().items() if name != "as_json"}
+    from mien.study import stimuli
+
+    with progress_bar("points") as progress:
+        result = stimuli.distort(**given, progress=progress)
+    lines = [f"Wrote {result['stimuli']} stimuli to {output} ({result['bytes'] / 1e6:.1f} MB); see {result['sheet']}"]
+    answer(result, as_json, *lines, *([f"Wrote whole files to {result['export']}"] if result["export"] else []))

@@ -1,0 +1,158 @@
+"""The distortions of the mesh: noise, smoothing and simplification."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from mien.arrays import Array
+from mien.geometry.adjacency import components
+from mien.geometry.decimate import Decimated, Problem, StuckError, decimate
+from mien.geometry.measure import interpolate, lengths, normalised, smoothstep
+from mien.geometry.noise import perlin
+from mien.geometry.refine import edges_of
+from mien.geometry.smooth import Membrane
+from mien.geometry.weld import compact, distinct_rows, distinct_triangles
+from mien.study.stimuli.change import Change
+from mien.study.stimuli.head import MM, RADIUS, Head
+from mien.study.stimuli.patch import Patch, change_of, cut_patch, moved
+
+NOISE, CYCLES_PER_MM, OCTAVES = {1: 0.10, 2: 0.15}, 2, 2
+SMOOTHING = {1: 0.8, 2: 1.0}
+KEPT = {1: 0.1, 2: 0.0}
+FEWEST_FREE = 12
+HELD = 1e9  # the weight that holds a site in the biharmonic fill, in millimetres
+UV_WEIGHT = 0.1  # against 1 for a distance; enough to keep the texture from sliding
+
+
+class Shaper:
+    """Distorts the mesh in one ball. Each method gives a change for each level."""
+
+    def __init__(self, head: Head, centre: Array, seed: int) -> None:
+        self.head, self.seed, self.patch = head, seed, cut_patch(head, centre)
+        self.points, self.inner = self.patch.site_points(), self.patch.inner()
+        corners = self.patch.sites[self.patch.triangles]
+        corners = corners[distinct_triangles(corners)]
+        self.corners = corners[(corners != np.roll(corners, 1, axis=1)).all(axis=1)]
+        self.depth = RADIUS - lengths(self.points - centre)
+        self.normals = normalised(self.patch.attributes["NORMAL"][:, :3] @ head.from_world[:3, :3].T)
+
+    def noise(self, levels: Sequence[int]) -> list[Change]:
+        along, sites = self.patch.site_normals(self.points), self.patch.sites
+        field = perlin(self.points * CYCLES_PER_MM / MM, octaves=OCTAVES, seed=self.seed) * self.depth * self.inner
+        changes = []
+        for level in levels:
+            points = self.points + NOISE[level] * field[:, None] * along
+            turn = (self.patch.site_normals(points) - along)[sites] * _facing(self.normals, along[sites])
+            changes.append(self._change(self.inner, points, self.normals + turn))
+        return changes
+
+    def smooth(self, levels: Sequence[int]) -> list[Change]:
+        if not self.free.any():
+            return [Change() for _ in levels]
+        used, numbers = compact(self.corners, len(self.points))
+        held, local = ~self.free[used], (self.points[used] - self.patch.centre) / MM
+        membrane, fill = Membrane(local, numbers[self.corners]), self.points.copy()
+        fitted = membrane.fit(sparse.eye_array(len(used), format="csr"), local, HELD * held)
+        fill[used[~held]] = self.patch.centre + fitted[~held] * MM
+        sites, changes = self.patch.sites, []
+        facing = _facing(self.normals, self.patch.site_normals(self.points)[sites])
+        # At the rim, the file's normals give way gradually to those of the new shape.
+        share = smoothstep(0.05 * RADIUS, 0.3 * RADIUS, self.depth)[sites, None]
+        for level in levels:
+            points = self.points + SMOOTHING[level] * (fill - self.points)
+            normals = (1 - share) * self.normals + share * facing * self.patch.site_normals(points)[sites]
+            changes.append(self._change(self.free, points, normals))
+        return changes
+
+    def simp(self, levels: Sequence[int]) -> list[Change]:
+        patch, free = self.patch, self.free[self.patch.sites]
+        loose = free[patch.triangles].any(axis=1)
+        if not loose.any():
+            return [Change() for _ in levels]
+        problem, changes = self._problem(loose, free), []
+        own = len(np.unique(patch.sites[free & (patch.origins >= 0)]))  # refining must not add to what is kept
+        for level in levels:
+            kept = max(round(KEPT[level] * own), 1 if KEPT[level] else 0)
+            mesh = _decimated(problem, max(int(loose.sum() - 2 * (self.free.sum() - kept)), 1))
+            changes.append(change_of(self.head, self._with_mesh(mesh, loose, free)))
+        return changes
+
+    @cached_property
+    def free(self) -> Array:
+        """(S,) the inner sites that smoothing and simplification may move.
+
+        A scan is one outer sheet. To treat a modelled head alike, open edges and what cannot be seen
+        stay, or else eyeballs would shrink to nothing and lips would draw back from the teeth.
+        """
+        edges = edges_of(self.corners).reshape(-1, 2)
+        _, numbers = distinct_rows(edges)
+        free = self.inner & np.isin(np.arange(len(self.inner)), self.corners)
+        free[edges[np.bincount(numbers)[numbers] == 1]] = False
+        if (seen := free & self.head.seen(self.points)).sum() >= FEWEST_FREE:
+            free = seen
+        bodies = components(self.corners, len(free))
+        return free & (np.bincount(bodies, ~free)[bodies] >= 3)
+
+    def _change(self, free: Array, points: Array, normals: Array) -> Change:
+        if not free.any():
+            return Change()
+        sites = self.patch.sites
+        return change_of(self.head, moved(self.head, self.patch, free[sites], points[sites], normals))
+
+    def _problem(self, loose: Array, free: Array) -> Problem:
+        patch, looks = self.patch, self.head.surface.looks
+        uv = np.zeros((len(free), 2))
+        for piece in np.unique(patch.pieces):
+            if (name := looks[piece].uv_name) in patch.attributes:
+                uv[patch.pieces == piece] = patch.attributes[name][patch.pieces == piece, :2]
+        seams = [values for name, values in patch.attributes.items() if name.startswith(("TEXCOORD_", "COLOR_"))]
+        return Problem(
+            positions=self.points[patch.sites],
+            triangles=patch.triangles[loose],
+            values=np.c_[self.normals, uv].astype(np.float32),
+            weights=np.tile(np.float32((1, 1e-4, 1e-4, 1e-4, UV_WEIGHT, UV_WEIGHT)), (len(uv), 1)),  # type: ignore[arg-type]
+            groups=patch.pieces.astype(np.int32),
+            labels=distinct_rows(patch.pieces, *seams)[1],
+            locked=~free,
+            motion=np.zeros((len(uv), 0), np.float32),
+            seamed=5,
+            copies=np.ones(len(looks), int),
+        )
+
+    def _with_mesh(self, mesh: Decimated, loose: Array, free: Array) -> Patch:
+        """The patch with `mesh` in place of its `loose` triangles."""
+        patch, nearest = self.patch, mesh.nearest()
+        new = lengths(mesh.positions - self.points[patch.sites[nearest]]) > 0
+        new |= free[nearest]
+        numbers = np.where(new, len(free) + np.cumsum(new) - 1, nearest)
+        at = mesh.corners[new], mesh.weights[new]
+        result = replace(
+            patch,
+            points=np.vstack([patch.points, mesh.positions[new]]),
+            attributes={name: np.vstack([v, interpolate(v, *at)]) for name, v in patch.attributes.items()},
+            pieces=np.r_[patch.pieces, mesh.groups[new]],
+            sites=np.r_[patch.sites, len(self.points) + distinct_rows(mesh.sites[new])[1]],
+            origins=np.r_[patch.origins, np.full(new.sum(), -1)],
+            triangles=np.vstack([patch.triangles[~loose], numbers[mesh.triangles]]),
+            parents=np.r_[patch.parents[~loose], np.full(len(mesh.triangles), -1)],
+        )
+        normals = result.site_normals(result.site_points())[result.sites]
+        normals *= _facing(np.vstack([self.normals, mesh.values[new, :3]]), normals)
+        return moved(self.head, result, np.arange(len(normals)) >= len(free), result.points, normals)
+
+
+def _facing(normals: Array, reference: Array) -> Array:
+    """(V, 1) −1 for the vertices of a sheet's reverse side, and otherwise 1."""
+    return np.where(np.einsum("ij,ij->i", normals, reference) < -0.5, -1, 1)[:, None]
+
+
+def _decimated(problem: Problem, target: int) -> Decimated:
+    """With `target` triangles, or as few as its seams and locks allow."""
+    while True:
+        try:
+            return next(decimate(problem, [target], polish=False))
+        except StuckError as stuck:
+            target = stuck.count

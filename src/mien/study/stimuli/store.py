@@ -1,0 +1,171 @@
+"""A folder of stimuli: its manifest, its copy of the source, and one file for each change."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset import Asset
+from mien.asset.gltf.read import read_gltf
+from mien.asset.model import Json
+from mien.errors import InputError, OutputError, about
+from mien.files import PathLike, check_free, read_bytes, read_text, write_files
+from mien.media import decode_image
+from mien.study.codes import DISTORTIONS
+from mien.study.stimuli.change import Change, applied
+from mien.study.stimuli.packing import unpack
+
+MANIFEST, SOURCE, SHEET, ANSWERS = "manifest.json", "source.glb", "sheet.jpg", "study.sqlite"
+FORMAT, VERSION = "mien stimuli", 1
+_WORD = r"[a-z0-9_-]+"
+_OWN_FILE = re.compile(rf"source\.glb|sheet\.jpg|changes/{_WORD}\.npz")
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    id: str  # such as "eye_left-noise-2"
+    part: str  # FaceMap's code, the same for both sides: m0 to r18, or p0 and on for random points
+    landmark: str  # such as "eye_left"; a random point goes by its code
+    side: str  # "left", "right" or ""
+    distortion: str  # jpg, resample, simp, smooth or noise
+    level: int
+
+    @property
+    def file(self) -> str:
+        return f"changes/{self.id}.npz"
+
+
+class Stimuli:
+    """The stimuli in a folder. Its methods may be called from many threads at once."""
+
+    def __init__(self, folder: Path, manifest: Json) -> None:
+        self.folder = folder
+        with about(folder / MANIFEST), _well_formed():
+            self.name = str(manifest["name"])
+            self.from_world: Array = np.array(manifest["from_world"], float).reshape(4, 4)
+            self.radius = float(manifest["radius"])  # of every ball, in world units
+            self.centres = {name: np.array(point, float).reshape(3) for name, point in manifest["centres"].items()}
+            self.entries: Sequence[Stimulus] = tuple(map(_entry, manifest["stimuli"]))
+            self._digests = {name: manifest["files"][name] for name in (SOURCE, *(e.file for e in self.entries))}
+            if len(self._digests) != len(self.entries) + 1 or not np.isfinite(self.from_world).all():
+                raise ValueError
+        self.source = read_source(folder, self._read(SOURCE))
+        self._pixels = cache(decode_image)
+        for entry in self.entries:  # so that a damaged folder fails now, and not in front of an observer
+            self._read(entry.file)
+
+    def change(self, entry: Stimulus) -> Change:
+        """What differs from the source."""
+        with about(self.folder / entry.file):
+            return unpack(self._read(entry.file), self.source)
+
+    def asset(self, entry: Stimulus) -> Asset:
+        """The whole distorted head."""
+        return applied(self.source, self.change(entry), self._pixels)
+
+    def _read(self, name: str) -> bytes:
+        with about(self.folder / name):
+            if digest(data := read_bytes(self.folder / name)) != self._digests.get(name):
+                raise InputError("has changed since the stimuli were made; restore it, or make them in a new folder")
+        return data
+
+
+def open_stimuli(folder: PathLike) -> Stimuli:
+    """Read what `distort` wrote. Raises `InputError` if a file is missing, altered, or from a later release."""
+    return Stimuli(Path(folder), _read_manifest(Path(folder)))
+
+
+def read_source(folder: Path, data: bytes) -> Asset:
+    with about(folder / SOURCE):
+        return replace(read_gltf(folder / SOURCE, data), sources=(folder / SOURCE,))
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError("is not a manifest of stimuli; make them with `mien study distort`") from error
+
+
+def _read_manifest(folder: Path) -> Json:
+    with about(folder):
+        if not os.path.lexists(folder / MANIFEST):
+            raise InputError(f"has no {MANIFEST}; make stimuli with `mien study distort`")
+    with about(folder / MANIFEST), _well_formed():
+        manifest = json.loads(read_text(folder / MANIFEST))
+        if manifest["format"] != FORMAT:
+            raise ValueError
+        if manifest["version"] != VERSION:
+            raise InputError(f"has format version {manifest['version']!r}; upgrade mien to read it")
+        if not all(map(_OWN_FILE.fullmatch, manifest["files"].keys())):
+            raise ValueError
+    return manifest
+
+
+def _entry(row: Json) -> Stimulus:
+    entry = Stimulus(**{field.name: row[field.name] for field in fields(Stimulus)})
+    named = all(re.fullmatch(_WORD, word) for word in (entry.id, entry.part, entry.landmark))
+    known = entry.side in ("left", "right", "") and entry.distortion in DISTORTIONS and type(entry.level) is int
+    if not (named and known):
+        raise ValueError
+    return entry
+
+
+def replaceable(folder: Path, names: Sequence[str], inputs: Sequence[Path]) -> list[Path]:
+    """The files of earlier stimuli in `folder`. Refuses if they have answers, or one of `names` is anything else."""
+    check_folder(folder)
+    with about(folder):
+        if os.path.lexists(folder / ANSWERS):
+            raise OutputError(f"holds answers ({ANSWERS}), which belong to its stimuli; choose another folder")
+    own: list[Path] = []
+    with suppress(InputError):
+        listed = _read_manifest(folder)["files"]
+        own.append(folder / MANIFEST)
+        for name, expected in listed.items():
+            with suppress(InputError):
+                own += [folder / name] if digest(read_bytes(folder / name)) == expected else []
+    for path in own:
+        check_free(path, inputs)
+    check_absent([path for name in (MANIFEST, *names) if (path := folder / name) not in own])
+    return own
+
+
+def check_folder(folder: Path) -> None:
+    for path in (folder, *folder.parents):
+        if os.path.isfile(path):  # noqa: PTH113 (unlike Path's, it never raises)
+            with about(path):
+                raise OutputError("is a file; name a folder")
+
+
+def check_absent(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if os.path.lexists(path):
+            with about(path):
+                raise OutputError("exists and will not be overwritten; move it, or choose another folder")
+
+
+def write_stimuli(
+    folder: Path, facts: Json, files: Mapping[str, bytes], others: Mapping[Path, bytes], inputs: Sequence[Path]
+) -> None:
+    """Write `files`, their manifest and `others`, all or none, and then remove what is left of earlier stimuli."""
+    earlier = replaceable(folder, list(files), inputs)
+    manifest = {"format": FORMAT, "version": VERSION, **facts, "files": {k: digest(v) for k, v in files.items()}}
+    named = {folder / name: data for name, data in files.items()}
+    named[folder / MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
+    write_files({**others, **named}, inputs=inputs)
+    for path in set(earlier) - set(named):
+        with suppress(OSError):
+            path.unlink()
