@@ -1,0 +1,39 @@
+// Requests that outlast a restart of the server, and the observer's key.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+class Refused extends Error {}
+
+// Every request can be repeated without harm, so this tries until the server grants or refuses it.
+async function request(url, { key, body, read = "json" } = {}) {
+  const headers = { ...(key && { Authorization: `Bearer ${key}` }), ...(body && { "Content-Type": "application/json" }) };
+  for (let wait = 100; ; wait = Math.min(2 * wait, 1000)) {
+    try {
+      const signal = AbortSignal.timeout(read === "json" ? 60e3 : 1800e3);
+      const response = await fetch(url, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
+      if (response.status < 500) {
+        const content = response.ok ? await response[read]() : new Refused(`The server refused (${response.status}).`);
+        byId("offline").hidden = true;
+        if (!response.ok) throw content;
+        return content;
+      }
+    } catch (error) {
+      if (error instanceof Refused) throw error;
+    }
+    byId("offline").hidden = false;
+    await pause(wait);
+  }
+}
+
+// The same in every tab of this browser, until it is dropped for the next observer.
+function observerKey() {
+  const digits = () => Array.from(crypto.getRandomValues(new Uint8Array(24)), (byte) => byte.toString(16).padStart(2, "0"));
+  return (localStorage.mienObserver ??= digits().join(""));
+}
+
+function nextObserver() {
+  localStorage.removeItem("mienObserver");
+  location.reload();
+}
