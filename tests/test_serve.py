@@ -4,6 +4,7 @@ import csv
 import http.client
 import io
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -89,7 +90,8 @@ class Simulated:
 @contextmanager
 def server_process(folder, *options):
     command = [sys.executable, "-m", "mien", "study", "serve", folder, "--json", *options]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
+    environment = os.environ | {"TMPDIR": str(folder.parent)}  # a killed server leaves its copies
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=environment) as process:
         try:
             yield process, json.loads(process.stdout.readline())["url"]
         finally:
@@ -278,7 +280,7 @@ def test_an_empty_folder_a_busy_port_and_nothing_to_export(cli, tmp_path):
     assert "has no study.sqlite" in cli("study", "export", tmp_path, "-o", tmp_path / "a.csv").errors[0]
     assert list(tmp_path.iterdir()) == []
     with serving(pictures(tmp_path), port=0) as address:
-        assert "another --port" in cli("study", "serve", tmp_path, "--port", urlsplit(address.url).port).errors[0]
+        assert "another --port" in cli("study", "serve", tmp_path, "--port", urlsplit(address.url).port).errors[-1]
 
 
 def test_fifty_simulated_observers_lose_no_answer_when_the_server_is_killed(tmp_path):
@@ -312,9 +314,11 @@ def test_fifty_simulated_observers_lose_no_answer_when_the_server_is_killed(tmp_
         process.wait()
         assert set(acknowledged) <= set(stored())
         assert len(stored()) < 50 * trials
-        with server_process(tmp_path, "--port", urlsplit(url).port, *options):
+        with server_process(tmp_path, "--port", urlsplit(url).port, *options) as (process, _):
             for sitting in sittings:
                 sitting.result()
+            process.terminate()
+            assert process.wait() == 0
     assert sorted(stored()) == sorted(acknowledged)
     assert Counter(observer for observer, _ in stored()) == dict.fromkeys(range(1, 51), trials)
     export(tmp_path, tmp_path / "a.csv")

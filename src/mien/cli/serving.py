@@ -1,5 +1,6 @@
 """The commands that put a study before observers, and take their answers out."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -41,6 +42,7 @@ def serve(
     from mien.web.server import Address
 
     def ready(address: Address) -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl+C
         lines = f"Observers: {address.url}", f"Results, for you alone: {address.results}", "Ctrl+C stops the server."
         answer({"url": address.url, "results": address.results}, as_json, *lines)
         sys.stdout.flush()

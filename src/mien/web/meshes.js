@@ -29,17 +29,19 @@ uniform vec4 factor, lamps[2];
 uniform float cutoff, ambient, gloss;
 uniform bool lines, saliency;
 out vec4 pixel;
+vec3 toLinear(vec3 c) { return mix(c / 12.92, pow(abs(c + 0.055) / 1.055, vec3(2.4)), step(0.04045, c)); }
+vec3 toSrgb(vec3 c) { return mix(c * 12.92, 1.055 * pow(c, vec3(1.0 / 2.4)) - 0.055, step(0.0031308, c)); }
 void main() {
-  vec4 base = texture(image, vUv) * factor * vec4(pow(vColour.rgb, vec3(2.2)), vColour.a);
+  vec4 base = texture(image, vUv) * factor * vec4(toLinear(vColour.rgb), vColour.a);
   if (base.a < cutoff) discard;
-  if (saliency) base.rgb = pow(vHeat, vec3(2.2));
+  if (saliency) base.rgb = toLinear(vHeat);
   vec3 n = normalize(gl_FrontFacing ? vNormal : -vNormal), lit = base.rgb * ambient;
   for (int i = 0; i < 2; i++) {
     vec3 towards = normalize(lamps[i].xyz);
     float peak = pow(max(dot(n, normalize(towards + vec3(0, 0, 1))), 0.0), 32.0);
     lit += lamps[i].w * max(dot(n, towards), 0.0) * (base.rgb + gloss * peak);
   }
-  pixel = lines ? vec4(0.05, 0.05, 0.08, 0.55) : vec4(pow(lit, vec3(1.0 / 2.2)), 1.0);
+  pixel = lines ? vec4(0.05, 0.05, 0.08, 0.55) : vec4(toSrgb(max(lit, 0.0)), 1.0);
 }`;
 
 let meshProgram;

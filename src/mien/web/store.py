@@ -55,9 +55,6 @@ class Store:
             raise
 
     def _prepare(self, create: bool) -> None:
-        # Not WAL: after a crash, a copy of the main file alone would lack acknowledged answers.
-        self._run("PRAGMA journal_mode = TRUNCATE")
-        self._run("PRAGMA synchronous = FULL")
         if create:
             with self.transaction():
                 for statement in () if self._run("SELECT 1 FROM sqlite_master") else SCHEMA:
@@ -67,6 +64,9 @@ class Store:
                 raise InputError("is not a store of answers; move it away")
             if (version := self._run("PRAGMA user_version")[0][0]) != FORMAT:
                 raise InputError(f"has format {version}, and this mien reads format {FORMAT}; update mien")
+        # Not WAL: after a crash, a copy of the main file alone would lack acknowledged answers.
+        self._run("PRAGMA journal_mode = TRUNCATE")
+        self._run("PRAGMA synchronous = FULL")
 
     def close(self) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mien.errors import InputError
+from mien.study.codes import REFERENCE
 from mien.study.scaling import scale
 from mien.study.trials import trials_of
 from mien.web.store import Json
@@ -15,18 +16,20 @@ from mien.web.store import Json
 def jod_table(records: Sequence[Json]) -> Json:
     table = {"title": "JODs", "columns": ["condition", "jod", "jod_low", "jod_high"], "rows": []}
     try:
-        rows = scale(trials_of(records), bootstrap=100).rows
+        found = scale(trials_of(records), bootstrap=100)
     except InputError as error:
         return table | {"remark": f"No scale yet: {error}" if records else "No answers yet."}
     remark = "Higher is better. One JOD apart, 75% of answers prefer the better. The limits are a 95% interval."
-    return table | {"rows": _ranked(rows, "jod"), "remark": remark}
+    outliers = f" Observers left out as outliers: {', '.join(found.removed)}." if found.removed else ""
+    return table | {"rows": _ranked(found.rows, "jod"), "remark": remark + outliers}
 
 
 def rating_table(records: Sequence[Json]) -> Json:
     """Each observer counts once for a condition, by the mean of their ratings."""
     given: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
-        given[record["condition"]][record["observer"]].append(record["rating"])
+        name = f"0_{REFERENCE}_{REFERENCE}" if record.get("part") == REFERENCE else record["condition"]  # its copies
+        given[name][record["observer"]].append(record["rating"])
     rows = []
     for condition, ratings in given.items():
         means = np.array([np.mean(own) for own in ratings.values()])

@@ -45,14 +45,15 @@ def serving(
         listener = stack.enter_context(listen(host, port))
         with about(folder), collected_warnings() as said:
             study = _opened(folder, chosen, Path(stack.enter_context(TemporaryDirectory(prefix="mien-study-"))))
-        for message in said:  # now, and not when the server stops
-            logging.getLogger("mien").warning("warning: %s", message)
         store = stack.enter_context(closing(Store(folder / STORE, create=True)))
         if not store.adopt(study.design()):
             with about(store.path):
                 change = _change(store.design(), study.design())
                 raise InputError(f"holds answers, and since then {change}; undo that, or move this file to start anew")
         token = owner_token(folder / TOKEN)
+        for message in said:  # now, and not when the server stops
+            logging.getLogger("mien").warning("warning: %s", message)
+        logging.getLogger("mien").info("%s", study.summary())
         with running(application(study, store, token), listener, [host, *allow_hosts]) as url:
             yield Address(url, token)
 

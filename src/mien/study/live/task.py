@@ -57,6 +57,10 @@ class Study:
         )
         self.trials, self.choices = settings.trials or self._schedule.usual_length, self._schedule.choices
 
+    def summary(self) -> str:
+        scenes = ", ".join(f"{scene.name} ({len(scene.conditions):,} {scene.kind}s)" for scene in self._scenes)
+        return f"Scenes: {scenes}. Trials for each observer: {self.trials:,}."
+
     def design(self) -> Json:
         """All that must stay the same for answers to be pooled."""
         digests = {"/".join(key): condition.digest for key, condition in self._conditions.items()}
