@@ -1,6 +1,9 @@
 """What the benchmarks share: their inputs, and how they print."""
 
 import os
+import subprocess
+import sys
+import time
 import warnings
 from pathlib import Path
 
@@ -30,6 +33,20 @@ def log_interpolate(x, xs, ys):
     xs, ys = np.log(np.asarray(xs)[order]), np.log(np.asarray(ys)[order])
     i = np.clip(np.searchsorted(xs, np.log(x)), 1, len(xs) - 1)
     return float(np.exp(ys[i - 1] + (np.log(x) - xs[i - 1]) * (ys[i] - ys[i - 1]) / (xs[i] - xs[i - 1])))
+
+
+def run_mien(*words):
+    subprocess.run([sys.executable, "-m", "mien", *map(str, words)], check=True, capture_output=True)
+
+
+def seconds(work, *arguments, repeats=5, **options):
+    """The median wall time of a call."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work(*arguments, **options)
+        times.append(time.perf_counter() - start)
+    return np.median(times)
 
 
 def table(*header):

@@ -58,6 +58,23 @@ def read_rows(path: PathLike, *, first_column: Collection[str]) -> list[Row]:
     raise InputError(f"has no header with a column named {wanted!r}")
 
 
+def has_column(path: PathLike, name: str) -> bool:
+    """Whether a table has that column. One that cannot be read has none."""
+    try:
+        return bool(read_rows(path, first_column=(name,)))
+    except InputError:
+        return False
+
+
+def shown(value: object) -> str:
+    """A cell as people read it."""
+    if isinstance(value, float):
+        return f"{value:.1e}" if 0 < value < 1e-6 else f"{value:.4f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else str(value)
+
+
 def encode_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
     """UTF-8 CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 

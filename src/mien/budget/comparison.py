@@ -1,6 +1,5 @@
 """Judges candidates against a reference."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from scipy.spatial import KDTree
 from mien.arrays import Array
 from mien.asset import Asset, flatten, load
 from mien.asset.formats import AssetLike
-from mien.asset.linked import KTX2_SIGNATURE
+from mien.asset.linked import texture_sides
 from mien.asset.splats.axes import GLTF, HALF_TURNS, mapped
 from mien.asset.splats.formats import FORMATS, holds_splats, load_splats
 from mien.asset.splats.model import Splats
@@ -22,7 +21,6 @@ from mien.errors import InputError, about
 from mien.face.find import LandmarksLike
 from mien.files import PathLike
 from mien.geometry.measure import transform
-from mien.media import image_size
 from mien.perception.spread import Saliency, saliency
 
 COLUMNS = ("file", "triangles", "splats", "texture_bytes", "texture_size", "face", "front", "back")
@@ -35,10 +33,7 @@ def amount(asset: Asset | Splats) -> tuple[str, int]:
 
 def texture_cost(asset: Asset) -> dict[str, int]:
     """The bytes of all its images together, and the longest side among them."""
-    sizes = [
-        struct.unpack("<II", image[20:28].ljust(8, b"\0")) if image.startswith(KTX2_SIGNATURE) else image_size(image)
-        for image in asset.images
-    ]
+    sizes = list(map(texture_sides, asset.images))
     return {"texture_bytes": sum(map(len, asset.images)), "texture_size": max(map(max, sizes), default=0)}
 
 

@@ -1,26 +1,30 @@
 """The command line. It parses, calls and prints; heavy imports wait inside the commands."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from mien.cli import faces, lods, splats, textures
+from mien.cli import faces, lods, serving, splats, stimuli, studies, textures
 from mien.cli.output import note, show_progress_notes
 from mien.errors import MienError, collected_warnings
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    lods.demo,
-    lods.optimize,
-    lods.lod,
-    textures.texture,
-    splats.splat,
-    lods.compare,
-    faces.landmarks,
-    faces.saliency,
-):
-    app.command()(command)
+
+def _group(*commands: Callable[..., None], help: str | None = None) -> typer.Typer:
+    group = typer.Typer(
+        help=help, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    for command in commands:
+        group.command()(command)
+    return group
+
+
+app = _group(
+    lods.demo, lods.optimize, lods.lod, textures.texture, splats.splat, lods.compare, faces.landmarks, faces.saliency
+)
+_STUDY = stimuli.distort, serving.serve, serving.export, studies.scale, studies.anova, studies.map, studies.simulate
+app.add_typer(_group(*_STUDY, help="Run a perceptual study, from stimuli to a saliency map."), name="study")
 
 
 def _version(wanted: bool) -> None:

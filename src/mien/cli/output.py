@@ -3,9 +3,11 @@
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from mien.tables import shown
 
 
 def note(text: str) -> None:
@@ -34,17 +36,9 @@ def answer(result: dict[str, Any], as_json: bool, *lines: str) -> None:
     print(json.dumps(result) if as_json else "\n".join(map(printable, lines)))
 
 
-def table(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> list[str]:
+def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[str]:
     """Aligned lines, with the first column to the left."""
-
-    def cell(value: object) -> str:
-        if isinstance(value, float):
-            return f"{value:.4f}"
-        if isinstance(value, int):
-            return f"{value:,}"
-        return "" if value is None else str(value)
-
-    grid = [[name.replace("_", " ") for name in columns], *([cell(row.get(name)) for name in columns] for row in rows)]
+    grid = [[name.replace("_", " ") for name in columns], *([shown(row.get(name)) for name in columns] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     return ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in grid]
 

@@ -46,7 +46,7 @@ def posterior(pairs: Pairs, *, rough: bool = False) -> Posterior:
         unsure = (1 / (information + 1 / variance)).sum() if rough else found.covariance.trace()
         # With few answers the update falls to zero, and would claim that all conditions are surely equal.
         least = 1 / max(information.mean(), 1 / FIRST_VARIANCE)
-        variance = max(scores @ scores / max(pairs.count - unsure / variance, 1e-9), least)
+        variance = max(float(scores @ scores) / max(pairs.count - unsure / variance, 1e-9), least)
         if abs(variance / found.variance - 1) < (0.2 if rough else 1e-5):
             break
     return found

@@ -12,6 +12,7 @@ from mien.study.trials import Trials
 
 TESTS = ("mean", "sum", "none")
 FENCE = 1.5  # interquartile ranges under the lower quartile
+SURE = 3  # standard errors under the median
 FEWEST = 8  # observers; the quartiles of fewer mean little
 
 
@@ -31,20 +32,22 @@ def judge_observers(trials: Trials, method: str, test: str) -> list[Observer]:
     if test == "none" or len(np.unique(trials.columns.get("observer", ()))) < (FEWEST if test == "mean" else 3):
         return []
     design = Design(trials, trials.chosen(None), method, merge=False)
-    counts, likelihoods = np.bincount(design.observer), np.zeros(len(design.observers))
+    counts, (likelihoods, noise) = np.bincount(design.observer), np.zeros((2, len(design.observers)))
     with sized_threads(design.pairs.count):
         for k in range(len(counts)):
             alone = np.arange(len(counts)) == k
             own = design.weighted(alone)
             gaps, total = own.gaps(design.refit(design.weighted(~alone))), own.wins + own.losses
-            terms = own.wins * log_chance(gaps)[0] + own.losses * log_chance(-gaps)[0]
+            won, lost = log_chance(gaps)[0], log_chance(-gaps)[0]
+            terms, squares = own.wins * won + own.losses * lost, own.wins @ won**2 + own.losses @ lost**2
+            noise[k] = np.sqrt(max(squares - terms.sum() ** 2 / counts[k], 0)) / counts[k]
             ways = gammaln(total + 1) - gammaln(own.wins + 1) - gammaln(own.losses + 1)
             published = np.maximum(terms + ways, np.log(1e-200))[own.first != own.second].sum()
             likelihoods[k] = published if test == "sum" else terms.sum() / counts[k]
     low, middle, high = np.quantile(likelihoods, [0.25, 0.5, 0.75], method="hazen")
-    # A short session's mean is noisier, and must lie further out to count.
-    trust = np.sqrt(np.minimum(counts / np.median(counts), 1)) if test == "mean" else 1
-    scores = np.maximum(low - middle - (likelihoods - middle) * trust, 0) / max(high - low, 1e-9)
-    rows = zip(design.observers.tolist(), counts.tolist(), likelihoods.tolist(), scores.tolist(), strict=True)
-    found = [Observer(*row, removed=row[3] > FENCE and bool(high - low > 1e-9)) for row in rows]
+    scores = np.maximum(low - likelihoods, 0) / max(high - low, 1e-9)
+    # Quartiles alone remove some faithful observers by luck, most of all in short sessions.
+    removed = (scores > FENCE) & (high - low > 1e-9) & ((test == "sum") | (middle - likelihoods > SURE * noise))
+    columns = design.observers, counts, likelihoods, scores, removed
+    found = [Observer(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
     return sorted(found, key=lambda observer: natural_order(observer.observer))

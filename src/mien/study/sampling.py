@@ -11,6 +11,8 @@ from mien.errors import InputError
 from mien.study.bayes import Posterior, posterior
 from mien.study.pairs import Pairs, check_condition_count, sized_threads
 
+_ANSWER = 2 / np.pi  # the precision that one answer adds to an even pair
+_JITTER = 0.3  # of the gains: a batch's pairs are chosen together, and should not all mend the same doubt
 _ROWS = 64  # of gains at a time, to stay in the cache
 
 
@@ -24,17 +26,23 @@ def next_batch(
     """
     wins, random = np.asarray(wins), np.random.default_rng(random)
     check_condition_count(count := len(wins))
-    if wins.shape != (count, count) or not (wins >= 0).all() or np.shape(excluded) not in ((), wins.shape):
+    if (
+        wins.shape != (count, count)
+        or not (wins >= 0).all()
+        or (excluded is not None and np.shape(excluded) != wins.shape)
+    ):
         raise InputError("wins must be a square table of counts, and excluded must have its shape")
-    gains = random.random((count, count), np.float32)
+    gains, variances = random.random((count, count), np.float32), None
     if active and wins.any():
         with sized_threads(count):
-            gains = information_gains(posterior(Pairs.of_matrix(wins), rough=True)) * (1 + 1e-5 * gains)  # no ties
+            found = posterior(Pairs.of_matrix(wins), rough=True)
+            gains = information_gains(found) * _reach(found) * (1 + _JITTER * gains)
+            variances = found.covariance.diagonal() - found.variance / count  # the mean's own is no one's doubt
     gains = np.triu(gains, 1)
     gains += gains.T
     if excluded is not None:
         gains[np.logical_or(excluded, np.transpose(excluded))] = -np.inf
-    return random.permuted(random.permutation(_best_tree(gains)), axis=1)
+    return random.permuted(random.permutation(_best_tree(gains, variances)), axis=1)
 
 
 def information_gains(found: Posterior) -> Array:
@@ -52,15 +60,32 @@ def information_gains(found: Posterior) -> Array:
     return gains
 
 
-def _best_tree(gains: Array) -> Array:
-    """Prim's algorithm. On a dense table it is many times faster than SciPy's, which sorts every pair."""
+def _reach(found: Posterior) -> Array:
+    """(N, N) the squared error of all scores that goes with a unit of a gap's variance.
+
+    Gain alone pairs each condition with its neighbours, which leaves the length of the whole scale in doubt.
+    """
+    covariance = (found.covariance - found.variance / found.pairs.count).astype(np.float32)
+    total, own = (m.diagonal()[:, None] + m.diagonal() - 2 * m for m in (covariance @ covariance.T, covariance))
+    return np.maximum(total, 0) / np.maximum(own, 1e-12)
+
+
+def _best_tree(gains: Array, variances: Array | None) -> Array:
+    """Prim's algorithm, in which a condition's gains fall with each pair that it is given.
+
+    The plain tree of most gain is a star round the least known condition, which is known well after the first
+    few of those answers.
+    """
     count = len(gains)
-    best, link, outside = np.full(count, -np.inf, gains.dtype), np.zeros(count, int), np.ones(count, bool)
-    newest = 0
+    best, link, inside = np.full(count, -np.inf), np.zeros(count, int), np.zeros(count, bool)
+    before = np.ones(count) if variances is None else variances
+    now, newest = before.copy(), 0
     for _ in range(count - 1):
-        outside[newest], best[newest] = False, -np.inf
-        better = (gains[newest] > best) & outside
-        best[better], link[better] = gains[newest, better], newest
+        inside[newest] = True
+        best = np.where(inside, -np.inf, np.maximum(best, gains[newest]))
         if best[newest := int(best.argmax())] == -np.inf:
             raise InputError("the excluded pairs cut some conditions off from the rest; exclude fewer")
+        link[newest] = np.where(inside, gains[newest] * (now + now[newest]) / (before + now[newest]), -np.inf).argmax()
+        if variances is not None:
+            now[[newest, link[newest]]] /= 1 + _ANSWER * now[[newest, link[newest]]]
     return np.c_[np.arange(1, count), link[1:]]

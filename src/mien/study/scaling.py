@@ -1,7 +1,7 @@
 """From trials to a table of JODs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ def screened(trials: Trials, method: str, outliers: str) -> tuple[Trials, list[O
     design = Design(trials, trials.chosen(None), method)
     if design.pairs.recounted(design.cells[kept]).groups().max() > design.pairs.groups().max():
         warn(f"the outliers {', '.join(removed)} are kept, as only their trials link some conditions to the rest")
-        return trials, [Observer(**asdict(observer) | {"removed": False}) for observer in observers]
+        return trials, [replace(observer, removed=False) for observer in observers]
     return trials.only(kept), observers
 
 
