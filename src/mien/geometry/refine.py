@@ -37,11 +37,10 @@ def split_edges(positions: Array, triangles: Array, sites: Array, marked: Array)
     cut = (np.bincount(shared, marked.ravel()) > 0)[shared]
     pairs = edges_of(triangles).reshape(-1, 2)[cut]
     firsts, numbers = distinct_rows(pairs)
-    middles = np.full(triangles.size, -1)
-    middles[cut] = len(sites) + numbers
+    middles = np.full(triangles.shape, -1)
+    middles[cut.reshape(-1, 3)] = len(sites) + numbers
     new_sites = sites.max() + 1 + distinct_rows(shared[cut][firsts])[1]
     # Bisecting the longest edge first keeps the angles from closing.
-    middles = middles.reshape(-1, 3)
     rank, parents = np.where(middles >= 0, edge_lengths(positions, triangles), -1), np.arange(len(triangles))
     while (todo := rank.max(axis=1) >= 0).any():
         order = (rank[todo].argmax(axis=1)[:, None] + np.arange(3)) % 3

@@ -10,7 +10,8 @@ from scipy import sparse
 from mien.arrays import Array
 from mien.geometry.adjacency import components
 from mien.geometry.decimate import Decimated, Problem, StuckError, decimate
-from mien.geometry.measure import interpolate, lengths, normalised, smoothstep
+from mien.geometry.delaunay import delaunay
+from mien.geometry.measure import areas, interpolate, lengths, normalised, signed_areas, sum_at
 from mien.geometry.noise import perlin
 from mien.geometry.refine import edges_of
 from mien.geometry.smooth import Membrane
@@ -23,6 +24,8 @@ NOISE, CYCLES_PER_MM, OCTAVES = {1: 0.10, 2: 0.15}, 2, 2
 SMOOTHING = {1: 0.8, 2: 1.0}
 KEPT = {1: 0.1, 2: 0.0}
 FEWEST_FREE = 12
+CREASE = 100 * MM**2  # a hidden area smaller than this is a fold in the outer sheet
+LEAST_MOVE = 0.001 * MM  # less is rounding
 HELD = 1e9  # the weight that holds a site in the biharmonic fill, in millimetres
 UV_WEIGHT = 0.1  # against 1 for a distance; enough to keep the texture from sliding
 
@@ -54,23 +57,21 @@ class Shaper:
             return [Change() for _ in levels]
         used, numbers = compact(self.corners, len(self.points))
         held, local = ~self.free[used], (self.points[used] - self.patch.centre) / MM
-        membrane, fill = Membrane(local, numbers[self.corners]), self.points.copy()
-        fitted = membrane.fit(sparse.eye_array(len(used), format="csr"), local, HELD * held)
-        fill[used[~held]] = self.patch.centre + fitted[~held] * MM
-        sites, changes = self.patch.sites, []
+        membrane, everywhere = Membrane(local, numbers[self.corners]), sparse.eye_array(len(used), format="csr")
+        fill, sites = self.points.copy(), self.patch.sites
+        fill[used[~held]] = self.patch.centre + membrane.fit(everywhere, local, HELD * held)[~held] * MM
         facing = _facing(self.normals, self.patch.site_normals(self.points)[sites])
-        # At the rim, the file's normals give way gradually to those of the new shape.
-        share = smoothstep(0.05 * RADIUS, 0.3 * RADIUS, self.depth)[sites, None]
-        for level in levels:
-            points = self.points + SMOOTHING[level] * (fill - self.points)
-            normals = (1 - share) * self.normals + share * facing * self.patch.site_normals(points)[sites]
-            changes.append(self._change(self.free, points, normals))
-        return changes
+        # A file's normals are seldom exactly its mesh's. Their difference is filled in too, or the rim would show.
+        shaped, given = self.patch.site_normals(fill), sum_at(sites[:, None], facing * self.normals, len(fill))
+        shaped[used] += membrane.fit(everywhere, (normalised(given) - shaped)[used], HELD * held, stretch=1, bend=0)
+        way, turn = fill - self.points, facing * normalised(shaped)[sites] - self.normals
+        shares = [SMOOTHING[level] for level in levels]
+        return [self._change(self.free, self.points + share * way, self.normals + share * turn) for share in shares]
 
     def simp(self, levels: Sequence[int]) -> list[Change]:
         patch, free = self.patch, self.free[self.patch.sites]
-        loose = free[patch.triangles].any(axis=1)
-        if not loose.any():
+        loose = free[patch.triangles].max(axis=1)
+        if not loose.any() or self._is_plane(loose):
             return [Change() for _ in levels]
         problem, changes = self._problem(loose, free), []
         own = len(np.unique(patch.sites[free & (patch.origins >= 0)]))  # refining must not add to what is kept
@@ -91,23 +92,45 @@ class Shaper:
         _, numbers = distinct_rows(edges)
         free = self.inner & np.isin(np.arange(len(self.inner)), self.corners)
         free[edges[np.bincount(numbers)[numbers] == 1]] = False
-        if (seen := free & self.head.seen(self.points)).sum() >= FEWEST_FREE:
+        if (seen := free & ~self._hidden()).sum() >= FEWEST_FREE:
             free = seen
         bodies = components(self.corners, len(free))
         return free & (np.bincount(bodies, ~free)[bodies] >= 3)
 
+    def _hidden(self) -> Array:
+        """(S,) the sites that cannot be seen, apart from those in mere creases."""
+        hidden = ~self.head.seen(self.points)
+        unseen = self.corners[hidden[self.corners].all(axis=1)]
+        regions = components(unseen, len(hidden))
+        return np.bincount(regions[unseen[:, 0]], areas(self.points, unseen), len(hidden))[regions] > CREASE
+
     def _change(self, free: Array, points: Array, normals: Array) -> Change:
-        if not free.any():
+        if lengths(points - self.points)[free].max(initial=0) < LEAST_MOVE:
             return Change()
         sites = self.patch.sites
         return change_of(self.head, moved(self.head, self.patch, free[sites], points[sites], normals))
 
-    def _problem(self, loose: Array, free: Array) -> Problem:
-        patch, looks = self.patch, self.head.surface.looks
-        uv = np.zeros((len(free), 2))
+    def _is_plane(self, triangles: Array) -> bool:
+        points = self.patch.points[np.unique(self.patch.triangles[triangles])]
+        offsets = points - points.mean(axis=0)
+        return bool(np.abs(offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, 0]).max() < LEAST_MOVE)
+
+    def _uv(self, patch: Patch) -> Array:
+        """(V, 2) the UVs that the colour texture reads; zero for a part without any."""
+        uv = np.zeros((len(patch.points), 2))
         for piece in np.unique(patch.pieces):
-            if (name := looks[piece].uv_name) in patch.attributes:
+            if (name := self.head.surface.looks[piece].uv_name) in patch.attributes:
                 uv[patch.pieces == piece] = patch.attributes[name][patch.pieces == piece, :2]
+        return uv
+
+    def _layout(self, patch: Patch) -> Array:
+        """(V, 3) where to triangulate: in UV space as the paper does, or on the surface for a part without UVs."""
+        uv = self._uv(patch)
+        mapped = patch.pieces[patch.triangles[signed_areas(uv[patch.triangles]) != 0, 0]]
+        return np.where(np.isin(patch.pieces, mapped)[:, None], np.pad(uv, ((0, 0), (0, 1))), patch.points)
+
+    def _problem(self, loose: Array, free: Array) -> Problem:
+        patch, uv = self.patch, self._uv(self.patch)
         seams = [values for name, values in patch.attributes.items() if name.startswith(("TEXCOORD_", "COLOR_"))]
         return Problem(
             positions=self.points[patch.sites],
@@ -119,7 +142,7 @@ class Shaper:
             locked=~free,
             motion=np.zeros((len(uv), 0), np.float32),
             seamed=5,
-            copies=np.ones(len(looks), int),
+            copies=np.ones(len(self.head.source.parts), int),
         )
 
     def _with_mesh(self, mesh: Decimated, loose: Array, free: Array) -> Patch:
@@ -139,9 +162,13 @@ class Shaper:
             triangles=np.vstack([patch.triangles[~loose], numbers[mesh.triangles]]),
             parents=np.r_[patch.parents[~loose], np.full(len(mesh.triangles), -1)],
         )
-        normals = result.site_normals(result.site_points())[result.sites]
+        stay, made = np.split(result.triangles, [len(patch.triangles) - loose.sum()])
+        result = replace(result, triangles=np.vstack([stay, delaunay(self._layout(result), made, result.sites, stay)]))
+        points = result.site_points()
+        normals = result.site_normals(points)[result.sites]
         normals *= _facing(np.vstack([self.normals, mesh.values[new, :3]]), normals)
-        return moved(self.head, result, np.arange(len(normals)) >= len(free), result.points, normals)
+        changed = np.isin(result.sites, result.sites[made]) & np.r_[self.inner[patch.sites], np.ones(new.sum(), bool)]
+        return moved(self.head, result, changed, points[result.sites], normals)
 
 
 def _facing(normals: Array, reference: Array) -> Array:

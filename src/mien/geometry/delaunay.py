@@ -1,0 +1,44 @@
+"""Flipping edges until a triangulation is Delaunay (Lawson 1977)."""
+
+import numpy as np
+
+from mien.arrays import Array, integers
+from mien.geometry.adjacency import bucket, twins
+from mien.geometry.measure import normalised
+from mien.geometry.refine import edges_of
+
+MOST_ROUNDS = 200
+
+
+def delaunay(points: Array, triangles: Array, sites: Array, others: Array) -> Array:
+    """`triangles` with the same border, seams and folds, and no edge whose opposite angles sum to over 180°.
+
+    `points` (V, 3) may be a flat layout or a surface. No flip makes an edge, between `sites`, that
+    these triangles or the `others` have already.
+    """
+    triangles, count = integers(triangles).copy(), int(sites.max()) + 1
+
+    def keys(ends: Array) -> Array:
+        return ends.min(axis=-1).astype(np.int64) * count + ends.max(axis=-1)
+
+    fixed = keys(edges_of(sites[others])).ravel()
+    for _ in range(MOST_ROUNDS):
+        twin = twins(triangles, bucket(triangles, len(points)))
+        edge = np.flatnonzero(twin > np.arange(len(twin)))
+        a, b, c = (np.roll(triangles, -k, axis=1).ravel()[edge] for k in range(3))
+        d = np.roll(triangles, -2, axis=1).ravel()[twin[edge]]
+        ca, cb, da, db = (normalised(points[end] - points[tip]) for tip in (c, d) for end in (a, b))
+        excess = -(ca * cb).sum(axis=1) - (da * db).sum(axis=1)
+        diagonal, pairs = keys(sites[np.c_[c, d]]), np.c_[edge, twin[edge]] // 3
+        good = (excess > 1e-6) & ((np.cross(ca, cb) * np.cross(db, da)).sum(axis=1) > -1e-9) & (sites[c] != sites[d])
+        good &= ~np.isin(diagonal, np.r_[fixed, keys(edges_of(sites[triangles])).ravel()])
+        if not good.any():
+            break
+        # The worst first, and in one round no two that share a triangle or a diagonal.
+        worst = np.flatnonzero(good)[np.argsort(-excess[good], kind="stable")]
+        worst = worst[np.sort(np.unique(diagonal[worst], return_index=True)[1])]
+        first = np.zeros(2 * len(worst), bool)
+        first[np.unique(pairs[worst], return_index=True)[1]] = True
+        now = worst[first.reshape(-1, 2).all(axis=1)]
+        triangles[pairs[now, 0]], triangles[pairs[now, 1]] = np.c_[a, d, c][now], np.c_[b, c, d][now]
+    return triangles
