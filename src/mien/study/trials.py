@@ -1,6 +1,7 @@
 """Tables of two-alternative trials: FaceMap's, pwcmp's, or any other by naming its columns."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -165,6 +166,7 @@ def _parsed(rows: list[Row], roles: Mapping[str, str]) -> Trials:
 @cache
 def _plain(text: str, meaning: str) -> str:
     """Undo what spreadsheets do to a value: 001 and 1 are one observer, and 2.000 and 2 one level."""
+    text = unicodedata.normalize("NFC", re.sub(r'^"(.*)"$', r"\1", text))  # they keep quotes that follow a space
     if meaning in ("observer", "level", "choice") and (number := re.fullmatch(r"0*(\d+)([.,]0*)?", text)):
         return number[1]
     if meaning == "level" and re.fullmatch(r"-?\d+[.,]\d+", text):
