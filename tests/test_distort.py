@@ -17,7 +17,7 @@ from mien.errors import InputError, MienWarning, OutputError
 from mien.face.points import head_camera
 from mien.geometry.closest import TriangleTree
 from mien.geometry.delaunay import delaunay
-from mien.geometry.measure import area_vectors, areas, lengths, transform
+from mien.geometry.measure import area_vectors, areas, lengths, normalised, transform
 from mien.geometry.noise import perlin
 from mien.geometry.refine import split_edges
 from mien.media import decode_image, encode_image
@@ -201,6 +201,22 @@ def test_overlapping_islands_and_seams_through_the_ball(make, face):
         assert_local(made, entry)
     assert len(open_edges(flatten(made.asset(made.entries[0])))) == len(open_edges(flatten(sheet)))
     assert len(made.change(made.entries[1]).decals) > 1
+
+
+def test_reversed_copies_and_flat_shading_are_distorted_like_the_plain_mesh(make, face):
+    (part,) = (sheet := sheet_of(face, 31, bulge=0.5)).parts
+    doubled = replace(part, triangles=np.vstack([part.triangles, part.triangles[:, ::-1]]))
+    flat = part.remade(part.triangles.ravel(), np.arange(part.triangles.size, dtype=np.int32).reshape(-1, 3))
+    normals = np.repeat(normalised(area_vectors(part.positions, part.triangles)), 3, axis=0)
+    flat = replace(flat, attributes={**flat.attributes, "NORMAL": normals.astype(np.float32)})
+    plain = make(sheet, distortions=SHAPES)
+    for name, variant in (("doubled", doubled), ("flat", flat)):
+        made = make(replace(sheet, parts=(variant,)), name, distortions=SHAPES)
+        for entry in plain.entries:
+            ours, theirs = in_frame(made, entry), in_frame(plain, entry)
+            assert len(ours.triangles) == len(theirs.triangles)
+            assert len(open_edges(ours)) == 4 * 30
+            assert ours.normals[:, 2].min() > 0
 
 
 def test_units_and_axes_do_not_matter(make, small, face, stimuli):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.arrays import Array
+from mien.arrays import Array, integers
 from mien.geometry.measure import lengths
 from mien.geometry.weld import distinct_rows
 
@@ -13,7 +13,7 @@ class Split(NamedTuple):
     """New vertices follow the old ones, which keep their numbers."""
 
     triangles: Array  # (T, 3)
-    parents: Array  # (T,) the triangle that each one lies in
+    parents: Array  # (T,) rising: the triangle that each one lies in
     ends: Array  # (N, 2) each new vertex lies halfway between these
     sites: Array  # (V + N,)
 
@@ -40,8 +40,9 @@ def split_edges(positions: Array, triangles: Array, sites: Array, marked: Array)
     middles = np.full(triangles.shape, -1)
     middles[cut.reshape(-1, 3)] = len(sites) + numbers
     new_sites = sites.max() + 1 + distinct_rows(shared[cut][firsts])[1]
-    # Bisecting the longest edge first keeps the angles from closing.
-    rank, parents = np.where(middles >= 0, edge_lengths(positions, triangles), -1), np.arange(len(triangles))
+    # Bisecting the longest edge first keeps the angles from closing. Ties fall alike in a triangle's reversed copy.
+    rank = np.lexsort((shared, edge_lengths(positions, triangles).ravel())).argsort().reshape(-1, 3)
+    rank, parents = np.where(middles >= 0, rank, -1), np.arange(len(triangles))
     while (todo := rank.max(axis=1) >= 0).any():
         order = (rank[todo].argmax(axis=1)[:, None] + np.arange(3)) % 3
         (a, b, c), (m, bc, ca), (_, r_bc, r_ca) = (
@@ -52,4 +53,5 @@ def split_edges(positions: Array, triangles: Array, sites: Array, marked: Array)
         middles = np.vstack([middles[~todo], np.c_[none, none, ca], np.c_[none, bc, none]])
         rank = np.vstack([rank[~todo], np.c_[none, none, r_ca], np.c_[none, r_bc, none]])
         parents = np.r_[parents[~todo], parents[todo], parents[todo]]
-    return Split(triangles.astype(np.int32), parents, pairs[firsts], np.r_[sites, new_sites].astype(np.int32))
+    order = np.argsort(parents, kind="stable")
+    return Split(integers(triangles[order]), parents[order], pairs[firsts], integers(np.r_[sites, new_sites]))

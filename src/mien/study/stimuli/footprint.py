@@ -134,4 +134,9 @@ def _weights(flat: Array, offsets: Array, box: Array, texel: Array) -> Array:
     distance = lengths(_points(drawn, offsets))
     within = drawn.covered & (distance < RADIUS - np.hypot(*texel))  # filtering spreads a texel that far
     weights = drawn.spread(np.where(within, falloff(distance), 0).astype(np.float32))
-    return weights * cv2.dilate(drawn.covered.astype(np.uint8), np.ones((2 * GUTTER + 1,) * 2, np.uint8))
+    foreign = drawn.covered & (distance > RADIUS + GUTTER * texel.max())  # as where two islands' corners touch
+    return weights * (_grown(drawn.covered, GUTTER) & ~_grown(foreign, BLEEDS[1]))
+
+
+def _grown(mask: Array, texels: int) -> Array:
+    return cv2.dilate(mask.astype(np.uint8), np.ones((2 * texels + 1,) * 2, np.uint8)) > 0

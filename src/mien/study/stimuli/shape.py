@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from mien.arrays import Array
 from mien.geometry.adjacency import components
 from mien.geometry.decimate import Decimated, Problem, StuckError, decimate
+from mien.geometry.decimate.mesh import WELD
 from mien.geometry.delaunay import delaunay
 from mien.geometry.measure import areas, interpolate, lengths, normalised, signed_areas, sum_at
 from mien.geometry.noise import perlin
@@ -78,7 +80,7 @@ class Shaper:
         for level in levels:
             kept = max(round(KEPT[level] * own), 1 if KEPT[level] else 0)
             mesh = _decimated(problem, max(int(loose.sum() - 2 * (self.free.sum() - kept)), 1))
-            changes.append(change_of(self.head, self._with_mesh(mesh, loose, free)))
+            changes.append(change_of(self.head, self._with_mesh(mesh, loose)))
         return changes
 
     @cached_property
@@ -145,30 +147,40 @@ class Shaper:
             copies=np.ones(len(self.head.source.parts), int),
         )
 
-    def _with_mesh(self, mesh: Decimated, loose: Array, free: Array) -> Patch:
+    def _with_mesh(self, mesh: Decimated, loose: Array) -> Patch:
         """The patch with `mesh` in place of its `loose` triangles."""
-        patch, nearest = self.patch, mesh.nearest()
-        new = lengths(mesh.positions - self.points[patch.sites[nearest]]) > 0
-        new |= free[nearest]
-        numbers = np.where(new, len(free) + np.cumsum(new) - 1, nearest)
-        at = mesh.corners[new], mesh.weights[new]
+        patch, count = self.patch, len(self.points)
+        vertices = np.zeros(count, int)  # one at each site
+        vertices[patch.sites] = np.arange(len(patch.sites))
+        # A vertex that has stayed or landed on a held site belongs to it, to the last bit.
+        distance, landed = KDTree(self.points).query(mesh.positions)
+        held = (distance < 4 * WELD) & ~self.free[landed]
+        sites = landed.copy()
+        sites[~held] = count + distinct_rows(mesh.sites[~held])[1]
+        nearest = mesh.nearest()
+        new = (patch.sites[nearest] != sites) | (mesh.weights.max(axis=1) < 1)
+        added = {name: interpolate(v, mesh.corners[new], mesh.weights[new]) for name, v in patch.attributes.items()}
+        added["POSITION"] = patch.attributes["POSITION"][vertices[landed[new]]]  # free ones are moved below
+        made, stay = (
+            np.where(new, len(patch.sites) + np.cumsum(new) - 1, nearest)[mesh.triangles],
+            patch.triangles[~loose],
+        )
         result = replace(
             patch,
             points=np.vstack([patch.points, mesh.positions[new]]),
-            attributes={name: np.vstack([v, interpolate(v, *at)]) for name, v in patch.attributes.items()},
+            attributes={name: np.vstack([values, added[name]]) for name, values in patch.attributes.items()},
             pieces=np.r_[patch.pieces, mesh.groups[new]],
-            sites=np.r_[patch.sites, len(self.points) + distinct_rows(mesh.sites[new])[1]],
+            sites=np.r_[patch.sites, sites[new]],
             origins=np.r_[patch.origins, np.full(new.sum(), -1)],
-            triangles=np.vstack([patch.triangles[~loose], numbers[mesh.triangles]]),
-            parents=np.r_[patch.parents[~loose], np.full(len(mesh.triangles), -1)],
+            triangles=np.vstack([stay, made]),
+            parents=np.r_[patch.parents[~loose], np.full(len(made), -1)],
         )
-        stay, made = np.split(result.triangles, [len(patch.triangles) - loose.sum()])
         result = replace(result, triangles=np.vstack([stay, delaunay(self._layout(result), made, result.sites, stay)]))
         points = result.site_points()
         normals = result.site_normals(points)[result.sites]
         normals *= _facing(np.vstack([self.normals, mesh.values[new, :3]]), normals)
-        changed = np.isin(result.sites, result.sites[made]) & np.r_[self.inner[patch.sites], np.ones(new.sum(), bool)]
-        return moved(self.head, result, changed, points[result.sites], normals)
+        changed = np.isin(np.arange(len(points)), sites) & np.r_[self.inner, np.ones(len(points) - count, bool)]
+        return moved(self.head, result, changed[result.sites], points[result.sites], normals)
 
 
 def _facing(normals: Array, reference: Array) -> Array:
