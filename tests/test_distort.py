@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from meshes import asset_of, grid, open_edges
 from outside import assert_valid, shared
+from scipy.spatial import KDTree
 
 import mien
 from mien.asset import flatten
@@ -174,8 +175,8 @@ def test_blur_has_one_size_on_any_texture(make, face):
         rows.append([Scene(in_frame(made, e)).render(camera, light=UNLIT).colour[32, :, 0] for e in made.entries])
     coarse, fine = np.array(rows)
     assert np.abs(coarse - fine).max() < 0.04
-    weak, strong = ((fine > 0.08) & (fine < 0.7)).sum(axis=1)
-    assert strong / weak == pytest.approx(4, rel=0.25)  # two levels of the pyramid
+    weak, strong = (fine[:, 36] - fine[:, 28]).tolist()  # the edge's slope
+    assert weak / strong == pytest.approx(4, rel=0.25)  # two levels of the pyramid
 
 
 @pytest.mark.parametrize(
@@ -217,6 +218,18 @@ def test_reversed_copies_and_flat_shading_are_distorted_like_the_plain_mesh(make
             assert len(ours.triangles) == len(theirs.triangles)
             assert len(open_edges(ours)) == 4 * 30
             assert ours.normals[:, 2].min() > 0
+
+
+def test_a_seam_whose_sides_are_rounded_differently_stays_closed(make, face):
+    (part,) = (sheet := sheet_of(face, 31, bulge=0.5)).parts
+    loose = part.remade(part.triangles.ravel(), np.arange(part.triangles.size, dtype=np.int32).reshape(-1, 3))
+    error = np.random.default_rng(0).uniform(-1e-6, 1e-6, loose.positions.shape) * face.eye_distance
+    loose = replace(loose, attributes={**loose.attributes, "POSITION": (loose.positions + error).astype(np.float32)})
+    made = make(replace(sheet, parts=(loose,)), distortions=SHAPES)
+    for entry in made.entries:
+        surface = in_frame(made, entry)
+        sites = np.array([min(near) for near in KDTree(surface.positions).query_ball_point(surface.positions, 1e-5)])
+        assert len(open_edges(replace(surface, triangles=sites[surface.triangles]))) == 4 * 30
 
 
 def test_units_and_axes_do_not_matter(make, small, face, stimuli):

@@ -14,7 +14,7 @@ from mien.study.stimuli.footprint import GRID, Footprint, drawn_in, footprints
 from mien.study.stimuli.head import MM, RADIUS, Head
 
 PYRAMID, QUALITY = {1: 4, 2: 6}, {1: 10, 2: 7}
-STUDY_TEXEL = 0.2 * MM  # of a 2048² texture of a whole head, on the face
+STUDY_TEXEL = 0.35 * MM  # typical on the face, when one 2048² texture holds a whole head
 
 
 @dataclass(frozen=True, eq=False)

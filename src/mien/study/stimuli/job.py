@@ -23,13 +23,15 @@ from mien.geometry.measure import transform
 from mien.jit import threads
 from mien.study.codes import DISTORTIONS
 from mien.study.stimuli import store
+from mien.study.stimuli.ball import Ball
 from mien.study.stimuli.change import Change
 from mien.study.stimuli.colour import Painter, textured_parts
 from mien.study.stimuli.head import RADIUS, Head
 from mien.study.stimuli.packing import pack
 from mien.study.stimuli.places import Place, landmark_places, random_centres, random_places
-from mien.study.stimuli.shape import Shaper
+from mien.study.stimuli.shape import noise, smooth
 from mien.study.stimuli.sheet import CloseUp, contact_sheet, report_page
+from mien.study.stimuli.simplify import simplify
 from mien.study.stimuli.still import still
 from mien.study.stimuli.store import SHEET, SOURCE, Stimulus
 
@@ -187,17 +189,22 @@ def _possible(head: Head, kinds: list[str]) -> tuple[list[str], list[str]]:
     return [kind for kind in kinds if kind not in lost], [f"left out {names}: there is no colour texture"] * bool(lost)
 
 
-def _make(head: Head, kinds: Sequence[str], levels: Sequence[int], seed: int, ball: tuple[Place, Array]) -> _Made:
-    place, centre = ball
+def _make(head: Head, kinds: Sequence[str], levels: Sequence[int], seed: int, where: tuple[Place, Array]) -> _Made:
+    place, centre = where
     view = CloseUp(head, centre)
     made = _Made(view.of(Change()), {}, {})
     if not head.near(centre, RADIUS).any():  # a landmark on a part of the face that was cut away
         return made
-    shaper = Shaper(head, centre, seed) if set(kinds) - set(OF_TEXTURE) else None
-    painter = Painter(head, centre, textured_parts(head)) if set(kinds) & set(OF_TEXTURE) else None
+    makers: dict[str, Callable[[Sequence[int]], list[Change]]] = {}
+    if set(kinds) - set(OF_TEXTURE):
+        ball = Ball(head, centre)
+        makers |= {"smooth": partial(smooth, ball), "simp": partial(simplify, ball)}
+        makers["noise"] = partial(noise, ball, seed=seed)
+    if set(kinds) & set(OF_TEXTURE):
+        painter = Painter(head, centre, textured_parts(head))
+        makers |= {"jpg": painter.jpg, "resample": painter.resample}
     for kind in kinds:
-        changes = getattr(painter if kind in OF_TEXTURE else shaper, kind)(levels)
-        for level, change in zip(levels, changes, strict=True):
+        for level, change in zip(levels, makers[kind](levels), strict=True):
             if change:
                 entry = _stimulus(place, kind, level)
                 made.changes[entry], made.pictures[entry] = pack(change), view.of(change)

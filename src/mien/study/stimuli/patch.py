@@ -116,7 +116,7 @@ def moved(head: Head, patch: Patch, free: Array, points: Array, normals: Array) 
 def change_of(head: Head, patch: Patch) -> Change:
     """The patch, less the triangles that the source has already."""
     edits, owners = [], patch.pieces[patch.triangles[:, 0]]
-    same = (patch.origins[patch.triangles].min(axis=1) >= 0) & (patch.parents >= 0)
+    same: Array = (patch.origins[patch.triangles].min(axis=1) >= 0) & (patch.parents >= 0)
     removed = np.setdiff1d(patch.replaces, patch.parents[same])
     for piece in map(int, np.unique(owners[~same])):
         part, triangles = head.source.parts[piece], patch.triangles[~same & (owners == piece)]
