@@ -390,7 +390,7 @@ def test_splitting_and_flipping_keep_a_flat_mesh_whole(seed):
     split = split_edges(points, triangles, np.arange(49), random.random(triangles.shape) < 0.3)
     finer = np.vstack([points, points[split.ends].mean(axis=1)])
     assert np.bincount(split.parents, areas(finer, split.triangles)) == pytest.approx(areas(points, triangles))
-    flipped = delaunay(finer, split.triangles, split.sites, triangles[:0])
+    flipped = delaunay(finer, finer, split.triangles, split.sites, triangles[:0])
     assert areas(finer, flipped).sum() == pytest.approx(areas(points, triangles).sum())
     angles = Counter()
     for a, b, c in np.vstack([np.roll(flipped, k, axis=1) for k in range(3)]):

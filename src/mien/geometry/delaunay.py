@@ -4,17 +4,17 @@ import numpy as np
 
 from mien.arrays import Array, integers
 from mien.geometry.adjacency import bucket, twins
-from mien.geometry.measure import normalised
+from mien.geometry.measure import area_vectors, normalised
 from mien.geometry.refine import edges_of
 
 MOST_ROUNDS = 200
 
 
-def delaunay(points: Array, triangles: Array, sites: Array, others: Array) -> Array:
+def delaunay(points: Array, surface: Array, triangles: Array, sites: Array, others: Array) -> Array:
     """`triangles` with the same border, seams and folds, and no edge whose opposite angles sum to over 180°.
 
-    `points` (V, 3) may be a flat layout or a surface. No flip makes an edge, between `sites`, that
-    these triangles or the `others` have already.
+    `points` (V, 3) are a flat layout of the positions `surface`, or those themselves. No flip folds the
+    surface, or makes an edge between `sites` that these triangles or the `others` have already.
     """
     triangles, count = integers(triangles).copy(), int(sites.max()) + 1
 
@@ -32,6 +32,9 @@ def delaunay(points: Array, triangles: Array, sites: Array, others: Array) -> Ar
         diagonal, pairs = keys(sites[np.c_[c, d]]), np.c_[edge, twin[edge]] // 3
         good = (excess > 1e-6) & ((np.cross(ca, cb) * np.cross(db, da)).sum(axis=1) > -1e-9) & (sites[c] != sites[d])
         good &= ~np.isin(diagonal, np.r_[fixed, keys(edges_of(sites[triangles])).ravel()])
+        corners = np.c_[a, b, c], np.c_[b, a, d], np.c_[a, d, c], np.c_[b, c, d]
+        old, other, *new = (normalised(area_vectors(surface, each)) for each in corners)
+        good &= np.min([(x * y).sum(axis=1) for x in new for y in (*new, old, other)], axis=0) > 0
         if not good.any():
             break
         # The worst first, and in one round no two that share a triangle or a diagonal.
@@ -40,5 +43,5 @@ def delaunay(points: Array, triangles: Array, sites: Array, others: Array) -> Ar
         first = np.zeros(2 * len(worst), bool)
         first[np.unique(pairs[worst], return_index=True)[1]] = True
         now = worst[first.reshape(-1, 2).all(axis=1)]
-        triangles[pairs[now, 0]], triangles[pairs[now, 1]] = np.c_[a, d, c][now], np.c_[b, c, d][now]
+        triangles[pairs[now, 0]], triangles[pairs[now, 1]] = corners[2][now], corners[3][now]
     return triangles

@@ -123,9 +123,8 @@ def change_of(head: Head, patch: Patch) -> Change:
         new, numbers = compact(triangles[patch.origins[triangles] < 0], len(patch.points))
         numbers = np.where(patch.origins < 0, len(part.positions) + numbers, patch.origins).astype(np.int32)
         vertices = {name: patch.attributes[name][new, : v.shape[1]] for name, v in part.attributes.items()}
-        vertices["NORMAL"] = normalised(
-            np.where(vertices["NORMAL"].any(axis=1)[:, None], vertices["NORMAL"], (0, 0, 1))
-        )
+        normals = vertices["NORMAL"]
+        vertices["NORMAL"] = normalised(np.where(lengths(normals)[:, None] > 0, normals, (0, 0, 1)))
         if (tangents := vertices.get("TANGENT")) is not None:
             along = perpendicular(tangents[:, :3], vertices["NORMAL"])
             vertices["TANGENT"] = np.c_[along, np.where(tangents[:, 3] < 0, -1, 1)]

@@ -102,7 +102,8 @@ def _with_mesh(ball: Ball, mesh: Decimated, loose: Array) -> Patch:
         triangles=np.vstack([stay, made]),
         parents=np.r_[patch.parents[~loose], np.full(len(made), -1)],
     )
-    result = replace(result, triangles=np.vstack([stay, delaunay(_layout(ball, result), made, result.sites, stay)]))
+    made = delaunay(_layout(ball, result), result.points, made, result.sites, stay)
+    result = replace(result, triangles=np.vstack([stay, made]))
     points = result.site_points()
     normals = result.site_normals(points)[result.sites]
     normals *= facing_of(np.vstack([ball.normals, mesh.values[new, :3]]), normals)
