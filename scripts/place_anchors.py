@@ -12,13 +12,13 @@ import numpy as np
 from mien.asset import flatten
 from mien.asset.build import mesh_asset
 from mien.face import head
-from mien.names import CENTRAL, PAIRED
 from mien.face.register import Template
 from mien.face.sight import face_camera, scenes_of, sight
 from mien.face.skin import Complexion, paint_skin
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import interpolate
 from mien.media import encode_image
+from mien.names import CENTRAL, PAIRED
 from mien.render import Camera, Scene, orbit
 
 # Millimetres from between the eyeballs' centres: (x, y) seen from the front, for the left side.

@@ -9,7 +9,13 @@ def test_the_library_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text("utf-8"), re.S)
     exec(example, {})
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["blur.png", "head.spz", "light.glb", "small.glb", "smiling.glb"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "blur.png",
+        "head.spz",
+        "light.glb",
+        "small.glb",
+        "smiling.glb",
+    ]
 
 
 def test_links_lead_somewhere():
