@@ -36,6 +36,7 @@ class Shapes:
 
     names: tuple[str, ...]
     offsets: Array  # (K, V, 3) at weight 1
+    signed: bool = False  # whether the weights are components, about standard normal, and not amounts from 0 to 1
 
     def blend(self, weights: Weights) -> Array:
         """(V, 3) for weights by name, or (K,) in order."""
@@ -68,9 +69,10 @@ class HeadModel:
     shell: Array  # (S, 3) triangles of the outer skin as one sheet, closed over the eyes
     identity: Shapes
     prior: Prior
-    expression: Shapes  # ARKit's names
+    expression: Shapes  # under ARKit's names, where the source has them
     landmarks: Anchors  # the 32 study points
     dense: Mapping[str, Anchors]  # where the landmarker puts its 468 points, in "colour" and on "clay"
+    texture: bytes | None = None  # the colour image that `uv` reads, where the source has exactly one
 
     def shape(self, identity: Weights = None, expression: Weights = None) -> Array:
         """(V, 3) vertices. Sliders that are not given are zero."""
