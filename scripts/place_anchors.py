@@ -55,7 +55,11 @@ def dense_points():
     textures = [encode_image(paint_skin(1024, Complexion(skin=skin))) for skin in SKINS]
     seen = {"colour": [], "clay": []}
     for seed in range(HEADS):
-        shape = smooth.shape(smooth.prior.sample(seed // 2) * (-1) ** seed) / unit - shift
+        shape = (
+            smooth.shape(np.random.default_rng(seed // 2).normal(0, 0.25, len(smooth.identity.names)) * (-1) ** seed)
+            / unit
+            - shift
+        )
         scenes = scenes_of(flatten(smooth.asset(shape, texture=textures[seed % len(textures)])))
         tree = TriangleTree(shape, smooth.triangles)
         for look, scene in scenes.items():

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mien.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from mien import quality as quality
     from mien import study as study
     from mien.asset import Asset as Asset
     from mien.asset import Part as Part
@@ -47,4 +48,4 @@ _HOMES = {
     "perception.painted": ("save_saliency",),
     "perception.spread": ("saliency",),
 }
-__getattr__, __dir__ = lazy_names(__name__, _HOMES, groups=("study",))
+__getattr__, __dir__ = lazy_names(__name__, _HOMES, groups=("quality", "study"))

@@ -7,13 +7,13 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mien.arrays import Array
 from mien.errors import InputError
 
 MAX_SIDE = 16_384
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "DDS", "PPM", "PSD", "TGA")
+FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "DDS", "PPM", "PSD", "TGA", "AVIF")
 
 # Pillow's own guard would refuse the largest textures that we accept.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -53,9 +53,23 @@ def image_size(data: bytes) -> tuple[int, int]:
 def decode_image(data: bytes) -> Array:
     """(H, W, 4) uint8 RGBA."""
     with _opened(data) as image:
-        if image.mode.startswith("I"):  # Pillow's conversion clips 16-bit grey
-            return np.array(Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGBA"))
-        return np.array(image.convert("RGBA"))
+        return np.array(_eight_bit(image).convert("RGBA"))
+
+
+def decode_photo(data: bytes, *, at_least: int = MAX_SIDE) -> Array:
+    """(H, W, 3) uint8, turned as its EXIF says, over grey. A JPEG may be reduced to `at_least` pixels a side."""
+    with _opened(data) as image:
+        image.draft(None, (at_least, at_least))
+        ImageOps.exif_transpose(image, in_place=True)
+        plain = _eight_bit(image)
+        if plain.has_transparency_data:
+            plain = Image.alpha_composite(Image.new("RGBA", plain.size, "grey"), plain.convert("RGBA"))
+        return np.asarray(plain if plain.mode == "RGB" else plain.convert("RGB"))
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips 16-bit grey."""
+    return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
 
 
 def encode_image(pixels: Array, format: str = "PNG", **options: Any) -> bytes:

@@ -14,7 +14,7 @@ from mien.geometry.adjacency import border_edges
 from mien.geometry.subdivide import catmull_clark, split_corner_values
 
 ANCHORS = Path(__file__).with_name("anchors.json")
-SLIDER_SPREAD = 0.25  # each slider's standard deviation; they are taken as independent
+PRIOR = Path(__file__).with_name("prior.npz")
 
 _PARTS = {"eye": "eyes", "teeth": "teeth", "tongue": "tongue"}
 
@@ -52,7 +52,8 @@ def head_model(*, smooth: bool = False) -> HeadModel:
         for name, rows in json.loads(ANCHORS.read_text()).items()
     }
     landmarks = anchors.pop("study")
-    sliders = len(head["identity"])
+    with np.load(PRIOR) as learned:
+        prior = Prior(learned["mean"].astype(float), learned["factor"].astype(float))
     return HeadModel(
         vertices=head["vertices"].astype(float),
         triangles=head["triangles"],
@@ -60,7 +61,7 @@ def head_model(*, smooth: bool = False) -> HeadModel:
         parts=np.array([_PARTS.get(region.partition("_")[0], "skin") for region in head["regions"].tolist()]),
         shell=_shell(head, landmarks),
         identity=Shapes(tuple(head["identity_names"].tolist()), head["identity"]),
-        prior=Prior(np.zeros(sliders), np.eye(sliders) * SLIDER_SPREAD),
+        prior=prior,
         expression=Shapes(tuple(head["expression_names"].tolist()), head["expression"]),
         landmarks=landmarks,
         dense=anchors,

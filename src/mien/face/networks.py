@@ -70,11 +70,11 @@ class Marks:
         return Crop(x, y, CROP_MARGIN * (high - low).max(), angle)
 
 
-def detect(image: Array, *, reach: str = "near", threshold: float = 0.5) -> list[Detection]:
+def detect(image: Array, *, reach: str = "near", threshold: float = 0.5, angle: float = 0) -> list[Detection]:
     """The faces in an image, best first. "near" needs a face a fifth of the image wide, "far" a twentieth."""
     file, side, layers = DETECTORS[reach]
     height, width = image.shape[:2]
-    whole = Crop(width / 2, height / 2, max(width, height))
+    whole = Crop(width / 2, height / 2, max(width, height), angle)
     boxes, logits = _run(file, _cut(image, whole, side, cv2.BORDER_CONSTANT) * 2 - 1)
     scores = 1 / (1 + np.exp(-np.clip(logits.ravel(), -50, 50)))
     chosen = np.flatnonzero(scores >= threshold)
@@ -86,16 +86,20 @@ def detect(image: Array, *, reach: str = "near", threshold: float = 0.5) -> list
         same = np.abs(rows[:, 0] - rows[0, 0]).max(axis=1) <= np.abs(rows[0, 1]).max() / 2
         centre, size, right, left = np.average(rows[same], axis=0, weights=scores[same])[:4]
         x, y = to_image @ (*centre, 1)
-        angle = np.arctan2(*(left - right)[::-1])
-        found.append(Detection(Crop(x, y, CROP_MARGIN * max(size.max(), 1) * to_image[0, 0], angle), float(scores[0])))
+        crop = Crop(
+            x, y, CROP_MARGIN * max(size.max(), 1) * whole.side / side, angle + np.arctan2(*(left - right)[::-1])
+        )
+        found.append(Detection(crop, float(scores[0])))
         rows, scores = rows[~same], scores[~same]
     return found
 
 
-def mark(image: Array, crop: Crop) -> Marks:
-    """The dense landmarks of the face in `crop`."""
-    points, presence = _run("face_landmark.tflite", _cut(image, crop, _LANDMARKER_SIDE, cv2.BORDER_REPLICATE))
+def mark(image: Array, crop: Crop, *, mirrored: bool = False) -> Marks:
+    """The dense landmarks of the face in `crop`. If `mirrored`, the network sees it so, and left and right swap."""
+    pixels = _cut(image, crop, _LANDMARKER_SIDE, cv2.BORDER_REPLICATE)
+    points, presence = _run("face_landmark.tflite", cv2.flip(pixels, 1) if mirrored else pixels)
     points, matrix = points.reshape(-1, 3).astype(float), crop.matrix(_LANDMARKER_SIDE)
+    points[:, 0] = _LANDMARKER_SIDE - points[:, 0] if mirrored else points[:, 0]
     flat = points[:, :2] @ matrix[:, :2].T + matrix[:, 2]
     return Marks(np.c_[flat, points[:, 2] * crop.side / _LANDMARKER_SIDE], presence.item())
 

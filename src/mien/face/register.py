@@ -21,7 +21,7 @@ from mien.geometry.weld import compact
 
 MODES = 70
 MAX_TRIANGLES = 60_000  # of the mesh; beyond that, a sample of its small triangles stands for them
-SLIDER_FREEDOM = 2.0  # real heads range wider than the model's prior
+SLIDER_SPREAD = 0.5  # of each slider by itself: modelled characters range wider than the prior of real people
 EXPRESSION_SPREAD = 0.15
 # How far the surface may lie from the model before it counts as hair or glasses, round by round.
 REACHES = (0.25, 0.25, 0.15, 0.15, 0.1, 0.1, 0.06, 0.06, 0.04, 0.04, 0.03, 0.03)
@@ -51,12 +51,11 @@ class Template:
         eyes = model.landmarks.on(model.vertices)[EYES]
         unit = np.linalg.norm(eyes[1] - eyes[0])
         self.model = model
-        self.mean: Array = (model.shape(model.prior.mean) - eyes.mean(axis=0)) / unit
+        self.mean: Array = (model.vertices - eyes.mean(axis=0)) / unit
         self.used, numbers = compact(model.shell, len(self.mean))
         self.shell: Array = numbers[model.shell]
         self.membrane = Membrane(self.mean[self.used], self.shell)
-        identity = np.tensordot(model.prior.factor.T.astype(np.float32), model.identity.offsets, 1)
-        both = np.vstack([identity * SLIDER_FREEDOM, model.expression.offsets * EXPRESSION_SPREAD])
+        both = np.vstack([model.identity.offsets * SLIDER_SPREAD, model.expression.offsets * EXPRESSION_SPREAD])
         on_shell = both[:, self.used].reshape(len(both), -1)
         axes = np.linalg.eigh(on_shell @ on_shell.T)[1][:, ::-1][:, :MODES]
         self.modes: Array = np.tensordot(axes.T, both, 1) / np.float32(unit)

@@ -1,0 +1,141 @@
+"""Photos as they come, and the faces in them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from os import PathLike as OsPathLike
+from pathlib import Path
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.errors import InputError, NoFaceError, about
+from mien.face.networks import Crop, Detection, Marks, detect, mark
+from mien.files import PathLike, read_bytes
+from mien.media import decode_photo, image_size
+
+ENDINGS = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".avif",
+    ".heic",
+    ".heif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".gif",
+    ".ppm",
+    ".pgm",
+)
+DRAFT = 1000  # pixels; a larger JPEG is first decoded at a fraction of its size, down to this
+PRESENCE = 8  # the landmarker's log-odds that make a face
+SMALLEST = 36  # pixels of a face's crop; under that its landmarks are guesses
+_TILE = 400  # pixels; the detector finds the smallest faces in a tile of about this side
+_SURE = 0.8  # of the detector
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """The largest face of a picture."""
+
+    image: Array  # (H, W, 3) uint8
+    crop: Crop
+    marks: Marks
+    count: int  # of faces
+    scale: float = 1  # the photo's pixels for each of `image`
+
+    @property
+    def points(self) -> Array:
+        return self.marks.points
+
+
+def photo_files(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The named files, and the images under the named folders, each once."""
+    found: dict[Path, None] = {}
+    for path in map(Path, [given] if isinstance(given, str | OsPathLike) else given):
+        inside = [file for file in path.rglob("*") if file.suffix.lower() in ENDINGS and _is_plain(file, path)]
+        if path.is_dir() and not inside:
+            raise InputError(f"{path}: holds no photos; they end in {', '.join(ENDINGS)}")
+        found |= dict.fromkeys(sorted(inside) or [path])
+    return list(found)
+
+
+def _is_plain(file: Path, root: Path) -> bool:
+    return not any(part.startswith(".") for part in file.parts[len(root.parts) :]) and not file.is_dir()
+
+
+def read_photo(path: PathLike) -> Array:
+    """(H, W, 3) uint8, upright."""
+    with about(path):
+        return decode_photo(read_bytes(path))
+
+
+def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
+    """As `find_face`, for a file too. A large photo is decoded in full only if its face needs that."""
+    if isinstance(photo, np.ndarray):
+        if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
+            raise InputError("an image must be an (H, W, 3) array of uint8 RGB")
+        return find_face(photo, thorough=thorough)
+    with about(photo):
+        draft = decode_photo(data := read_bytes(photo), at_least=DRAFT)
+        if (scale := max(image_size(data)) / max(draft.shape)) == 1:
+            return find_face(draft, thorough=thorough)
+        try:
+            if (found := find_face(draft, thorough=False)).crop.side >= 192:
+                return replace(found, scale=scale)
+        except NoFaceError:
+            pass
+        return find_face(decode_photo(data), thorough=thorough)
+
+
+def find_face(image: Array, *, thorough: bool = True) -> Found:
+    """Looks at the whole picture, and if that shows no face, then at ever smaller tiles and on its side."""
+    for detections in _searches(image, thorough):
+        faces: list[Marks] = []
+        for detection in sorted(detections, key=lambda detection: -detection.crop.side)[:100]:
+            seen = any(
+                np.hypot(*(f.points[:, :2].mean(axis=0) - (detection.crop.x, detection.crop.y))) < f.crop().side / 3
+                for f in faces
+            )
+            if not seen and (marks := _confirmed(image, detection)):
+                faces.append(marks)
+        if faces:
+            crop = max((face.crop() for face in faces), key=lambda crop: crop.side)
+            if crop.side < SMALLEST:
+                raise NoFaceError(f"the face is only about {crop.side / 1.5:.0f} pixels high; use a larger photo")
+            return Found(image, crop, mark(image, crop), len(faces))
+    raise NoFaceError("no face found")
+
+
+def _confirmed(image: Array, detection: Detection) -> Marks | None:
+    """Both networks also take an upside-down face, with less conviction than the right way up."""
+    marks = mark(image, detection.crop)
+    if marks.presence < PRESENCE:
+        marks = mark(image, marks.crop()) if marks.presence > -5 else marks
+    if detection.score < _SURE or marks.presence < 2 * PRESENCE:
+        turned = mark(image, replace(detection.crop, angle=detection.crop.angle + np.pi))
+        if turned.presence > marks.presence - 5:
+            turned, marks = mark(image, turned.crop()), mark(image, marks.crop())
+            marks = turned if turned.presence > marks.presence else marks
+    return marks if marks.presence >= PRESENCE else None
+
+
+def _searches(image: Array, thorough: bool) -> Iterator[list[Detection]]:
+    yield detect(image, reach="far")
+    yield detect(image, reach="near")
+    if not thorough:
+        return
+    (height, width), side = image.shape[:2], max(image.shape)
+    while (side := side // 3) > _TILE / 2:
+        corners = [range(0, max(length - side // 4, 1), side * 3 // 4) for length in (width, height)]
+        yield [
+            Detection(replace(found.crop, x=found.crop.x + x, y=found.crop.y + y), found.score)
+            for x in corners[0]
+            for y in corners[1]
+            for found in detect(image[y : y + side, x : x + side], reach="far", threshold=0.6)
+        ]
+    for quarters in (1, 2, 3):
+        yield detect(image, reach="far", angle=quarters * np.pi / 2)
+    yield detect(image, reach="far", threshold=0.25) + detect(image, reach="near", threshold=0.25)
