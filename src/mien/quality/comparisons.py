@@ -1,0 +1,62 @@
+"""A recogniser's comparisons, read from a table and joined to the samples that they are about."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from mien.arrays import Array
+from mien.errors import InputError, about, warn
+from mien.quality.naming import match_names
+from mien.quality.samples import Samples, Table, file_of, is_yes, rows_of
+
+COLUMNS = ("a", "b", "similarity", "mated")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    samples: Array  # (P, 2) rows of the samples' table
+    similarity: Array  # (P,)
+    mated: Array  # (P,) whether both show the same person
+
+    def __len__(self) -> int:
+        return len(self.similarity)
+
+    def take(self, chosen: Array) -> "Comparisons":
+        return Comparisons(self.samples[chosen], self.similarity[chosen], self.mated[chosen])
+
+    def people(self) -> Array:
+        """(P,) a number from 0 for each set of pairs that share samples. Among mated pairs, that is a person."""
+        graph = coo_array((np.ones(len(self)), tuple(self.samples.T)), shape=(self.samples.max() + 1,) * 2)
+        return np.unique(connected_components(graph, directed=False)[1][self.samples[:, 0]], return_inverse=True)[1]
+
+
+def read_comparisons(table: Table, samples: Samples) -> Comparisons:
+    """The pairs whose samples both have a row. Without a `mated` column, all are taken as mated."""
+    with about(file_of(table)):
+        rows = rows_of(table, ("similarity", "score"))
+        if not rows:
+            raise InputError("has no pairs")
+        if blank := next((row for row in rows if not (row.cells.get("a") and row.cells.get("b"))), None):
+            raise InputError(f"line {blank.line} does not name two samples; the columns are a,b,similarity")
+        names: dict[str, int] = {}
+        numbers = [[names.setdefault(row.cells[end], len(names)) for end in "ab"] for row in rows]
+        marked = any("mated" in row.cells for row in rows)
+        places = match_names(list(names), samples.names)
+        found = Comparisons(
+            places[np.array(numbers)],
+            np.array([row.number("similarity") for row in rows]),
+            np.array([not marked or is_yes(row, "mated") for row in rows]),
+        )
+        if not found.mated.any():
+            raise InputError("has no mated pairs, which compare two samples of one person")
+        known = (found.samples >= 0).all(axis=1)
+        if not known.all():
+            absent = f"{list(names)[places.argmin()]!r} has no row in {samples.file or 'the quality table'}"
+            if not (known & found.mated).any():
+                raise InputError(f"{absent}, whose names are like {samples.names[0]!r}; give both the same names")
+            warn(f"left out {(~known).sum():,} of {len(found):,} pairs for want of their samples: {absent}")
+    if not found.mated.all() and found.similarity[found.mated].mean() < found.similarity[~found.mated].mean():
+        warn("mated pairs are less similar than the others; if these are distances, negate them")
+    return found.take(known)
