@@ -51,7 +51,7 @@ def read_comparisons(table: Table, samples: Samples) -> Comparisons:
         )
         if not found.mated.any():
             raise InputError("has no mated pairs, which compare two samples of one person")
-        known = (found.samples >= 0).all(axis=1)
+        known = found.samples.min(axis=1) >= 0
         if not known.all():
             absent = f"{list(names)[places.argmin()]!r} has no row in {samples.file or 'the quality table'}"
             if not (known & found.mated).any():

@@ -1,22 +1,25 @@
-"""Plots and pages of an evaluation: discard curves, and the pose-impact map."""
+"""Plots and pages of an evaluation: discard curves, the pose-impact map, and a synthetic set."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from mien.files import read_bytes
 from mien.quality.discard import Discarding
 from mien.quality.impact import FALSE_MATCH_RATE
 from mien.web.document import Section, document
 from mien.web.plots import encode_figure, new_figure
 
 if TYPE_CHECKING:
+    from mien.quality.grid import Synthetic
     from mien.quality.refit import Refit
 
 MOST_CURVES = 10  # as many as there are colours
 _MOST_NUMBERED = 15  # cells across a map that have room for their values
+_MOST_PICTURES = 200
 _MAPS = {
     "similarity": ("Mean mated similarity", 1, "magma", ".2f"),
     "eer": ("Equal error rate, %", 100, "magma_r", ".0f"),
@@ -90,3 +93,18 @@ def refit_report(result: "Refit", figure: Figure) -> bytes:
         curves = encode_figure(discard_figure(held_out), ".png")
         sections.append(Section("On people left out of the fit", held_out.summary(), [curves], rows=held_out.rows))
     return document("Pose model", result.summary(), [*sections, Section("Cells", rows=result.cells)])
+
+
+def synth_report(made: "Synthetic") -> bytes:
+    """The references and the first person's pictures, if the images were stored."""
+
+    def gallery(rows: list[dict[str, Any]], caption: str) -> list[tuple[bytes, str]]:
+        files = [(made.files[0].parent / row["file"], row) for row in rows[:_MOST_PICTURES]]
+        return [(read_bytes(file), caption.format(**row)) for file, row in files if file.is_file()]
+
+    own = [row for row in made.labels if row["identity"] == made.labels[0]["identity"]]
+    sections = [
+        Section("References", gallery=gallery([row for row in made.labels if row["reference"]], "{identity}")),
+        Section("The first person", gallery=gallery(own, "yaw {yaw:g}°, pitch {pitch:g}°, {expression}"), rows=own),
+    ]
+    return document("Synthetic poses", made.summary(), [part for part in sections if part.gallery or part.rows])

@@ -127,7 +127,7 @@ def _header(text: str) -> list[str]:
         lines = [cells for cells in lines if any(cells)]
         numeric = [any(map(_is_number, cells)) for cells in lines]
         for at, cells in enumerate(lines):
-            if (width := sum(map(bool, cells))) > 1 - (cells[0] == "") and not numeric[at]:
+            if (width := sum(map(bool, cells))) > 1 and not numeric[at]:
                 found.append(((width, any(numeric[at + 1 : at + 2]), -at), cells))
     if not found:
         raise InputError("has no header; the first line must name the columns, as in file,score")

@@ -1,0 +1,193 @@
+"""Commands that evaluate quality scores against a face recogniser."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from mien.cli import options as o
+from mien.cli.output import note, progress_bar, table
+from mien.cli.results import Csv, Plot, Results
+from mien.errors import InputError
+from mien.files import output_format
+from mien.tables import encode_csv
+
+PairsFile = Annotated[Path, Option(metavar="FILE.csv", help="Columns a,b,similarity, and mated if some are not.")]
+StartingError = Annotated[float, Option(metavar="SHARE", help="The share of mated pairs that count as errors.")]
+Limit = Annotated[float, Option(metavar="SHARE", help="The pAUC runs to this share of pairs discarded.")]
+InputRange = Annotated[
+    str, Option(metavar="RANGE", help="What the network takes: auto, 0..255, 0..1, -1..1 or imagenet.")
+]
+Bgr = Annotated[bool, Option("--bgr", help="The network takes blue first.")]
+NonMated = Annotated[int, Option(metavar="N", help="The most non-mated pairs to write.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Processes to work in. [default: by the cores and the work]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Resume = Annotated[bool, Option("--resume", help="Keep what an earlier run with these settings finished.")]
+
+_PICTURES = (".png", ".svg", ".pdf")
+_RECOGNISER = "An ONNX file, or a Hugging Face name to download."
+_MOST_FAILURES = 20
+
+
+def _names(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
+def edc(
+    pairs: PairsFile,
+    quality: Annotated[Path, Option(metavar="FILE.csv", help="The sample's name, then scores; or OFIQ's CSV.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="The plot (.png, .svg, .pdf) or the table (.csv).")
+    ] = None,
+    starting_error: StartingError = 0.05,
+    limit: Limit = 0.2,
+    columns: Annotated[str | None, Option(metavar="NAME,...", help="The scores to judge. [default: all]")] = None,
+    lower_better: Annotated[str | None, Option(metavar="NAME,...", help="Scores of which less is better.")] = None,
+    pose_model: Annotated[str | None, Option(metavar="NAME|FILE", help="Also judge this model of the angles.")] = None,
+    curves: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write every step of the curves.")] = None,
+    plot: Plot = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+) -> None:
+    """Judge quality scores by how fast errors fall as the worst samples are discarded."""
+    from mien.quality import discard
+
+    drawn = output is not None and output_format(output, (*_PICTURES, ".csv")) in _PICTURES
+    if drawn and plot:
+        raise InputError("both -o and --plot name a plot; keep one")
+    output, plot = (None, output) if drawn else (output, plot)
+    results = Results(output, plot=plot, report=report, inputs=[pairs, quality])
+    if curves:
+        output_format(curves, (".csv",))
+    found = discard.edc(
+        pairs, quality, starting_error=starting_error, limit=limit, columns=_names(columns),
+        lower_better=_names(lower_better), pose_model=pose_model,
+    )  # fmt: skip
+    results.table(discard.COLUMNS, found.rows)
+    if curves:
+        results.files[curves] = encode_csv(discard.STEP_COLUMNS, found.steps())
+    if plot or report:
+        from mien.quality.figures import discard_figure, discard_report
+
+        results.plot(figure := discard_figure(found))
+        results.report(lambda: discard_report(found, figure))
+    results.finish(found.describe(), as_json, found.summary())
+
+
+def fit(
+    pairs: PairsFile,
+    quality: Annotated[Path, Option(metavar="FILE.csv", help="The sample's name, then its yaw and pitch.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.json", help="The model, for --pose-model.")],
+    alpha: Annotated[float, Option(help="The lasso's penalty; more gives fewer terms.")] = 1e-6,
+    starting_error: StartingError = 0.1,
+    limit: Limit = 0.2,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the pose-impact map: .png, .svg or .pdf.")] = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+) -> None:
+    """Fit a pose model to your recogniser, and map what each pose costs it."""
+    from mien.quality import discard, refit
+
+    results = Results(output, plot=plot, report=report, inputs=[pairs, quality], endings=(".json",))
+    found = refit.fit(pairs, quality, alpha=alpha, starting_error=starting_error, limit=limit)
+    results.files[output] = found.model.encode()
+    if plot or report:
+        from mien.quality.figures import impact_figure, refit_report
+
+        results.plot(figure := impact_figure(found))
+        results.report(lambda: refit_report(found, figure))
+    lines = [found.summary()]
+    if found.held_out:
+        lines += ["On people left out of the fit:", *table(found.held_out.rows, discard.COLUMNS)]
+    results.finish(found.describe(), as_json, *lines)
+
+
+def synth(
+    output: o.OutputFolder,
+    identities: Annotated[int, Option("--identities", "-n", metavar="N", help="People; the paper has 1,000.")] = 100,
+    grid: Annotated[str, Option(metavar="N|NxM", help="Steps of yaw and of pitch; 0 for no poses.")] = "12",
+    max_yaw: Annotated[float, Option(metavar="DEGREES", help="The grid's reach to either side.")] = 55,
+    max_pitch: Annotated[float, Option(metavar="DEGREES", help="The grid's reach up and down.")] = 44,
+    expressions: Annotated[int, Option(metavar="N", help="Also five frontal expressions, at so many strengths.")] = 0,
+    pixels: Annotated[int, Option(metavar="PX", help="The side of each image.")] = 192,
+    vary_light: Annotated[
+        bool, Option("--vary-light", help="New light, backdrop and lens for each image, and not each person.")
+    ] = False,
+    model: Annotated[Path | None, Option(metavar="PATH", help="A head model in place of the bundled one.")] = None,
+    recogniser: Annotated[str | None, Option(metavar="FILE|NAME", help=f"Also write pairs.csv. {_RECOGNISER}")] = None,
+    input_range: InputRange = "auto",
+    bgr: Bgr = False,
+    images: Annotated[bool, Option("--images", help="Store the images even with --recogniser.")] = False,
+    non_mated: NonMated = 40_000,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+    report: o.Report = None,
+    as_json: o.Json = False,
+    seed: o.Seed = 0,
+) -> None:
+    """Render people over a grid of yaw and pitch, to learn what pose costs a recogniser."""
+    from mien import quality
+
+    results = Results(None, report=report)
+    with progress_bar("People") as progress:
+        made = quality.synth(
+            output, identities=identities, grid=grid, max_yaw=max_yaw, max_pitch=max_pitch, expressions=expressions,
+            pixels=pixels, vary_light=vary_light, model=model, recogniser=recogniser, input_range=input_range, bgr=bgr,
+            images=images, non_mated=non_mated, seed=seed, jobs=jobs, scheduler=scheduler, resume=resume,
+            progress=progress,
+        )  # fmt: skip
+    if report:
+        from mien.quality.figures import synth_report
+
+        results.report(lambda: synth_report(made))
+    results.finish(made.describe(), as_json, made.summary(), *(f"Wrote {file}" for file in made.files))
+    _tell_failures(made.failures)
+
+
+def pairs(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="A folder for each person, or a labels.csv with columns file,identity.")
+    ],
+    output: Csv = None,
+    recogniser: Annotated[str, Option(metavar="FILE|NAME", help=_RECOGNISER)] = "opencv/face_recognition_sface",
+    input_range: InputRange = "auto",
+    bgr: Bgr = False,
+    aligned: Annotated[bool, Option("--aligned", help="The photos are already cut for the recogniser.")] = False,
+    every_pair: Annotated[
+        bool, Option("--every-pair", help="All of a person's pairs, not just the reference's.")
+    ] = False,
+    non_mated: NonMated = 40_000,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+    report: o.Report = None,
+    as_json: o.Json = False,
+    seed: o.Seed = 0,
+) -> None:
+    """Compare labelled photos with a recogniser, for edc and fit."""
+    from mien import quality
+    from mien.quality.comparisons import COLUMNS
+    from mien.quality.labelled import LABELS
+
+    results = Results(output, report=report, inputs=[folder / LABELS if folder.is_dir() else folder])
+    if resume and not output:
+        raise InputError("--resume needs -o, beside which the unfinished work is kept")
+    with progress_bar("Batches of photos") as progress:
+        found = quality.pairs(
+            folder, recogniser, input_range=input_range, bgr=bgr, align=not aligned, every_pair=every_pair,
+            non_mated=non_mated, seed=seed, jobs=jobs, scheduler=scheduler, resume=resume, progress=progress,
+            checkpoint=output and output.with_name(f".{output.name}.stages"),
+        )  # fmt: skip
+    results.table(COLUMNS, found.rows, title="Pairs", summary=found.summary())
+    results.finish(found.describe() | ({} if output else {"results": found.rows}), as_json, found.summary())
+    _tell_failures(found.failures)
+
+
+def _tell_failures(failures: dict[str, str]) -> None:
+    for name, why in list(failures.items())[:_MOST_FAILURES]:
+        note(f"error: {name}: {why}")
+    if len(failures) > _MOST_FAILURES:
+        note(f"error: and {len(failures) - _MOST_FAILURES:,} more, which --json lists")
+    if failures:
+        raise Exit(1)
