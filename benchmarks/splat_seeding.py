@@ -21,7 +21,7 @@ def errors(device, case):
 
 
 def main(device="cpu", jobs=1):
-    ours = (COUNTS[0] // 2, *COUNTS)
+    ours = COUNTS
     counts = {"facemap": ours, "uniform": [2 * count for count in ours]}
     cases = [(name, saliency, count) for name in HEADS for saliency in counts for count in counts[saliency]]
     found = {}

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from mien.errors import MienError as MienError
     from mien.errors import MienWarning as MienWarning
     from mien.face.find import landmarks as landmarks
+    from mien.face.fit import fit_photo as fit_photo
     from mien.face.head import head_model as head_model
+    from mien.face.models import load_head_model as load_head_model
     from mien.face.points import Face as Face
     from mien.perception.painted import save_saliency as save_saliency
     from mien.perception.spread import saliency as saliency
@@ -43,6 +45,8 @@ _HOMES = {
     "budget.textures": ("texture",),
     "errors": ("MienError", "MienWarning"),
     "face.find": ("landmarks",),
+    "face.fit": ("fit_photo",),
+    "face.models": ("load_head_model",),
     "face.head": ("head_model",),
     "face.points": ("Face",),
     "perception.painted": ("save_saliency",),

@@ -3,17 +3,22 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any, Generic, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from mien.errors import InputError, MienError, collected_warnings, needs_extra
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+BUNDLE = 16
 CRASHED = "its process died, perhaps for want of memory"
 
 
@@ -39,6 +44,23 @@ def run_batch(
     if jobs == 1 or len(items) <= 1:
         return ((index, _attempt(function, item)) for index, item in enumerate(items))
     return _in_processes(function, items, min(jobs, len(items)))
+
+
+def in_order(
+    function: Callable[[Item], Value], items: Iterable[Item], *, jobs: int = 1, scheduler: str | None = None
+) -> Iterator[Outcome[Value]]:
+    """As `run_batch`, for many quick items: they travel in bundles, and their outcomes come in order."""
+    waiting = iter(items)
+    bundles, early, due = list(iter(lambda: tuple(islice(waiting, BUNDLE)), ())), {}, 0
+    for index, outcome in run_batch(partial(_attempt_each, function), bundles, jobs=jobs, scheduler=scheduler):
+        early[index] = outcome.value or [Outcome(error=outcome.error)] * len(bundles[index])
+        while due in early:
+            yield from early.pop(due)
+            due += 1
+
+
+def _attempt_each(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Outcome[Value]]:
+    return [_attempt(function, item) for item in items]
 
 
 def _attempt(function: Callable[[Item], Value], item: Item) -> Outcome[Value]:
@@ -81,6 +103,9 @@ def _in_processes(
 def _start_worker(threads: int) -> None:
     """Share the cores, and end with the parent even if that is killed."""
     os.environ.setdefault("MIEN_THREADS", str(threads))
+    for library in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):  # for those not yet loaded
+        os.environ.setdefault(library, str(threads))
+    threadpool_limits(threads)
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -1,8 +1,8 @@
 """Reading whole files, and writing sets of them so that a failure leaves nothing behind."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mien.errors import InputError, OutputError, about
@@ -61,6 +61,23 @@ def write_files(files: Mapping[Path, bytes], *, inputs: Iterable[PathLike | None
             with suppress(OSError):
                 folder.rmdir()
         raise
+
+
+@contextmanager
+def streamed(path: Path | None) -> Iterator[Callable[[bytes], object]]:
+    """Write a file piece by piece. It takes its name only if the block ends well. Without a path, nothing is kept."""
+    if path is None:
+        yield len
+        return
+    staged: dict[Path, Path] = {}
+    with about(path):
+        _stage(path, b"", [], staged, [])
+    try:
+        with staged[path].open("wb") as file:
+            yield file.write
+        staged[path].replace(path)
+    finally:
+        staged[path].unlink(missing_ok=True)
 
 
 def check_free(path: Path, inputs: Iterable[Path]) -> None:

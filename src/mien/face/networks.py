@@ -75,7 +75,7 @@ def detect(image: Array, *, reach: str = "near", threshold: float = 0.5, angle: 
     file, side, layers = DETECTORS[reach]
     height, width = image.shape[:2]
     whole = Crop(width / 2, height / 2, max(width, height), angle)
-    boxes, logits = _run(file, _cut(image, whole, side, cv2.BORDER_CONSTANT) * 2 - 1)
+    boxes, logits = _run(file, cut(image, whole, side, cv2.BORDER_CONSTANT) * 2 - 1)
     scores = 1 / (1 + np.exp(-np.clip(logits.ravel(), -50, 50)))
     chosen = np.flatnonzero(scores >= threshold)
     chosen = chosen[np.argsort(-scores[chosen], kind="stable")]
@@ -96,7 +96,7 @@ def detect(image: Array, *, reach: str = "near", threshold: float = 0.5, angle: 
 
 def mark(image: Array, crop: Crop, *, mirrored: bool = False) -> Marks:
     """The dense landmarks of the face in `crop`. If `mirrored`, the network sees it so, and left and right swap."""
-    pixels = _cut(image, crop, _LANDMARKER_SIDE, cv2.BORDER_REPLICATE)
+    pixels = cut(image, crop, _LANDMARKER_SIDE)
     points, presence = _run("face_landmark.tflite", cv2.flip(pixels, 1) if mirrored else pixels)
     points, matrix = points.reshape(-1, 3).astype(float), crop.matrix(_LANDMARKER_SIDE)
     points[:, 0] = _LANDMARKER_SIDE - points[:, 0] if mirrored else points[:, 0]
@@ -104,15 +104,15 @@ def mark(image: Array, crop: Crop, *, mirrored: bool = False) -> Marks:
     return Marks(np.c_[flat, points[:, 2] * crop.side / _LANDMARKER_SIDE], presence.item())
 
 
-def _cut(image: Array, crop: Crop, side: int, border: int) -> Array:
+def cut(image: Array, crop: Crop, side: int, border: int = cv2.BORDER_REPLICATE) -> Array:
     """The crop as (side, side, 3) floats, averaged down so that fine detail does not alias."""
     finer = side * int(np.clip(round(crop.side / side), 1, 8))
     matrix = crop.matrix(finer)
     matrix[:, 2] += matrix[:, :2] @ (0.5, 0.5) - 0.5  # OpenCV puts pixel centres on integers
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    cut = cv2.warpAffine(np.ascontiguousarray(image), matrix, (finer, finer), flags=flags, borderMode=border)
-    cut = cv2.resize(cut, (side, side), interpolation=cv2.INTER_AREA)
-    return cut.astype(np.float32) / (255 if image.dtype == np.uint8 else 1)
+    pixels = cv2.warpAffine(np.ascontiguousarray(image), matrix, (finer, finer), flags=flags, borderMode=border)
+    pixels = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
+    return pixels.astype(np.float32) / (255 if image.dtype == np.uint8 else 1)
 
 
 @cache

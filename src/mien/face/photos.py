@@ -33,7 +33,8 @@ DRAFT = 1000  # pixels; a larger JPEG is first decoded at a fraction of its size
 PRESENCE = 8  # the landmarker's log-odds that make a face
 SMALLEST = 36  # pixels of a face's crop; under that its landmarks are guesses
 _TILE = 400  # pixels; the detector finds the smallest faces in a tile of about this side
-_SURE = 0.8  # of the detector
+MOST_FACES = 100
+_LIKELY, _SURE = 0.7, 0.8  # scores of the detector
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,34 +93,44 @@ def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
 
 def find_face(image: Array, *, thorough: bool = True) -> Found:
     """Looks at the whole picture, and if that shows no face, then at ever smaller tiles and on its side."""
-    for detections in _searches(image, thorough):
+    doubtful: list[Marks] = []
+    glimpsed = False
+    for search, detections in enumerate(_searches(image, thorough)):
         faces: list[Marks] = []
-        for detection in sorted(detections, key=lambda detection: -detection.crop.side)[:100]:
-            seen = any(
-                np.hypot(*(f.points[:, :2].mean(axis=0) - (detection.crop.x, detection.crop.y))) < f.crop().side / 3
-                for f in faces
-            )
-            if not seen and (marks := _confirmed(image, detection)):
-                faces.append(marks)
-        if faces:
+        for detection in sorted(detections, key=lambda detection: -detection.crop.side)[:MOST_FACES]:
+            if not any(_holds(face.crop(), detection.crop) for face in faces):
+                marks, glimpsed = _upright(image, detection), glimpsed or detection.score >= _LIKELY
+                if marks.presence >= PRESENCE:
+                    faces.append(marks)
+                elif marks.presence > 0 and detection.score >= _LIKELY:  # as in steep poses
+                    doubtful.append(marks)
+        if faces := faces or sorted(doubtful, key=lambda marks: -marks.presence)[: int(search > 0)]:
             crop = max((face.crop() for face in faces), key=lambda crop: crop.side)
             if crop.side < SMALLEST:
                 raise NoFaceError(f"the face is only about {crop.side / 1.5:.0f} pixels high; use a larger photo")
             return Found(image, crop, mark(image, crop), len(faces))
-    raise NoFaceError("no face found")
+    raise NoFaceError("the face is turned too far, or too hidden, to be followed" if glimpsed else "no face found")
 
 
-def _confirmed(image: Array, detection: Detection) -> Marks | None:
+def _holds(crop: Crop, other: Crop) -> bool:
+    return bool(np.hypot(crop.x - other.x, crop.y - other.y) < crop.side / 3)
+
+
+def _upright(image: Array, detection: Detection) -> Marks:
     """Both networks also take an upside-down face, with less conviction than the right way up."""
     marks = mark(image, detection.crop)
-    if marks.presence < PRESENCE:
-        marks = mark(image, marks.crop()) if marks.presence > -5 else marks
+    if -10 < marks.presence < PRESENCE:
+        marks = max(marks, mark(image, marks.crop()), key=lambda marks: marks.presence)
     if detection.score < _SURE or marks.presence < 2 * PRESENCE:
         turned = mark(image, replace(detection.crop, angle=detection.crop.angle + np.pi))
-        if turned.presence > marks.presence - 5:
-            turned, marks = mark(image, turned.crop()), mark(image, marks.crop())
-            marks = turned if turned.presence > marks.presence else marks
-    return marks if marks.presence >= PRESENCE else None
+        if turned.presence > marks.presence - 10:
+            turned, again = mark(image, turned.crop()), mark(image, marks.crop())
+            if (
+                turned.presence > max(again.presence + 2, PRESENCE)
+                and np.cos(turned.crop().angle - again.crop().angle) < 0
+            ):
+                return turned
+    return marks
 
 
 def _searches(image: Array, thorough: bool) -> Iterator[list[Detection]]:

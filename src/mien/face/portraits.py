@@ -11,6 +11,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Surface
 from mien.asset.look import Look
+from mien.face.angles import LEVEL, rotation_of
 from mien.face.head import head_model
 from mien.face.model import HeadModel, Weights
 from mien.face.points import EYES
@@ -18,7 +19,7 @@ from mien.face.skin import Complexion, paint_skin
 from mien.geometry.measure import area_vectors, normalised, sum_at
 from mien.geometry.weld import distinct_rows
 from mien.media import encode_image, to_bytes, to_linear
-from mien.render import Camera, Light, Scene, orbit
+from mien.render import Camera, Light, Scene
 
 TEXTURE = 512
 SOFT_LIGHT = Light(lamps=((0.25, 0.45, 0.85, 0.7), (-0.5, 0.1, 0.85, 0.25)), ambient=0.14, gloss=0.06)
@@ -97,17 +98,19 @@ class Studio:
         self._unit = float(np.linalg.norm(eyes[1] - eyes[0]))
         self._middle = eyes.mean(axis=0) + np.multiply(_MIDDLE, self._unit)
 
-    def scene(self, who: Sitter, expression: Weights = None) -> Scene:
+    def scene(self, who: Sitter, expression: Weights = None, *, colours: Array | None = None) -> Scene:
+        """`colours` (V, 3), linear, take the place of the skin."""
         model, vertices = self.model, self.model.shape(who.identity, expression)
         normals = normalised(sum_at(model.triangles, area_vectors(vertices, model.triangles), len(vertices)))
+        surface = replace(self._surface, positions=vertices[self._origins], normals=normals[self._origins])
+        if colours is not None:
+            return Scene(surface.painted(colours[self._origins]))
         image = _texture(who.complexion) if self._painted else model.texture
         look = Look((1, 1, 1, 1), image) if image else Look((*to_linear(np.array(who.complexion.skin)), 1))
-        return Scene(
-            replace(self._surface, positions=vertices[self._origins], normals=normals[self._origins], looks=(look,))
-        )
+        return Scene(replace(surface, looks=(look,)))
 
     def camera(self, setting: Setting, pixels: int) -> Camera:
-        rotation = orbit(setting.yaw, setting.pitch, setting.roll)
+        rotation = rotation_of(setting.yaw, setting.pitch, setting.roll) @ rotation_of(pitch=LEVEL * self._painted)
         return Camera(
             self._middle, rotation, setting.width * self._unit, (pixels, pixels), setting.distance * self._unit
         )

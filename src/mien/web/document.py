@@ -18,6 +18,7 @@ class Section:
     gallery: Sequence[tuple[bytes, str]] = ()  # JPEG and caption
     rows: Sequence[Mapping[str, Any]] = ()
     columns: Sequence[str] = ()  # by default, the first row's
+    wide: bool = False  # the gallery's pictures are twice as wide as high
 
 
 def document(title: str, summary: str, sections: Sequence[Section]) -> bytes:
@@ -31,6 +32,7 @@ def _filled(section: Section) -> dict[str, Any]:
         "text": section.text + f" The table shows the first {MOST_ROWS:,} rows." * (len(section.rows) > MOST_ROWS),
         "figures": [data_url(figure, "png") for figure in section.figures],
         "gallery": [(data_url(picture, "jpeg"), caption) for picture, caption in section.gallery],
+        "wide": section.wide,
         "columns": [name.replace("_", " ") for name in columns],
         "rows": [[shown(row.get(name)) for name in columns] for row in section.rows[:MOST_ROWS]],
     }

@@ -37,7 +37,7 @@ KIND = "blur"
 STEPS = 3000
 MOST_SPLATS, MOST_STEPS = 2_000_000, 10_000_000
 RENDER_PIXELS, PHOTO_PIXELS = 512, 800
-CONTRAST = 0.8  # density follows saliency to this power
+CONTRAST = 0.65  # density follows saliency to this power
 BODY = 0.5  # a whole figure is seen from further off than its face
 SAVE_SECONDS = 5
 

@@ -16,7 +16,7 @@ from mien.render.splats.device import Cell
 from mien.render.splats.layout import HARMONICS, OPACITY, ROTATION, SCALE, lens_of, parameters_of
 
 # The position's rate is in seeded widths of its own splat.
-RATES = {"position": 0.03, "scale": 0.02, "rotation": 0.01, "opacity": 0.05, "colour": 0.01, "harmonics": 0.003}
+RATES = {"position": 0.03, "scale": 0.02, "rotation": 0.01, "opacity": 0.05, "colour": 0.01, "harmonics": 0.007}
 LAST_SPEED = 0.01
 WARM_UP = 30
 MEMORY = 0.9, 0.999

@@ -1,0 +1,64 @@
+"""Scores photos for pose and neutrality."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mien.batch import in_order
+from mien.face.fit import CLEAR_TURN, fit_photo
+from mien.face.photos import photo_files
+from mien.files import PathLike
+from mien.quality.advice import Limits, advice
+from mien.quality.neutrality import neutrality
+from mien.quality.pose import PoseModel, iso_pose
+from mien.quality.pose import pose_model as load_pose_model
+
+COLUMNS = ("file", "yaw", "pitch", "roll", "pose_iso", "pose_lasso", "neutrality", "error", "faces", "advice")
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    pose_model: PoseModel
+    limits: Limits
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*COLUMNS, "passed") if self.limits else COLUMNS
+
+    def __call__(self, path: Path) -> Row:
+        start, fit = time.perf_counter(), fit_photo(path)
+        row: Row = {name: round(getattr(fit, name), 2) + 0.0 for name in ("yaw", "pitch", "roll")}
+        row["pose_iso"] = round(float(iso_pose(row["yaw"], row["pitch"])), 3)
+        row["pose_lasso"] = round(float(self.pose_model.quality(row["yaw"], row["pitch"])), 3)
+        row["neutrality"] = round(neutrality(fit.expression), 3) if fit.turn <= CLEAR_TURN else None
+        row |= {"faces": fit.faces, "advice": advice(fit, row, self.limits)}
+        passed = {"passed": fit.faces == 1 and not self.limits.broken(row)} if self.limits else {}
+        return row | passed | {"milliseconds": round(1000 * (time.perf_counter() - start))}
+
+    def rows(self, files: list[Path], *, jobs: int, scheduler: str | None) -> Iterator[Row]:
+        """One for each file, in order, with only a few in memory at a time."""
+        blank: Row = dict.fromkeys(self.columns) | ({"passed": False} if self.limits else {})
+        outcomes = in_order(self, map(Path.absolute, files), jobs=jobs, scheduler=scheduler)
+        for file, outcome in zip(files, outcomes, strict=True):
+            yield (
+                blank
+                | (outcome.value or {})
+                | {"file": str(file), "error": outcome.error.removeprefix(f"{file.absolute()}: ")}
+            )
+
+
+def score(
+    photos: PathLike | Iterable[PathLike], *, pose_model: PathLike = "arcface", jobs: int = 1,
+    scheduler: str | None = None, **limits: float | None,
+) -> list[Row]:  # fmt: skip
+    """A row of `COLUMNS` for each photo, and each under each folder. One that fails has only its `error`.
+
+    With any of `max_yaw`, `max_pitch`, `max_roll` and `min_neutrality`, rows also say whether they `passed`.
+    """
+    scorer = Scorer(load_pose_model(pose_model), Limits(**limits))
+    rows = scorer.rows(photo_files(photos), jobs=jobs, scheduler=scheduler)
+    return [{name: row[name] for name in scorer.columns} for row in rows]
