@@ -11,7 +11,7 @@ import numpy as np
 from common import DATA, run_mien, seconds, table
 
 from mien import quality
-from mien.quality.pose import iso_score, pose_model
+from mien.quality.pose import iso_pose, iso_score, pose_model
 from mien.quality.shots import plan_shots
 from mien.tables import encode_csv
 
@@ -41,16 +41,27 @@ def conformance():
 
 def refit():
     """Pointing'04 with dlib's recogniser; each person is scored by a model fitted to the others."""
+    labels, pairs = read(POINTING / "labels.csv"), read(POINTING / "pairs.csv")
+    person = {Path(label["file"]).name: label["identity"] for label in labels}
     estimated = list(quality.score([POINTING / "images"]))
-    instructed = [
-        {"file": r["file"], "yaw": r["pan_deg"], "pitch": r["tilt_deg"]} for r in read(POINTING / "labels.csv")
-    ]
-    names = ("refitted", "iso", "arcface", "bpqe_2")
-    row = table("Angles", "Pairs", *names, "refitted / iso")
+    instructed = [{"file": label["file"], "yaw": label["pan_deg"], "pitch": label["tilt_deg"]} for label in labels]
+    row = table("Angles", "Folds pooled by", "Pairs", "Refitted", "ISO", "ArcFace's model", "Refitted / ISO")
     for name, angles in (("estimated", estimated), ("instructed", instructed)):
-        found = quality.fit(POINTING / "pairs.csv", angles).held_out
-        areas = found.pauc
-        row(name, found.pairs, *(f"{100 * areas[n]:.2f}" for n in names), f"{areas['refitted'] / areas['iso']:.2f}")
+        models = {
+            own: quality.fit([pair for pair in pairs if person[Path(pair["b"]).name] != own], angles).model
+            for own in set(person.values())
+        }
+        scores = [pose_scores(sample, models[person[Path(sample["file"]).name]]) for sample in angles]
+        raw = quality.edc(pairs, scores, starting_error=0.1)  # photos without angles are discarded first
+        for pooled, found in (("rank", quality.fit(pairs, angles).held_out), ("raw score", raw)):
+            areas = [100 * found.pauc[score] for score in ("refitted", "iso", "arcface")]
+            row(name, pooled, found.pairs, *(f"{area:.2f}" for area in areas), f"{areas[0] / areas[1]:.2f}")
+
+
+def pose_scores(sample, model):
+    angles = np.array([sample.get("yaw"), sample.get("pitch")], float)
+    scores = {"refitted": model.quality(*angles), "iso": iso_pose(*angles), "arcface": pose_model().quality(*angles)}
+    return {"file": sample["file"], **scores}
 
 
 def speed(identities=40):

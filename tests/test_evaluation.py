@@ -205,6 +205,13 @@ def test_people_left_out_do_not_steer_their_own_scores():
     assert held_out.pauc["refitted"] >= held_out.starting_error * held_out.limit
 
 
+def test_a_person_who_matches_badly_is_not_favoured_for_it():
+    pairs, samples = turned_people(people=2)
+    pairs[40:] = [row | {"similarity": row["similarity"] - 0.3} for row in pairs[40:]]
+    pauc = quality.fit(pairs, samples).held_out.pauc
+    assert pauc["refitted"] == pytest.approx(pauc["arcface"], rel=0.02)
+
+
 def test_fit_uses_only_neutral_mated_pairs_with_a_frontal_sample():
     pairs, samples = turned_people()
     extra = [("smiling", 0, "smile"), ("failed", None, ""), ("left", 50, ""), ("right", -50, "")]

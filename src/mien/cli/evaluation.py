@@ -110,9 +110,7 @@ def synth(
     max_pitch: Annotated[float, Option(metavar="DEGREES", help="The grid's reach up and down.")] = 44,
     expressions: Annotated[int, Option(metavar="N", help="Also five frontal expressions, at so many strengths.")] = 0,
     pixels: Annotated[int, Option(metavar="PX", help="The side of each image.")] = 192,
-    vary_light: Annotated[
-        bool, Option("--vary-light", help="New light, backdrop and lens for each image, and not each person.")
-    ] = False,
+    vary_light: Annotated[bool, Option("--vary-light", help="A new light, backdrop and lens for each image.")] = False,
     model: Annotated[Path | None, Option(metavar="PATH", help="A head model in place of the bundled one.")] = None,
     recogniser: Annotated[str | None, Option(metavar="FILE|NAME", help=f"Also write pairs.csv. {_RECOGNISER}")] = None,
     input_range: InputRange = "auto",

@@ -13,7 +13,7 @@ import numpy as np
 from mien.errors import InputError, MienError, OutputError, about
 from mien.face.head import head_model
 from mien.face.models import load_head_model
-from mien.face.portraits import Studio, random_setting, sitter
+from mien.face.portraits import Setting, Studio, random_setting, sitter
 from mien.files import PathLike, read_bytes, write_files
 from mien.media import encode_image
 from mien.names import NAMES
@@ -161,13 +161,12 @@ def _sit(plan: _Plan, person: int) -> Arrays:
     """One person's pictures. A recogniser gets them aligned by the model's own landmarks, so no pose is lost."""
     studio, random = _studio(plan.model), np.random.default_rng([plan.seed, person])
     model, who = studio.model, sitter(int(random.integers(1 << 62)), studio.model)
-    setting, shown = random_setting(random), None
-    files, embedded = {}, list[Embedded]()
+    files, embedded, shown = {}, list[Embedded](), None
     for shot, sample in zip(plan.shots, plan.samples(person), strict=True):
         if (weights := shot.weights(model.expression.names)) != shown:
             scene, shown = studio.scene(who, weights), weights
             points = model.landmarks.on(model.shape(who.identity, weights))[_TEMPLATE]
-        setting = replace(random_setting(random) if plan.vary_light else setting, yaw=shot.yaw, pitch=shot.pitch)
+        setting = replace(random_setting(random) if plan.vary_light else Setting(), yaw=shot.yaw, pitch=shot.pitch)
         image = studio.photograph(scene, setting, plan.pixels)
         if plan.images:
             files[sample.path] = encode_image(image, "JPEG", quality=95)

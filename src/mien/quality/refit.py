@@ -65,10 +65,8 @@ def fit(
         if min(-low, high) < 10:
             warn(f"{name} runs only from {low:.0f}° to {high:.0f}°; the model knows nothing beyond that")
     if people.any():
-        scores = {"refitted": np.empty(both.shape[:2])} | _baselines(both[..., 0], both[..., 1])
-        for fold in np.unique(folds := people % FOLDS):
-            blind = _lasso(turned[folds != fold], mated.similarity[folds != fold], alpha)
-            scores["refitted"][folds == fold] = blind.quality(*np.moveaxis(both[folds == fold], 2, 0))
+        scores = {"refitted": _blind_ranks(both, turned, mated.similarity, people % FOLDS, alpha)}
+        scores |= _baselines(both[..., 0], both[..., 1])
         held_out = discarding(mated.similarity, scores, starting_error=starting_error, limit=limit)
     residual = float(np.sqrt(np.mean((model.similarity(*turned.T) - mated.similarity) ** 2)))
     others = _non_mated(found, angles)
@@ -119,6 +117,20 @@ def _lasso(angles: Array, similarity: Array, alpha: float) -> PoseModel:
     slopes = lasso.fit((terms - centre) / norms, similarity - similarity.mean()).coef_ / norms
     yaw, pitch = ((min(float(values.min()), 0), max(float(values.max()), 0)) for values in angles.T)
     return PoseModel((float(similarity.mean() - centre @ slopes), *slopes.tolist()), yaw, pitch)
+
+
+def _blind_ranks(both: Array, turned: Array, similarity: Array, folds: Array, alpha: float) -> Array:
+    """(P, 2) where each sample ranks among all the poses, by a model that saw none of its fold's similarities.
+
+    The folds' raw scores do not pool: without a person who matches badly, the whole model shifts up,
+    and so favours that very person. Discarding goes by rank alone, which has no such shift.
+    """
+    ranks = np.empty(both.shape[:2])
+    for fold in np.unique(folds):
+        model = _lasso(turned[folds != fold], similarity[folds != fold], alpha)
+        scores = model.quality(both[..., 0], both[..., 1])
+        ranks[folds == fold] = np.searchsorted(np.sort(scores, axis=None), scores[folds == fold])
+    return ranks
 
 
 def _baselines(yaw: Array, pitch: Array) -> dict[str, Array]:
