@@ -105,7 +105,7 @@ def test_non_mated_pairs_are_no_errors(scored):
 def test_failed_scores_are_discarded_first(scored, failure):
     pairs, samples = scored
     worst = quality.edc(pairs, [row | {"Sharp ness": -1e9} if at % 41 == 5 else row for at, row in enumerate(samples)])
-    with pytest.warns(MienWarning, match="6 samples lack a score"):
+    with pytest.warns(MienWarning, match="6 for Sharp ness"):
         found = quality.edc(pairs, [r | {"Sharp ness": failure} if at % 41 == 5 else r for at, r in enumerate(samples)])
     assert found.pauc == worst.pauc
 

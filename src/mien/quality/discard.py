@@ -97,8 +97,9 @@ def edc(
         scores = {name: values[mated.samples] for name, values in _scores(samples, columns, lower_better, pose_model)}
         if not scores:
             raise InputError("has no column of scores after the one that names the sample")
-    if failed := max(len(np.unique(mated.samples[np.isnan(values)])) for values in scores.values()):
-        warn(f"{failed:,} samples lack a score; their pairs are discarded first")
+    failed = {name: len(np.unique(mated.samples[np.isnan(values)])) for name, values in scores.items()}
+    if counts := [f"{count:,} for {name}" for name, count in failed.items() if count]:
+        warn(f"samples that lack a score are discarded first: {', '.join(counts[:5])}" + ", ..." * (len(counts) > 5))
     return discarding(mated.similarity, scores, starting_error=starting_error, limit=limit)
 
 

@@ -16,7 +16,7 @@ def equal_error_rate(mated: Array, non_mated: Array) -> float:
     """Where the share of mated similarities under a threshold meets the share of the others at or over it."""
     mated, non_mated = np.sort(mated), np.sort(non_mated)
     thresholds = np.r_[np.union1d(mated, non_mated), np.inf]
-    missed: Array = np.searchsorted(mated, thresholds) / len(mated)
+    missed = np.array(np.searchsorted(mated, thresholds)) / len(mated)
     accepted = 1 - np.searchsorted(non_mated, thresholds) / len(non_mated)
     after = int(np.argmax(missed >= accepted))  # never the first, where none is missed and all are accepted
     return float(np.interp(0, (missed - accepted)[after - 1 : after + 1], missed[after - 1 : after + 1]))

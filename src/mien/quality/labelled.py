@@ -45,7 +45,7 @@ def labelled_photos(source: PathLike) -> list[Labelled]:
 
 
 def _from_table(file: Path) -> list[Labelled]:
-    samples = read_samples(file)
+    samples = read_samples(file, by_file=True)
     with about(file):
         if not (column := next((name for name in IDENTITY_COLUMNS if samples.has(name)), None)):
             raise InputError("has no column named 'identity'")

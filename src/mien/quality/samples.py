@@ -17,7 +17,7 @@ from mien.tables import SEPARATORS, Row, key_of, read_rows
 
 Table = PathLike | Iterable[Mapping[str, Any]]  # a CSV file, or the rows that `score`, `synth` and `pairs` give
 
-FILE_COLUMNS = ("file", "filename", "file_name", "sample", "image", "path")
+FILE_COLUMNS = ("file", "filename", "file_name", "sample", "image", "photo", "path")
 ANGLES = ("yaw", "pitch", "roll")
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "-nan", "none", "null"}
 _OFIQ_SCORE, _OFIQ_FAILURE = ".scalar", -1
@@ -85,7 +85,8 @@ class Samples:
         return 2 * sum(map(_is_number, given)) > len(given)
 
 
-def read_samples(table: Table) -> Samples:
+def read_samples(table: Table, *, by_file: bool = False) -> Samples:
+    """With `by_file`, a column headed as one of files names the samples wherever it stands."""
     with about(file := file_of(table)):
         if isinstance(table, str | AnyPath):
             header = _header(read_text(table))
@@ -98,7 +99,7 @@ def read_samples(table: Table) -> Samples:
             raise InputError("has no rows")
         # A data frame's index is saved without a heading.
         first = "" if not header[0] and rows[0].cells.get("") else next(iter(columns))
-        naming = next((key for key in columns if key in FILE_COLUMNS), first)
+        naming = next((key for key in columns if key in FILE_COLUMNS and (by_file or not first)), first)
         columns.pop(naming, None)
         seen: dict[tuple[str, ...], Row] = {}
         for row in rows:

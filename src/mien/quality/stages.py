@@ -21,7 +21,7 @@ Arrays = dict[str, Array]
 Progress = Callable[[int, int], None]
 
 VERSION = 1
-_STAGES_TO_A_PROCESS = 4  # with fewer, starting the process costs more than it saves
+_STAGES_TO_A_PROCESS = 6  # with fewer, starting the process costs more than it saves
 
 
 @dataclass(frozen=True)
