@@ -125,8 +125,6 @@ def _check(identities: int, shots: tuple[Shot, ...], pixels: int, model: Path | 
         raise InputError(f"{pixels} pixels; ask for 64 to 2048")
     head = _studio(model).model
     with about(model):
-        if identities > 1 and not head.identity.names:
-            raise InputError("has no identity shapes, so all its people would be one; choose another model")
         if lacking := next((s for s in shots if s.strength and not s.weights(head.expression.names)), None):
             raise InputError(f"has none of ARKit's shapes for a {lacking.expression}; drop --expressions")
 
