@@ -29,6 +29,8 @@ FRONT = {
     "outer_eye": (43.5, -2), "lower_cheek": (47, -53), "upper_cheek": (49, -27), "eyebrow_end": (52.5, 11),
 }  # fmt: skip
 SIDE = {"nose_side": (20, -40), "upper_jaw": (-26, -61), "jaw_joint": (-63, -27)}  # (z, y) seen from the left
+LOWER_LIP = [14, 87, 178, 88, 95, 317, 402, 318, 324, 15, 86, 179, 89, 96, 316, 403, 319, 325]  # MediaPipe's numbers
+UPPER_LIP = [13, 82, 81, 80, 312, 311, 310]
 HEADS = 24
 SKINS = ((0.80, 0.60, 0.49), (0.90, 0.74, 0.66), (0.52, 0.35, 0.26))
 
@@ -70,10 +72,22 @@ def dense_points():
     return {look: np.nanmedian(points, axis=0) for look, points in seen.items()}
 
 
+def closest(points, vertices, triangles):
+    """Closed lips touch, so a point on their inner edge is kept to its own lip: the one that the jaw moves, or not."""
+    found, arrays = TriangleTree(vertices, triangles).closest(points), head.head_arrays()
+    drop = -arrays["expression"][arrays["expression_names"] == "jawOpen"][0, :, 1][triangles] / 0.03
+    for numbers, lip in ((LOWER_LIP, drop.min(axis=1) > 0.4), (UPPER_LIP, drop.max(axis=1) < 0.4))[
+        : 2 * (len(points) == 468)
+    ]:
+        own = TriangleTree(vertices, triangles[lip]).closest(points[numbers])
+        found.corners[numbers], found.weights[numbers] = own.corners, own.weights
+    return found
+
+
 def write(sets, vertices, triangles):
-    tree, blocks = TriangleTree(vertices, triangles), []
+    blocks = []
     for name, points in sets.items():
-        found = tree.closest(points)
+        found = closest(points, vertices, triangles)
         weights = found.weights.round(3) + 0.0
         weights[:, 0] = (1 - weights[:, 1:].sum(axis=1)).round(3)
         rows = [json.dumps([*c, *w]) for c, w in zip(found.corners.tolist(), weights.tolist(), strict=True)]

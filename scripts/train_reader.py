@@ -11,6 +11,7 @@ a render's change added, and as smiles, of which only that much is known.
 import csv
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,21 @@ def measured(seen, known):
     ]
 
 
+def visible_modes():
+    """(K, IDENTITY_MODES) the prior's directions that most change the landmarks' shape, at one deviation each."""
+    anchors = MODEL.dense["colour"]
+    points, moves = (
+        anchors.on(MODEL.vertices),
+        MODEL.prior.factor.T @ anchors.on(MODEL.identity.offsets).reshape(-1, 1404),
+    )
+    rigid = [points, *(np.cross(axis, points) for axis in np.eye(3)), *(axis + 0 * points for axis in np.eye(3))]
+    rigid = np.linalg.qr(np.reshape(rigid, (7, -1)).T)[0]
+    return (
+        MODEL.prior.factor
+        @ np.linalg.svd(moves - moves @ rigid @ rigid.T, full_matrices=False)[0][:, : reader.IDENTITY_MODES]
+    )
+
+
 def prepare(data):
     seen, _, angles, identity, expression = gathered("renders", rendered, range(SITTERS))
     known = frame(seen, angles, expression)
@@ -101,9 +117,9 @@ def prepare(data):
     # Each axis is even or odd under a mirror, which is how the training mirrors its features.
     parity = np.sign((axes.T.reshape(-1, 468, 3)[:, known["mirror"]] * (-1, 1, 1)).reshape(-1, 1404) @ axes).diagonal()
     renders, london_x, pointing_x = (reader.features(*s, known) for s in sets)
-    code = np.linalg.lstsq(MODEL.prior.factor, (identity - MODEL.prior.mean).T, rcond=1e-3)[0].T[
-        :, : reader.IDENTITY_MODES
-    ]
+    known["modes"] = visible_modes()
+    normal = np.linalg.lstsq(MODEL.prior.factor, np.c_[known["modes"], (identity - MODEL.prior.mean).T], rcond=1e-4)[0]
+    code = normal[:, reader.IDENTITY_MODES :].T @ normal[:, : reader.IDENTITY_MODES]
     turns = Rotation.from_matrix([seen.T @ rotation_of(*true) for seen, true in zip(sets[0][0], angles, strict=True)])
     answers = np.c_[turns.as_rotvec(degrees=True) / reader.DEGREES, code, expression]
     return known, np.r_[-1, 1, 1, parity], (renders, answers), (london, london_x), (pointing, pointing_x)
@@ -157,7 +173,7 @@ def batches(parity, renders, london, pointing, left_out, random):
 def trained(source, seed=0):
     torch.manual_seed(seed)
     sizes = [COMPONENTS + 3, WIDTH, WIDTH, 4 + reader.IDENTITY_MODES + len(NAMES)]
-    layers = [torch.nn.Linear(a, b) for a, b in zip(sizes, sizes[1:], strict=False)]
+    layers = [torch.nn.Linear(a, b) for a, b in pairwise(sizes)]
     network = torch.nn.Sequential(layers[0], torch.nn.SiLU(), layers[1], torch.nn.SiLU(), layers[2])
     adam = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(adam, 6e-3, total_steps=STEPS)
@@ -166,7 +182,7 @@ def trained(source, seed=0):
         angles, identity, weights = wanted.split([3, reader.IDENTITY_MODES, len(NAMES)], dim=1)
         misses = (turn - angles).abs()[:BATCH]
         loss = misses.mean() + 0.1 * (misses.mean(1).detach() * (-doubt[:BATCH, 0]).exp() + doubt[:BATCH, 0]).mean()
-        loss = loss + ((code - identity)[:BATCH] ** 2).mean()
+        loss = loss + ((code - identity)[:BATCH] ** 2 / torch.arange(3, 3 + reader.IDENTITY_MODES)).sum(1).mean() / 2
         # Anything under zero counts as zero, so that a face at rest reads as exactly that.
         errors = torch.where(weights > 0, expression - weights, expression.relu())
         loss = loss + 0.5 * ((errors**2 + 0.1 * errors.abs()) * counts[:, -len(NAMES) :]).sum(1).mean()

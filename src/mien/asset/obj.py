@@ -35,15 +35,15 @@ class _Statements:
 
 
 def read_obj(path: Path, data: bytes) -> Asset:
-    lines = _sort_lines(data, path.stem)
+    lines = sorted_lines(data, path.stem)
     check_triangle_count(len(lines.f))
     builder = Builder(path)
     if not lines.f:
         return builder.asset()
-    positions, colours = _vertices(lines.v)
+    positions, colours = parse_vertices(lines.v)
     uv = columns(*parse_rows(lines.vt, "texture coordinate"), 0, 2) * (1, -1) + (0, 1)
     normals = columns(*parse_rows(lines.vn, "normal"), 0, 3)
-    corners, sizes = _corners(lines)
+    corners, sizes = parse_corners(lines)
     check_indices(corners[:, 0], len(positions))
     for column, (table, what) in enumerate(((uv, "texture coordinate"), (normals, "normal")), 1):
         if not len(table):
@@ -51,7 +51,7 @@ def read_obj(path: Path, data: bytes) -> Asset:
         check_indices(corners[corners[:, column] != -1, column], len(table), what)
     places, polygon = triangulate(positions, corners[:, 0], sizes)
     library = Library(builder, path, lines.libraries)
-    for (name, material), chosen in _groups(lines.runs, polygon).items():
+    for (name, material), chosen in parse_groups(lines.runs, polygon).items():
         at, uv_at, normal_at = (corners[:, column][places[chosen]] for column in range(3))
         attributes: dict[str, Indexed] = {"POSITION": (positions, at)}
         if uv_at.max() >= 0:
@@ -67,7 +67,7 @@ def read_obj(path: Path, data: bytes) -> Asset:
     return builder.asset()
 
 
-def _sort_lines(data: bytes, name: str) -> _Statements:
+def sorted_lines(data: bytes, name: str) -> _Statements:
     data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\t", b" ")
     if b"\\" in data:
         data = re.sub(rb"\\ *\r?\n", b" ", data)
@@ -90,7 +90,7 @@ def _sort_lines(data: bytes, name: str) -> _Statements:
     return lines
 
 
-def _vertices(rows: list[bytes]) -> tuple[Array, Array | None]:
+def parse_vertices(rows: list[bytes]) -> tuple[Array, Array | None]:
     """Positions, and the linear colours that many scanners put after them."""
     values, counts = parse_rows(rows, "vertex")
     if len(counts) and counts.min() < 3:
@@ -103,7 +103,7 @@ def _vertices(rows: list[bytes]) -> tuple[Array, Array | None]:
     return columns(values, counts, 0, 3), to_linear(np.clip(colours, 0, 1))
 
 
-def _corners(lines: _Statements) -> tuple[Array, Array]:
+def parse_corners(lines: _Statements) -> tuple[Array, Array]:
     """(C, 3) position, UV and normal numbers from 0, or -1 where left out; and each face's size."""
     text = b"\n".join([*lines.f, b""])
     text = text.replace(b"//", b"/0/").replace(b"/ ", b"/0 ").replace(b"/\n", b"/0\n")
@@ -126,7 +126,7 @@ def _corners(lines: _Statements) -> tuple[Array, Array]:
     return corners - 1, sizes
 
 
-def _groups(runs: list[tuple[int, str, str]], polygon: Array) -> dict[tuple[str, str], Array]:
+def parse_groups(runs: list[tuple[int, str, str]], polygon: Array) -> dict[tuple[str, str], Array]:
     """The triangles of each pair of object and material."""
     bounds = np.searchsorted(polygon, [*(first for first, _, _ in runs), np.inf])
     groups: dict[tuple[str, str], list[Array]] = {}

@@ -11,14 +11,14 @@ from mien.face.head import head_model
 from mien.face.model import HeadModel
 from mien.face.networks import mark
 from mien.face.photos import Found, face_in
-from mien.face.reader import IDENTITY_MODES, read
+from mien.face.reader import read
 from mien.files import PathLike
 from mien.geometry.align import similarity
 
 MOST_TURN = 72  # degrees between the nose and the camera; beyond it the landmarker's answer stops growing
 MOST_DOUBT = 5
 CLEAR_TURN = 55  # beyond this, too little of the face shows for its expression
-_MISS = 0.002  # metres: how closely another model is asked to follow each of about 50 independent landmarks
+_MISS = 0.0003  # metres: how closely another model is asked to follow each of about 50 independent landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,7 @@ def fit_photo(photo: PathLike | Array, *, model: HeadModel | None = None) -> Fit
 
 def fit_found(found: Found, model: HeadModel | None = None) -> Fit:
     reading, bundled = read(np.array([found.points, mark(found.image, found.crop, mirrored=True).points])), head_model()
-    identity = bundled.prior.mean + bundled.prior.factor[:, :IDENTITY_MODES] @ reading.code
-    fit = Fit(bundled, reading.rotation, identity, reading.expression, found)
+    fit = Fit(bundled, reading.rotation, bundled.prior.mean + reading.identity, reading.expression, found)
     if fit.turn > MOST_TURN or reading.doubt > MOST_DOUBT:
         raise NoFaceError("the face is turned too far, or too hidden, to be followed")
     return fit if model is None or model is bundled else Fit(model, reading.rotation, *_carried(fit, model), found)
@@ -85,17 +84,17 @@ def _carried(fit: Fit, model: HeadModel) -> tuple[Array, Array]:
     # Only the difference from each model's mean carries over, so that their anchors need not agree exactly.
     pose = similarity(ours.on(fit.model.shape(fit.model.prior.mean)), mean)
     offsets = ours.on(fit.model.identity.blend(fit.identity - fit.model.prior.mean)) @ pose[:3, :3].T
-    code = _ridge(np.tensordot(model.prior.factor.T, theirs.on(model.identity.offsets), 1), offsets, 1)
+    code = _ridge(np.tensordot(model.prior.factor.T, theirs.on(model.identity.offsets), 1), offsets)
     named = dict(zip(fit.model.expression.names, fit.expression, strict=True))
-    weights = np.array([named.get(name, 0) for name in model.expression.names])
+    weights = np.array([named.get(name, 0) for name in model.expression.names], float)
     if model.expression.signed:
         moves, free = theirs.on(model.expression.offsets), ~np.isin(model.expression.names, list(named))
         left = ours.on(fit.model.expression.blend(fit.expression)) @ pose[:3, :3].T - np.tensordot(weights, moves, 1)
-        weights[free] = _ridge(moves[free], left, 0.1)
+        weights[free] = _ridge(moves[free], left)
     return model.prior.mean + model.prior.factor @ code, weights
 
 
-def _ridge(modes: Array, wanted: Array, stiffness: float) -> Array:
+def _ridge(modes: Array, wanted: Array) -> Array:
     rows = modes.reshape(len(modes), wanted.size) * np.sqrt(50 / len(wanted)) / _MISS
     right = rows @ wanted.ravel() * np.sqrt(50 / len(wanted)) / _MISS
-    return np.linalg.solve(rows @ rows.T + stiffness * np.eye(len(rows)), right)
+    return np.linalg.solve(rows @ rows.T + np.eye(len(rows)), right)

@@ -117,20 +117,17 @@ def _holds(crop: Crop, other: Crop) -> bool:
 
 
 def _upright(image: Array, detection: Detection) -> Marks:
-    """Both networks also take an upside-down face, with less conviction than the right way up."""
-    marks = mark(image, detection.crop)
-    if -10 < marks.presence < PRESENCE:
-        marks = max(marks, mark(image, marks.crop()), key=lambda marks: marks.presence)
-    if detection.score < _SURE or marks.presence < 2 * PRESENCE:
-        turned = mark(image, replace(detection.crop, angle=detection.crop.angle + np.pi))
-        if turned.presence > marks.presence - 10:
-            turned, again = mark(image, turned.crop()), mark(image, marks.crop())
-            if (
-                turned.presence > max(again.presence + 2, PRESENCE)
-                and np.cos(turned.crop().angle - again.crop().angle) < 0
-            ):
-                return turned
-    return marks
+    """Both networks also take a face that lies on its side or its head, with less conviction than the right way up."""
+    crop, marks = detection.crop, mark(image, detection.crop)
+    if detection.score >= _SURE and marks.presence >= 2 * PRESENCE and abs(marks.crop().angle - crop.angle) < 0.25:
+        return marks
+    marks = max(marks, mark(image, marks.crop()), key=lambda marks: marks.presence)
+    turns = (mark(image, replace(crop, angle=crop.angle + quarters * np.pi / 2)) for quarters in (1, 2, 3))
+    turned = max(turns, key=lambda marks: marks.presence)
+    for _ in range(2 * (turned.presence > marks.presence - 12)):
+        turned = mark(image, turned.crop())
+    is_other = np.cos(turned.crop().angle - marks.crop().angle) < 0.8
+    return turned if is_other and turned.presence > max(marks.presence + 2, 1.5 * PRESENCE) else marks
 
 
 def _searches(image: Array, thorough: bool) -> Iterator[list[Detection]]:

@@ -25,7 +25,7 @@ STRETCH = 0.09  # real heads read as less turned than their sitters were told to
 class Reading(NamedTuple):
     rotation: Array  # (3, 3) as `rotation_of` gives it
     doubt: float  # the expected error of each angle, in degrees
-    code: Array  # (IDENTITY_MODES,) of the bundled model's prior
+    identity: Array  # (K,) the bundled model's sliders, less the prior's mean
     expression: Array  # (52,) weights of its shapes
 
 
@@ -65,5 +65,8 @@ def read(seen: Array, known: Mapping[str, Array] | None = None) -> Reading:
     turn, doubt, code, expression = np.split(values @ known["matrix2"] + known["bias2"], [3, 4, 4 + IDENTITY_MODES])
     turn = TRUST * np.radians(DEGREES) * turn - (0, STRETCH * np.arcsin(np.clip(rotation[2, 0], -1, 1)), 0)
     return Reading(
-        rotation @ cv2.Rodrigues(turn)[0], float(DEGREES * np.exp(doubt[0])), code, np.clip(expression, 0, 1.2)
+        rotation @ cv2.Rodrigues(turn)[0],
+        float(DEGREES * np.exp(doubt[0])),
+        known["modes"] @ code,
+        np.clip(expression, 0, 1.2),
     )

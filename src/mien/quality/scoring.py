@@ -35,7 +35,11 @@ class Scorer:
         row["pose_iso"] = round(float(iso_pose(row["yaw"], row["pitch"])), 3)
         row["pose_lasso"] = round(float(self.pose_model.quality(row["yaw"], row["pitch"])), 3)
         row["neutrality"] = round(neutrality(fit.expression), 3) if fit.turn <= CLEAR_TURN else None
-        row |= {"faces": fit.faces, "advice": advice(fit, row, self.limits)}
+        notes = [
+            advice(fit, row, self.limits),
+            "(pose_lasso is extrapolated)" * (not self.pose_model.covers(fit.yaw, fit.pitch)),
+        ]
+        row |= {"faces": fit.faces, "advice": " ".join(notes).strip()}
         passed = {"passed": fit.faces == 1 and not self.limits.broken(row)} if self.limits else {}
         return row | passed | {"milliseconds": round(1000 * (time.perf_counter() - start))}
 

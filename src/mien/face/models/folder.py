@@ -8,7 +8,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import flatten, load
-from mien.asset.obj import _corners, _groups, _sort_lines, _vertices
+from mien.asset.obj import parse_corners, parse_groups, parse_vertices, sorted_lines
 from mien.errors import InputError, about
 from mien.face.models.source import Source, check_size, labels_of
 from mien.face.models.targets import expression_of, shapes_of
@@ -53,10 +53,10 @@ def _listing(folder: Path) -> tuple[Path, list[Path]]:
 
 def _numbered(path: Path) -> tuple[Array, list[Array]]:
     """The file's vertices, and each part's triangles by those numbers, which an `Asset` does not keep."""
-    lines = _sort_lines(read_bytes(path), path.stem)
-    positions, (corners, sizes) = _vertices(lines.v)[0], _corners(lines)
+    lines = sorted_lines(read_bytes(path), path.stem)
+    positions, (corners, sizes) = parse_vertices(lines.v)[0], parse_corners(lines)
     places, polygon = triangulate(positions, corners[:, 0], sizes)
-    return positions, [corners[places[chosen], 0] for chosen in _groups(lines.runs, polygon).values()]
+    return positions, [corners[places[chosen], 0] for chosen in parse_groups(lines.runs, polygon).values()]
 
 
 def _offsets(path: Path, neutral: Array, edges: Array) -> Array:
@@ -64,12 +64,12 @@ def _offsets(path: Path, neutral: Array, edges: Array) -> Array:
         data = read_bytes(path)
         rows = _VERTEX.findall(b"\n" + data)
         if len(rows) != len(neutral) or b"\\" in rows[0]:  # perhaps written in a way that only the full reader knows
-            rows = _sort_lines(data, path.stem).v
+            rows = sorted_lines(data, path.stem).v
         if len(rows) != len(neutral):
             raise InputError(
                 f"has {len(rows):,} vertices and the neutral mesh {len(neutral):,}; export all with one topology"
             )
-        offsets = _vertices(rows)[0] - neutral
+        offsets = parse_vertices(rows)[0] - neutral
         change, size = (lengths(values[edges[:, 0]] - values[edges[:, 1]]) for values in (offsets, neutral))
         if (change > 0.8 * size).mean() > 0.5:
             raise InputError("does not match the neutral mesh; export both with the same vertex order, units and axes")
