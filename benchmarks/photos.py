@@ -84,10 +84,10 @@ def expression():
     gap = score[calm].mean() - score[~calm].mean()
     print(f"\nLondon: AUC {auc(score[calm & front], score[~calm & front]):.3f} in front, ", end="")
     print(f"{auc(score[calm & ~front], score[~calm & ~front]):.3f} at three quarters; neutral minus smiling {gap:.1f}")
-    row = table("Group", "Neutral photos", "Neutral", "Smiling", "Under the highest group, of the gap")
+    row = table("Group", "Neutral photos", "Neutral", "Smiling", "Under the highest group of five people or more, of the gap")
     for column in ("gender", "ethnicity", "view"):
         groups = {name: labels[column] == name for name in sorted(set(labels[column]))}
-        best = max(score[calm & own].mean() for own in groups.values())
+        best = max(score[calm & own].mean() for own in groups.values() if len(set(labels["identity"][own])) >= 5)
         for name, own in groups.items():
             means = score[calm & own].mean(), score[~calm & own].mean()
             row(name, (calm & own).sum(), *(f"{mean:.1f}" for mean in means), f"{(best - means[0]) / gap:.0%}")

@@ -149,7 +149,7 @@ def batches(parity, renders, london, pointing, left_out, random):
         own, k = random.choice(found, BATCH), random.integers(len(calm), size=BATCH // 2)
         # New people are made by going between and beyond two of one view.
         other = np.array([random.choice(np.flatnonzero(np.abs(calm[:, 0] - calm[i, 0]) < 0.6)) for i in k])
-        bases = calm[k] + random.normal(0, 0.45, (len(k), 1)) * (calm[other] - calm[k])
+        bases = calm[k] + random.normal(0, 0.65, (len(k), 1)) * (calm[other] - calm[k])
         bases[: BATCH // 8] = random.choice(pointing_x, BATCH // 8)
         near = paired[
             np.clip(np.searchsorted(x[paired, 0], bases[:, 0]) + random.integers(-150, 150, len(k)), 0, len(paired) - 1)

@@ -19,6 +19,8 @@ def test_the_library_example_runs(tmp_path, monkeypatch):
 
 
 def test_links_lead_somewhere():
-    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))]
+    links = [
+        page.parent / link for page in PAGES for link in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8"))
+    ]
     assert links
     assert [link for link in links if not link.exists()] == []

@@ -10,7 +10,7 @@ from mien.face.angles import angles_of
 from mien.face.head import head_model
 from mien.face.model import HeadModel
 from mien.face.networks import mark
-from mien.face.photos import Found, face_in
+from mien.face.photos import PRESENCE, Found, face_in
 from mien.face.reader import read
 from mien.files import PathLike
 from mien.geometry.align import similarity
@@ -70,9 +70,12 @@ def fit_photo(photo: PathLike | Array, *, model: HeadModel | None = None) -> Fit
 
 
 def fit_found(found: Found, model: HeadModel | None = None) -> Fit:
-    reading, bundled = read(np.array([found.points, mark(found.image, found.crop, mirrored=True).points])), head_model()
+    mirrored = mark(found.image, found.crop, mirrored=True)
+    reading, bundled = read(np.array([found.points, mirrored.points])), head_model()
     fit = Fit(bundled, reading.rotation, bundled.prior.mean + reading.identity, reading.expression, found)
-    if fit.turn > MOST_TURN or reading.doubt > MOST_DOUBT:
+    # A profile can pass, faintly, for a face that lies on its side.
+    faint = (found.marks.presence + mirrored.presence) / 2 < (PRESENCE if abs(fit.roll) > 60 else 1)
+    if faint or fit.turn > MOST_TURN or reading.doubt > MOST_DOUBT:
         raise NoFaceError("the face is turned too far, or too hidden, to be followed")
     return fit if model is None or model is bundled else Fit(model, reading.rotation, *_carried(fit, model), found)
 

@@ -12,7 +12,7 @@ from mien.arrays import Array
 from mien.asset import Surface
 from mien.asset.look import Look
 from mien.face.angles import LEVEL, rotation_of
-from mien.face.head import head_model
+from mien.face.head import head_arrays, head_model
 from mien.face.model import HeadModel, Weights
 from mien.face.points import EYES
 from mien.face.skin import Complexion, paint_skin
@@ -86,7 +86,7 @@ class Studio:
 
     def __init__(self, model: HeadModel | None = None) -> None:
         self.model = model = model or head_model()
-        self._painted = model.identity.names == head_model().identity.names
+        self._painted = any(np.array_equal(model.uv, head_arrays(smooth)["uv"]) for smooth in (False, True))
         corners, uv = model.triangles.ravel(), model.uv.reshape(-1, 2)
         firsts, split = distinct_rows(corners, uv)
         self._origins, count = corners[firsts], len(firsts)

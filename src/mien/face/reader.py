@@ -18,7 +18,7 @@ from mien.geometry.align import scale_of, similarity
 WEIGHTS = Path(__file__).with_name("reader.npz")
 IDENTITY_MODES = 30
 DEGREES = 5  # the unit in which the network corrects the rigid fit's rotation
-TRUST = 0.45  # corrections that were learned on renders carry over to real faces only in part
+TRUST = np.array([0.45, 0.45, 1])  # corrections of pitch and yaw were learned on renders, and carry over only in part
 STRETCH = 0.09  # real heads read as less turned than their sitters were told to turn, in Pointing'04 and London alike
 
 
