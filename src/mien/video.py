@@ -54,9 +54,9 @@ class Video:
                 self._container = _container(file.read(1024))
             with self._capture() as capture:
                 rate, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-                is_rate = 0 < rate < 1000  # a browser's recording has none, and its clock's ticks are given
-                self.rate: float = rate if is_rate else _measured_rate(capture)
-                self.count: int | None = int(count) if is_rate and 0 < count < 2**31 else None
+                # A browser's recording and some AVI files give their clock's ticks in place of frames.
+                self.rate: float = rate if 0 < rate <= 240 else _measured_rate(capture)
+                self.count: int | None = int(count) if 0 < count < 2**30 and 0 < rate < 1.5 * self.rate else None
 
     def frames(self) -> Generator[Frame, None, None]:
         """Every frame that can be read, decoded a few ahead on a thread; then InputError if the file is damaged."""
@@ -208,11 +208,12 @@ def _boxes(file: BinaryIO, at: int, end: int) -> Iterator[tuple[bytes, int, int]
 
 def _whole_mov(file: BinaryIO, size: int) -> bool:
     """Phones append data of their own, so only the boxes that hold the video must fit."""
-    kind, end = b"", 0
-    for kind, _, end in _boxes(file, 0, size):
-        if end > size and kind in (b"mdat", b"moov", b"moof"):
+    last, is_fragmented = b"", False
+    for last, _, end in _boxes(file, 0, size):
+        is_fragmented |= last == b"moof"
+        if (end > size and last in (b"mdat", b"moov", b"moof")) or (is_fragmented and last == bytes(4)):
             return False
-    return kind != b"moof"
+    return last != b"moof"
 
 
 def _shows_all(file: BinaryIO, size: int) -> bool:
@@ -275,8 +276,11 @@ def _packet_size(head: bytes) -> int:
 
 
 def _whole_mpegts(file: BinaryIO, size: int) -> bool:
-    packet = _packet_size(file.read(1024))
-    return packet > 0 and size % packet == 0 and _read(file, size - 188, "c") == (b"G",)
+    """Every packet starts with the same byte. A cut between two packets cannot be told from the end."""
+    if not (packet := _packet_size(file.read(1024))) or size % packet:
+        return False
+    file.seek(0)
+    return not any(part[packet - 188 :: packet].strip(b"G") for part in iter(lambda: file.read(4096 * packet), b""))
 
 
 _WHOLE: dict[str, Callable[[BinaryIO, int], bool]] = {
