@@ -102,6 +102,13 @@ def test_frames_after_damage_are_kept(clips, opened, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("kind", ["mkv", "avi", "ts"])
+def test_a_hole_that_the_decoder_steps_over_is_told(clips, opened, kind):
+    data, fifth = bytearray(clips[kind]), len(clips[kind]) // 5
+    data[3 * fifth : 4 * fifth] = bytes(fifth)
+    assert COUNT / 3 < len(until_error(opened(data))[0]) < COUNT
+
+
 def test_an_mp4_whose_last_frames_are_blank_is_damaged(clips, opened):
     data = bytearray(clips["mp4"])
     end = data.rindex(b"moov") - 4

@@ -25,7 +25,7 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 Resume = Annotated[bool, Option("--resume", help="Keep what an earlier run with these settings finished.")]
 
 _PICTURES = (".png", ".svg", ".pdf")
-_RECOGNISER = "An ONNX file, or a Hugging Face name to download."
+_RECOGNISER = "An ONNX file, a Hugging Face name to download, or contrast, a baseline that needs neither."
 _MOST_FAILURES = 20
 
 

@@ -42,11 +42,11 @@ def contrast_features(image: Array, points: Array) -> Array:
 
     `image` is (H, W, 3) uint8, and `points` are the (468, 2 or 3) landmarks in its pixels.
     """
-    medians = np.median(_brightness(image, _GRID @ points[_CORNERS, :2]), axis=1)
+    medians = np.median(brightness(image, _GRID @ points[_CORNERS, :2]), axis=1)
     return np.sign(medians[_BRIGHTER] - medians[_DARKER]).astype(np.int8)
 
 
-def _brightness(image: Array, places: Array) -> Array:
+def brightness(image: Array, places: Array) -> Array:
     """Of the pixels that hold (..., 2) places, or of the nearest on the image's edge."""
     x, y = (np.clip(places[..., axis], 0, image.shape[1 - axis] - 1).astype(np.intp) for axis in (0, 1))
     return image[y, x, 1]

@@ -163,15 +163,16 @@ def _sit(plan: _Plan, person: int) -> Arrays:
     for shot, sample in zip(plan.shots, plan.samples(person), strict=True):
         if (weights := shot.weights(model.expression.names)) != shown:
             scene, shown = studio.scene(who, weights), weights
-            points = model.landmarks.on(model.shape(who.identity, weights))[_TEMPLATE]
+            vertices = model.shape(who.identity, weights)
+            points = model.dense["colour"].on(vertices), model.landmarks.on(vertices)[_TEMPLATE]
         setting = replace(random_setting(random) if plan.vary_light else Setting(), yaw=shot.yaw, pitch=shot.pitch)
         image = studio.photograph(scene, setting, plan.pixels)
         if plan.images:
             files[sample.path] = encode_image(image, "JPEG", quality=95)
         if plan.recogniser is not None:
             try:
-                seen = studio.camera(setting, plan.pixels).project(points)[:, :2]
-                embedded.append((embed(plan.recogniser, image, seen), sample.turn))
+                dense, five = (studio.camera(setting, plan.pixels).project(some)[:, :2] for some in points)
+                embedded.append((embed(plan.recogniser, image, dense, five), sample.turn))
             except MienError as error:
                 embedded.append(str(error))
     write_files(files)

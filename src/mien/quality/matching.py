@@ -12,7 +12,7 @@ from mien.face.photos import face_in, read_photo
 from mien.files import PathLike
 from mien.quality.labelled import Labelled, labelled_photos
 from mien.quality.pairing import NON_MATED, Embedded, Matches, check_counts, packed, pair_up
-from mien.quality.recognisers import DEFAULT, Recogniser, embed, fingerprint, load_recogniser, template_points
+from mien.quality.recognisers import DEFAULT, Recogniser, embed, fingerprint, load_recogniser
 from mien.quality.stages import Arrays, Progress, Stages
 
 STAGE = 64  # photos
@@ -60,7 +60,7 @@ def _embed_one(recogniser: Recogniser, align: bool, path: Path) -> Embedded:
         face = face_in(path)
         normal = np.cross(*(np.subtract(*face.points[ends]) for ends in (_ACROSS, _DOWN)))
         turn = math.degrees(math.atan2(math.hypot(*normal[:2]), abs(normal[2])))  # rough, but enough to rank by
-        return embed(recogniser, face.image, template_points(face.points)), turn
+        return embed(recogniser, face.image, face.points), turn
     except MienError as error:
         error.file = None  # its row names it
         return str(error)

@@ -1,4 +1,4 @@
-"""Face recognisers: an ONNX file, here or on the Hugging Face hub, or any function from a face to a vector."""
+"""Face recognisers: an ONNX file, here or on the Hugging Face hub, ordinal contrast, or any function of a face."""
 
 import hashlib
 import re
@@ -15,12 +15,15 @@ from numpy.typing import ArrayLike
 
 from mien.arrays import Array
 from mien.errors import InputError, about
+from mien.face.contrast_map import contrast_descriptor
+from mien.face.networks import Crop, mark
 from mien.files import PathLike, read_bytes
 from mien.media import shrunk
 
 Recogniser = Callable[[Array], ArrayLike]  # from (H, W, 3) uint8 RGB
 
 DEFAULT = "opencv/face_recognition_sface"
+CONTRAST = "contrast"
 SIDE = 112
 # Where ArcFace, SFace and their kin expect the eyes, the nose's tip and the mouth's corners, image left first.
 TEMPLATE = np.array(
@@ -70,8 +73,15 @@ def _loaded(path: Path, digest: str) -> Any:
     return cv2.dnn.readNetFromONNX(np.frombuffer(read_bytes(path), np.uint8))
 
 
+def contrast(face: Array) -> Array:
+    """The ordinal descriptor of a face that is cut as for ArcFace. `embed` gives it the whole photo where it can."""
+    height, width = face.shape[:2]
+    rough = mark(face, Crop(width / 2, 0.57 * height, 1.35 * height))  # where the template puts the face
+    return contrast_descriptor(face, mark(face, rough.crop()).points)
+
+
 def load_recogniser(given: PathLike | Recogniser, *, input_range: str = "auto", bgr: bool = False) -> Recogniser:
-    """A function as it is; or the network in an ONNX file, or on the hub as OWNER/NAME or OWNER/NAME/FILE.onnx.
+    """A function as it is; "contrast"; or the network in an ONNX file, or on the hub as OWNER/NAME[/FILE.onnx].
 
     With "auto", a network whose first step scales its input gets bytes, as SFace does, and any other
     gets −1 to 1, as ArcFace does.
@@ -80,6 +90,8 @@ def load_recogniser(given: PathLike | Recogniser, *, input_range: str = "auto", 
         return given
     if input_range not in ("auto", *RANGES):
         raise InputError(f"there is no input range {input_range!r}; choose auto, {', '.join(RANGES)}")
+    if given == CONTRAST:
+        return contrast
     with about(given):
         path = _from_hub(given) if isinstance(given, str) and _is_hub_name(given) else Path(given)
         side, channels_first, scales = _inspect(data := read_bytes(path))
@@ -112,10 +124,19 @@ def aligned(image: Array, points: Array, side: int = SIDE) -> Array:
     return shrunk(cv2.warpAffine(image, matrix, (finer * side, finer * side)), (side, side))
 
 
-def embed(recogniser: Recogniser, image: Array, points: Array | None) -> Array:
-    """The unit vector of the face at `points`, or without them of the whole image."""
-    side = recogniser.side if isinstance(recogniser, Network) else SIDE
-    vector = np.asarray(recogniser(image if points is None else aligned(image, points, side)), np.float64).ravel()
+def embed(recogniser: Recogniser, image: Array, landmarks: Array | None, points: Array | None = None) -> Array:
+    """The unit vector of the face at the 468 `landmarks`, or without them of the whole image.
+
+    The (5, 2) `points` to align it by are taken from the landmarks, unless they are known better.
+    """
+    if landmarks is None:
+        found = recogniser(image)
+    elif recogniser is contrast:
+        found = contrast_descriptor(image, landmarks)
+    else:
+        side = recogniser.side if isinstance(recogniser, Network) else SIDE
+        found = recogniser(aligned(image, template_points(landmarks) if points is None else points, side))
+    vector = np.asarray(found, np.float64).ravel()
     if len(vector) < 2 or not 0 < (length := np.linalg.norm(vector)) < np.inf:
         raise InputError("the recogniser gave no vector for it, or one of zeros or NaN")
     return (vector / length).astype(np.float32)
