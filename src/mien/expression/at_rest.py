@@ -1,0 +1,166 @@
+"""Whether neutral faces look angry or sad, against a population, and why."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset.formats import READERS
+from mien.batch import in_order
+from mien.errors import InputError, about, warn
+from mien.expression.rest_measure import Measurer, is_head
+from mien.face.landmark_file import read_landmarks
+from mien.face.photos import ENDINGS
+from mien.face.resting import LONDON, MEASURES, Population
+from mien.files import PathLike
+from mien.journal import Journal
+from mien.tables import read_rows
+
+COLUMNS = ("file", "score", "percentile", "looks", "reason", *MEASURES, "note", "error")
+MARKED = 1  # the score from which a face is said to look angry or sad
+NOTABLE = 0.5  # the deviation from which a proportion is given as a reason
+
+Row = dict[str, Any]
+Paths = PathLike | Iterable[PathLike]
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: list[Row]
+    population: Population
+    measurer: Measurer
+
+    @staticmethod
+    def sentence(row: Row) -> str:
+        looks = "neither angry nor sad" if row["looks"] == "neither" else row["looks"]
+        note = f" Note: {row['note']}." if row["note"] else ""
+        return f"{row['file']}: looks {looks} ({row['score']:+.2f}): {row['reason']}.{note}"
+
+    def summary(self) -> str:
+        counts = Counter(row["looks"] for row in self.rows)
+        whose = "people of the London Set" if self.population is LONDON else "faces of your population"
+        return (
+            f"Scored {len(self.rows) - counts[None]:,} of {len(self.rows):,} against {self.population.size:,} {whose}: "
+            f"{counts['angry']:,} angry-looking, {counts['sad']:,} sad-looking. This is appearance, not feeling."
+        )
+
+
+def resting(
+    inputs: Paths, *, population: Paths | None = None, landmarks: PathLike | None = None, jobs: int = 1,
+    scheduler: str | None = None,
+) -> list[Row]:  # fmt: skip
+    """A row of `COLUMNS` for each neutral photo and 3D head, named or under a folder. One that fails has its `error`.
+
+    The `score` is in standard deviations of the population: negative looks angry, and positive sad. `population` is
+    further inputs, or CSV files of such rows, in place of the London Set. `landmarks` serves a single 3D head.
+    """
+    return survey(inputs, population=population, landmarks=landmarks, jobs=jobs, scheduler=scheduler).rows
+
+
+def survey(
+    inputs: Paths, *, population: Paths | None = None, landmarks: PathLike | None = None, jobs: int = 1,
+    scheduler: str | None = None, beside: Path | None = None, resume: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Survey:  # fmt: skip
+    """As `resting`. Measures are journalled `beside` an output, and taken from there again with `resume`."""
+    named, sources = _paths(inputs), _paths(() if population is None else population)
+    files, tables = _files(named), [path for path in sources if path.suffix.lower() == ".csv"]
+    others, tabled = _files([path for path in sources if path not in tables]), list(map(_tabled, tables))
+    if landmarks is not None and (len(files) != 1 or not is_head(files[0]) or others):
+        raise InputError("landmarks belong to one 3D head; give it alone, and any population as a CSV")
+    with about(landmarks):
+        measurer = Measurer(None if landmarks is None else read_landmarks(landmarks))
+    if beside:
+        with about(beside):
+            _make_folder(beside.parent)
+    every, measured = list(dict.fromkeys([*files, *others])), dict[Path, Row]()
+    journal = Journal(beside, measurer, resume=resume)
+    for row in journal.rows(every, lambda left: _measured(measurer, left, jobs, scheduler)):
+        measured[Path(row["file"])] = row
+        progress(len(measured), len(every))
+    textures = {Path(file) for row in measured.values() for file in row.get("linked", ())}
+    files, others = ([f for f in own if f in named or f.resolve() not in textures] for own in (files, others))
+    norm = LONDON if population is None else _population([measured[file] for file in others], tabled)
+    return Survey([_scored(measured[file], norm) for file in files], norm, measurer)
+
+
+def _paths(given: Paths) -> list[Path]:
+    return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
+
+
+def _files(paths: list[Path]) -> list[Path]:
+    """The named files, and the photos and heads under the named folders but for hidden ones, each once."""
+    files = []
+    for path in paths:
+        inside = sorted(
+            file
+            for file in path.rglob("*")
+            if file.suffix.lower() in (*ENDINGS, *READERS) and not file.is_dir()
+            if not any(part.startswith(".") for part in file.relative_to(path).parts)
+        )
+        if path.is_dir() and not inside:
+            raise InputError(f"{path}: holds no photos or 3D heads")
+        files += inside or [path]
+    return list(dict.fromkeys(files))
+
+
+def _make_folder(folder: Path) -> None:
+    with suppress(OSError):  # the journal then says why it cannot be written
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def _measured(measurer: Measurer, files: list[Path], jobs: int, scheduler: str | None) -> Iterator[Row]:
+    outcomes = in_order(measurer, map(Path.absolute, files), jobs=jobs, scheduler=scheduler)
+    for file, outcome in zip(files, outcomes, strict=True):
+        for message in outcome.warnings:
+            warn(message)
+        yield (outcome.value or {}) | {"file": str(file), "error": outcome.error.removeprefix(f"{file.absolute()}: ")}
+
+
+def _tabled(path: Path) -> Array:
+    with about(path):
+        rows = [row for row in read_rows(path, first_column=MEASURES[:1]) if row.cells.get(MEASURES[0])]
+        measures = np.reshape([[row.number(name) for name in MEASURES] for row in rows], (-1, 2))
+        if not ((measures > 0) & (measures < 10)).all():
+            raise InputError("its proportions are not those of faces; give a table from `expression resting`")
+        return measures
+
+
+def _population(rows: list[Row], tabled: list[Array]) -> Population:
+    if failed := [row for row in rows if row["error"]]:
+        warn(f"the population leaves out {len(failed):,} files, such as {failed[0]['file']}: {failed[0]['error']}")
+    measures = np.reshape([[row[name] for name in MEASURES] for row in rows if not row["error"]], (-1, 2))
+    return Population.of(np.vstack([measures, *tabled]))
+
+
+def _scored(measured: Row, population: Population) -> Row:
+    row = {name: measured.get(name) for name in COLUMNS}
+    if row["error"]:
+        return row
+    measures = np.array([row[name] for name in MEASURES])
+    score = round(float(population.score(measures)), 2) + 0.0
+    looks = "angry" if score <= -MARKED else "sad" if score >= MARKED else "neither"
+    percentile = round(100 * NormalDist().cdf(score))
+    return row | {"score": score, "percentile": percentile, "looks": looks, "reason": _reason(measures, population)}
+
+
+def _reason(measures: Array, population: Population) -> str:
+    """The proportions that stand out, the stronger first."""
+    deviations, shares = population.deviations(measures), measures / population.mean - 1
+    wordings = (
+        (
+            "the brows are {:.0%} closer to the mouth than usual",
+            "the brows are {:.0%} farther from the mouth than usual",
+        ),
+        ("the face is {:.0%} shorter for its width than usual", "the face is {:.0%} longer for its width than usual"),
+    )
+    notable = [k for k in np.argsort(-np.abs(deviations)) if abs(deviations[k]) >= NOTABLE]
+    clauses = [wordings[k][int(shares[k] > 0)].format(abs(shares[k])) for k in notable]
+    return (", and " if deviations.prod() > 0 else ", but ").join(clauses) or "both proportions are near the usual"
