@@ -70,5 +70,5 @@ def test_a_card_agrees_with_the_cpu():
     pytest.importorskip("numba_cuda", reason="needs the `cuda` extra")
     if not pytest.importorskip("numba.cuda").is_available():
         pytest.skip("needs an NVIDIA card")
-    agrees_with_the_cpu(5000, (300, 211))
+    agrees_with_the_cpu(8000, (300, 211))  # with lists too long for shared memory
     agrees_with_the_cpu(60, (300, 211))

@@ -33,6 +33,8 @@ with needs_extra("cuda"):
 PIXELS = TILE * TILE
 BATCH = 32  # splats that a block takes at a time
 THREADS = 128
+LANES = 8  # threads that share one splat's tiles
+SORTED = 1024  # splats of a list that is sorted in shared memory
 _PADDED = PIXELS + 1  # so that the threads of a warp read different banks of shared memory
 
 kernel: Callable[[Callable[..., None]], Any] = cuda.jit(fastmath=True, cache=True)
@@ -71,24 +73,25 @@ class Cuda:
     def each(self, function: Callable[..., None], shape: Cell, *arguments: Any) -> None:
         _grid_kernel(function)[-(-math.prod(shape) // THREADS), THREADS](shape, arguments)
 
-    def _buffer(self, name: str, length: int) -> Array:
-        """At least so many int32, which are zero when new."""
+    def _buffer(self, name: str, length: int, kind: type = np.int32) -> Array:
+        """At least so many numbers, which are zero when new."""
         if name not in self._buffers or self._buffers[name].shape[0] < length:
-            self._buffers[name] = self.upload(np.zeros(length + length // 2 + 1, np.int32))
+            self._buffers[name] = self.upload(np.zeros(length + length // 2 + 1, kind))
         return self._buffers[name]
 
     def sort(self, footprints: Array, size: tuple[int, int]) -> tuple[Array, Array]:
-        (across, down), blocks = tiles_over(size), -(-footprints.shape[0] // THREADS)
+        """Each tile has the two ends of its list, and the lists lie in any order."""
+        (across, down), blocks = tiles_over(size), -(-footprints.shape[0] * LANES // THREADS)
         tiles = across * down
-        counts, starts = self._buffer("counts", tiles), self._buffer("starts", tiles + 1)
+        counts, ends = self._buffer("counts", tiles), self._buffer("ends", 2 * tiles)
         _count[blocks, THREADS](footprints, across, down, counts)
-        _scan[1, THREADS](counts, tiles, starts, self._total)
+        _allot[-(-tiles // THREADS), THREADS](counts, tiles, ends, self._total)
         if (total := int(self.download(self._total)[0])) >= 2**30:
-            raise MemoryError
-        splats = self._buffer("splats", total)
-        _fill[blocks, THREADS](footprints, across, down, counts, starts, splats)
-        _sort[tiles, PIXELS](footprints, starts, splats)
-        return starts, splats
+            raise MemoryError("the splats cover too many tiles")
+        splats, depths = self._buffer("splats", total), self._buffer("depths", total, np.float32)
+        _fill[blocks, THREADS](footprints, across, down, counts, ends, splats, depths)
+        _sort[tiles, PIXELS](ends, splats, depths, self._total)
+        return ends, splats
 
     def draw(
         self, footprints: Array, lists: tuple[Array, Array], size: tuple[int, int], backdrop: Colour, picture: Array
@@ -113,62 +116,76 @@ def _launch(shape: Cell, arguments: tuple[Any, ...]) -> None:
         body((line // shape[1], line % shape[1], column), *arguments)
 
 
+@routine
+def _my_tiles(footprints: Array, across: int, down: int) -> tuple[int, int, int, int]:
+    """This thread's splat, and of that one's box of tiles the first, the width and the number."""
+    i = cuda.grid(1) // LANES
+    left, right, top, bottom = tiles_under(footprints, min(i, footprints.shape[0] - 1), across, down)
+    return i, top * across + left, right - left, (right - left) * (bottom - top) if i < footprints.shape[0] else 0
+
+
 @kernel
 def _count(footprints: Array, across: int, down: int, counts: Array) -> None:
-    i = cuda.grid(1)
-    if i < footprints.shape[0]:
-        left, right, top, bottom = tiles_under(footprints, i, across, down)
-        for y in range(top, bottom):
-            for x in range(left, right):
-                cuda.atomic.add(counts, y * across + x, 1)
+    _, corner, width, number = _my_tiles(footprints, across, down)
+    for k in range(cuda.threadIdx.x % LANES, number, LANES):
+        cuda.atomic.add(counts, corner + k // width * across + k % width, 1)
 
 
 @kernel
-def _scan(counts: Array, tiles: int, starts: Array, total: Array) -> None:
-    """One block; each thread sums a run of tiles."""
-    runs, thread, length = cuda.shared.array(THREADS, np.int64), cuda.threadIdx.x, (tiles + THREADS - 1) // THREADS
-    first, last, at = min(thread * length, tiles), min((thread + 1) * length, tiles), 0
-    for tile in range(first, last):
-        at += counts[tile]
-    runs[thread], at = at, 0
-    cuda.syncthreads()
-    for earlier in range(thread):
-        at += runs[earlier]
-    for tile in range(first, last):
-        starts[tile] = at
-        at += counts[tile]
-    if thread == THREADS - 1:
-        starts[tiles] = total[0] = at
+def _allot(counts: Array, tiles: int, ends: Array, total: Array) -> None:
+    tile = cuda.grid(1)
+    if tile < tiles:
+        first = cuda.atomic.add(total, 0, counts[tile]) if counts[tile] else 0
+        ends[2 * tile], ends[2 * tile + 1] = first, first + counts[tile]
 
 
 @kernel
-def _fill(footprints: Array, across: int, down: int, counts: Array, starts: Array, splats: Array) -> None:
+def _fill(footprints: Array, across: int, down: int, counts: Array, ends: Array, splats: Array, depths: Array) -> None:
     """Counts back down to zero, which leaves `counts` ready for the next picture."""
-    i = cuda.grid(1)
-    if i < footprints.shape[0]:
-        left, right, top, bottom = tiles_under(footprints, i, across, down)
-        for y in range(top, bottom):
-            for tile in range(y * across + left, y * across + right):
-                splats[starts[tile] + cuda.atomic.add(counts, tile, -1) - 1] = i
+    i, corner, width, number = _my_tiles(footprints, across, down)
+    for k in range(cuda.threadIdx.x % LANES, number, LANES):
+        tile = corner + k // width * across + k % width
+        at = ends[2 * tile] + cuda.atomic.add(counts, tile, -1) - 1
+        splats[at], depths[at] = i, footprints[i, DEPTH]
 
 
-@kernel
-def _sort(footprints: Array, starts: Array, splats: Array) -> None:
-    """Batcher's bitonic network in the form whose comparisons all point one way, so any length needs no padding."""
-    first = starts[cuda.blockIdx.x]
-    count, run = starts[cuda.blockIdx.x + 1] - first, 1
+@routine
+def _bitonic(splats: Array, depths: Array, first: int, count: int) -> None:
+    """Batcher's network in the form whose comparisons all point one way, so that any length needs no padding."""
+    run = 1
     while run < count:
         mask, step = 2 * run - 1, run
         while step > 0:
-            for low in range(cuda.threadIdx.x, count, PIXELS):
-                high = low ^ mask
-                if low < high < count:
-                    a, b = splats[first + low], splats[first + high]
-                    if footprints[a, DEPTH] > footprints[b, DEPTH]:
-                        splats[first + low], splats[first + high] = b, a
+            pair = np.int64(cuda.threadIdx.x)
+            while 2 * pair - (pair & (step - 1)) < count:
+                low = 2 * pair - (pair & (step - 1))
+                a, b = first + low, first + (low ^ mask)
+                if b < first + count and depths[a] > depths[b]:
+                    splats[a], splats[b], depths[a], depths[b] = splats[b], splats[a], depths[b], depths[a]
+                pair += PIXELS
             cuda.syncthreads()
             mask = step = step // 2
         run *= 2
+
+
+@kernel
+def _sort(ends: Array, splats: Array, depths: Array, total: Array) -> None:
+    """In shared memory, if the list fits. It also clears `total` for the next picture."""
+    near_splats = cuda.shared.array(SORTED, np.int32)
+    near_depths = cuda.shared.array(SORTED, np.float32)
+    first, thread = ends[2 * cuda.blockIdx.x], cuda.threadIdx.x
+    count = ends[2 * cuda.blockIdx.x + 1] - first
+    if cuda.grid(1) == 0:
+        total[0] = 0
+    if count > SORTED:
+        _bitonic(splats, depths, first, count)
+        return
+    for k in range(thread, count, PIXELS):
+        near_splats[k], near_depths[k] = splats[first + k], depths[first + k]
+    cuda.syncthreads()
+    _bitonic(near_splats, near_depths, 0, count)
+    for k in range(thread, count, PIXELS):
+        splats[first + k] = near_splats[k]
 
 
 @routine
@@ -186,11 +203,11 @@ def _fetch(footprints: Array, splats: Array, first: int, count: int, batch: Arra
 
 
 @kernel
-def _draw(footprints: Array, starts: Array, splats: Array, backdrop: Colour, picture: Array) -> None:
+def _draw(footprints: Array, ends: Array, splats: Array, backdrop: Colour, picture: Array) -> None:
     batch, (tile, left, top, column, row) = cuda.shared.array((BATCH, FOOTPRINT), np.float32), _my_pixel()
     pixel = f(0), f(0), f(0), f(1)
-    for first in range(starts[tile], starts[tile + 1], BATCH):
-        count = min(BATCH, starts[tile + 1] - first)
+    for first in range(ends[2 * tile], ends[2 * tile + 1], BATCH):
+        count = min(BATCH, ends[2 * tile + 1] - first)
         _fetch(footprints, splats, first, count, batch)
         for k in range(count):
             x, y, shape, colour = footprint(batch, k, left, top)
@@ -202,7 +219,7 @@ def _draw(footprints: Array, starts: Array, splats: Array, backdrop: Colour, pic
 
 @kernel
 def _draw_back(
-    footprints: Array, starts: Array, splats: Array, size: tuple[int, int], picture: Array, pulls: Array, sums: Array
+    footprints: Array, ends: Array, splats: Array, size: tuple[int, int], picture: Array, pulls: Array, sums: Array
 ) -> None:
     """Threads walk their pixels through a batch, and then each sums half the pixels for one of its splats."""
     batch, (tile, left, top, column, row) = cuda.shared.array((BATCH, FOOTPRINT), np.float32), _my_pixel()
@@ -211,8 +228,8 @@ def _draw_back(
     thread, transmittance = cuda.threadIdx.x, f(1)
     pull, behind = pull_at(picture, pulls, left + column, top + row, size)
     pulled[0, thread], pulled[1, thread], pulled[2, thread] = pull
-    for first in range(starts[tile], starts[tile + 1], BATCH):
-        count = min(BATCH, starts[tile + 1] - first)
+    for first in range(ends[2 * tile], ends[2 * tile + 1], BATCH):
+        count = min(BATCH, ends[2 * tile + 1] - first)
         _fetch(footprints, splats, first, count, batch)
         for k in range(count):
             x, y, shape, colour = footprint(batch, k, left, top)

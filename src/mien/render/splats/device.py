@@ -23,7 +23,7 @@ class Device(Protocol):
         """Call the portable `function(cell, *arguments)` for every cell of a grid, in any order."""
 
     def sort(self, footprints: Array, size: tuple[int, int]) -> tuple[Array, Array]:
-        """Where each tile's list starts, and the lists of splats, nearest first."""
+        """Where each tile's list lies, and the lists of splats, nearest first."""
 
     def draw(
         self, footprints: Array, lists: tuple[Array, Array], size: tuple[int, int], backdrop: Any, picture: Array
