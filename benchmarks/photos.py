@@ -84,7 +84,9 @@ def expression():
     gap = score[calm].mean() - score[~calm].mean()
     print(f"\nLondon: AUC {auc(score[calm & front], score[~calm & front]):.3f} in front, ", end="")
     print(f"{auc(score[calm & ~front], score[~calm & ~front]):.3f} at three quarters; neutral minus smiling {gap:.1f}")
-    row = table("Group", "Neutral photos", "Neutral", "Smiling", "Under the highest group of five people or more, of the gap")
+    row = table(
+        "Group", "Neutral photos", "Neutral", "Smiling", "Under the highest group of five people or more, of the gap"
+    )
     for column in ("gender", "ethnicity", "view"):
         groups = {name: labels[column] == name for name in sorted(set(labels[column]))}
         best = max(score[calm & own].mean() for own in groups.values() if len(set(labels["identity"][own])) >= 5)

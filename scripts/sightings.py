@@ -1,14 +1,27 @@
 """What the landmarker sees on renders with known answers, for the scripts that train on it."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
+from mien.batch import run_batch
 from mien.errors import NoFaceError
 from mien.face.networks import mark
 from mien.face.photos import face_in
 from mien.face.portraits import Studio, as_photographed, random_expression, random_setting, sitter
+from mien.jit import threads
 from mien.render import Scene
 
 POSES, EXPRESSIONS = 2, 2  # for each sitter, and for each pose beside the neutral face
+
+
+def gathered(name, function, items):
+    """Columns of the rows that `function` gives for each item, kept in the system's temporary folder."""
+    if not (path := Path(tempfile.gettempdir(), f"mien-{name}.npz")).exists():
+        outcomes = sorted(run_batch(function, items, jobs=threads()), key=lambda pair: pair[0])
+        np.savez(path, *zip(*(row for _, outcome in outcomes for row in outcome.value), strict=True))
+    return list(np.load(path).values())
 
 
 def sighting(photo):

@@ -10,7 +10,6 @@ a render's change added, and as smiles, of which only that much is known.
 
 import csv
 import sys
-import tempfile
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,13 +17,11 @@ import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
-from sightings import EXPRESSIONS, rendered, sighting
+from sightings import EXPRESSIONS, gathered, rendered, sighting
 
 import mien
-from mien.batch import run_batch
 from mien.face import reader
 from mien.face.angles import rotation_of
-from mien.jit import threads
 
 SITTERS = 2000
 COMPONENTS, WIDTH, STEPS, BATCH = 96, 192, 2500, 256
@@ -44,21 +41,13 @@ WITH_A_SMILE = (
 )
 
 
-def gathered(name, function, items):
-    """Columns of the rows that `function` gives for each item."""
-    if not (path := Path(tempfile.gettempdir(), f"mien-reader-{name}.npz")).exists():
-        outcomes = sorted(run_batch(function, items, jobs=threads()), key=lambda pair: pair[0])
-        np.savez(path, *zip(*(row for _, outcome in outcomes for row in outcome.value), strict=True))
-    return list(np.load(path).values())
-
-
 def photographed(path):
     return [sighting(path)]
 
 
 def photos(folder):
     rows = list(csv.DictReader((folder / "labels.csv").read_text().splitlines()))
-    return rows, gathered(folder.name, photographed, [folder / row["file"] for row in rows])[0]
+    return rows, gathered(f"reader-{folder.name}", photographed, [folder / row["file"] for row in rows])[0]
 
 
 def frame(seen, angles, expression):
@@ -106,7 +95,7 @@ def visible_modes():
 
 
 def prepare(data):
-    seen, _, angles, identity, expression = gathered("renders", rendered, range(SITTERS))
+    seen, _, angles, identity, expression = gathered("reader-renders", rendered, range(SITTERS))
     known = frame(seen, angles, expression)
     (london, london_seen), (pointing, pointing_seen) = photos(data / "london"), photos(data / "pointing04")
     sets = [measured(s, known) for s in (seen, london_seen, pointing_seen)]

@@ -9,11 +9,12 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from mien.errors import InputError, MienError, collected_warnings, needs_extra
+from mien.errors import InputError, MienError, collected_warnings, needs_extra, warn
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -57,6 +58,19 @@ def in_order(
         while due in early:
             yield from early.pop(due)
             due += 1
+
+
+def file_rows(
+    function: Callable[[Path], dict[str, Any]], files: Sequence[Path], *, jobs: int = 1, scheduler: str | None = None
+) -> Iterator[dict[str, Any]]:
+    """Each file's row in order, with its `file` and `error`. Warnings are passed on."""
+    # Whole paths, as a cluster's workers may have other working folders.
+    for file, outcome in zip(
+        files, in_order(function, map(Path.absolute, files), jobs=jobs, scheduler=scheduler), strict=True
+    ):
+        for message in outcome.warnings:
+            warn(message)
+        yield (outcome.value or {}) | {"file": str(file), "error": outcome.error.removeprefix(f"{file.absolute()}: ")}
 
 
 def _attempt_each(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Outcome[Value]]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mien.cli import evaluation, faces, lods, photos, serving, splats, stimuli, studies, textures
+from mien.cli import evaluation, expressions, faces, lods, photos, posing, serving, splats, stimuli, studies, textures
 from mien.cli.output import note, show_progress_notes
 from mien.errors import MienError, collected_warnings
 
@@ -27,6 +27,8 @@ _STUDY = stimuli.distort, serving.serve, serving.export, studies.scale, studies.
 app.add_typer(_group(*_STUDY, help="Run a perceptual study, from stimuli to a saliency map."), name="study")
 _QUALITY = photos.score, evaluation.edc, evaluation.synth, evaluation.pairs, evaluation.fit
 app.add_typer(_group(*_QUALITY, help="Score face photos, and evaluate such scores."), name="quality")
+_EXPRESSION = expressions.read, expressions.train, posing.pose, posing.resting
+app.add_typer(_group(*_EXPRESSION, help="Read and pose facial expressions."), name="expression")
 
 
 def _version(wanted: bool) -> None:

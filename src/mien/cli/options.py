@@ -22,6 +22,9 @@ Landmarks = Annotated[
 ]
 Table = Annotated[Path | None, Option(metavar="FILE.csv", help="JODs by landmark, in place of FaceMap's.")]
 Kind = Annotated[str, Option(help="smoothing, noise, simplification, compression, blur or overall.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Processes. [default: all cores, for many files]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Resume = Annotated[bool, Option("--resume", help="Keep the rows of an earlier run whose files are unchanged.")]
 
 Triangles = Annotated[str | None, Option(metavar="N,N,...", help="The most triangles; several make a chain.")]
 Ratio = Annotated[str | None, Option(metavar="R,R,...", help="The share of triangles to keep, such as 0.25 or 25%.")]
@@ -46,6 +49,13 @@ Webp = Annotated[bool, Option("--webp", help="Write images as WebP, which needs 
 
 _SETTINGS = ("saliency", "strength", "table", "landmarks", "method", "face_share", "symmetric", "bake_normals", "seed")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "ki": 2**10, "mi": 2**20}
+
+
+def jobs_for(given: int | None, files: int) -> int:
+    """A process takes as long to start as about a hundred photos do to read."""
+    from mien.jit import threads
+
+    return max(1, min(threads(), files // 150)) if given is None else given
 
 
 def settings_of(given: dict[str, Any]) -> dict[str, Any]:

@@ -24,11 +24,9 @@ def score(
     max_pitch: Angle = None,
     max_roll: Angle = None,
     min_neutrality: Annotated[float | None, Option(metavar="SCORE", help="The same, from 0 to 100.")] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Processes. [default: all cores, for many photos]")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Keep the rows of an earlier run whose photos are unchanged.")
-    ] = False,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    resume: o.Resume = False,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
@@ -36,7 +34,6 @@ def score(
     """Score face photos for pose and neutrality, with advice."""
     from mien.face.photos import photo_files
     from mien.files import streamed
-    from mien.jit import threads
     from mien.journal import Journal
     from mien.quality import ofiq, pose
     from mien.quality.advice import Limits
@@ -53,7 +50,7 @@ def score(
         list[dict[str, Any]](),
         format.lower() == "ofiq",
     )
-    jobs = jobs if jobs is not None else max(1, min(threads(), len(files) // 150))
+    jobs = o.jobs_for(jobs, len(files))
     journal = Journal(output, scorer, resume=resume)
     with streamed(output) as write, progress_bar("Photos") as progress:
         write(ofiq.HEADER if theirs else csv_line(scorer.columns))

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +13,11 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats import READERS
-from mien.batch import in_order
+from mien.batch import file_rows
 from mien.errors import InputError, about, warn
 from mien.expression.rest_measure import Measurer, is_head
 from mien.face.landmark_file import read_landmarks
-from mien.face.photos import ENDINGS
+from mien.face.photos import ENDINGS, photo_files
 from mien.face.resting import LONDON, MEASURES, Population
 from mien.files import PathLike
 from mien.journal import Journal
@@ -82,7 +82,7 @@ def survey(
             _make_folder(beside.parent)
     every, measured = list(dict.fromkeys([*files, *others])), dict[Path, Row]()
     journal = Journal(beside, measurer, resume=resume)
-    for row in journal.rows(every, lambda left: _measured(measurer, left, jobs, scheduler)):
+    for row in journal.rows(every, lambda left: file_rows(measurer, left, jobs=jobs, scheduler=scheduler)):
         measured[Path(row["file"])] = row
         progress(len(measured), len(every))
     textures = {Path(file) for row in measured.values() for file in row.get("linked", ())}
@@ -96,32 +96,12 @@ def _paths(given: Paths) -> list[Path]:
 
 
 def _files(paths: list[Path]) -> list[Path]:
-    """The named files, and the photos and heads under the named folders but for hidden ones, each once."""
-    files = []
-    for path in paths:
-        inside = sorted(
-            file
-            for file in path.rglob("*")
-            if file.suffix.lower() in (*ENDINGS, *READERS) and not file.is_dir()
-            if not any(part.startswith(".") for part in file.relative_to(path).parts)
-        )
-        if path.is_dir() and not inside:
-            raise InputError(f"{path}: holds no photos or 3D heads")
-        files += inside or [path]
-    return list(dict.fromkeys(files))
+    return photo_files(paths, endings=(*ENDINGS, *READERS))
 
 
 def _make_folder(folder: Path) -> None:
     with suppress(OSError):  # the journal then says why it cannot be written
         folder.mkdir(parents=True, exist_ok=True)
-
-
-def _measured(measurer: Measurer, files: list[Path], jobs: int, scheduler: str | None) -> Iterator[Row]:
-    outcomes = in_order(measurer, map(Path.absolute, files), jobs=jobs, scheduler=scheduler)
-    for file, outcome in zip(files, outcomes, strict=True):
-        for message in outcome.warnings:
-            warn(message)
-        yield (outcome.value or {}) | {"file": str(file), "error": outcome.error.removeprefix(f"{file.absolute()}: ")}
 
 
 def _tabled(path: Path) -> Array:

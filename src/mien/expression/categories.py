@@ -1,8 +1,10 @@
 """The 23 basic and compound categories (Du, Tao and Martinez 2014; EmotioNet's prototypes), and the "not face"."""
 
-from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
+
+from mien.arrays import Array
 
 NEUTRAL, NOT_FACE = "neutral", "not face"
 NOT_FACE_UNITS = (4, 17, 24)  # the dimpler, 14, may stand for 24 (Benitez-Quiroz, Wilbur and Martinez 2016)
@@ -35,3 +37,33 @@ CATEGORIES: dict[str, tuple[tuple[int, ...], dict[int, int]]] = {
     "happily sad": ((4, 6, 12, 25), {}),
     "happily fearful": ((1, 2, 12, 25, 26), {}),
 }
+_PARTING = (9, 10)  # these lift the upper lip, and may part the lips without AU25's own muscles
+
+
+@cache
+def _expected(units: tuple[int, ...]) -> Array:
+    """(2, C, U) each unit's chance in each category: as its bare prototype, and with people's variants."""
+    table = np.full((2, len(CATEGORIES), len(units)), STRAY)
+    for k, (name, (core, variants)) in enumerate(CATEGORIES.items()):
+        bare = dict.fromkeys(core, PROTOTYPICAL)
+        if 25 not in core and set(core) & set(_PARTING):
+            bare[25] = 0.6
+        varied = {unit: percent / 100 for unit, percent in variants.items()} | bare
+        varied |= {25: 0.5} if name == "happy" else {}  # many smiles keep the lips closed
+        table[:, k] = [[chances.get(unit, STRAY) for unit in units] for chances in (bare, varied)]
+    return table
+
+
+def category_chances(units: tuple[int, ...], chances: Array) -> Array:
+    """(N, C) in the order of `CATEGORIES`, from (N, U) chances of `units`. Units that are not given do not count."""
+    expected, seen = _expected(units), chances[:, None, None]
+    likelihoods = (seen * expected + (1 - seen) * (1 - expected)).prod(axis=3).sum(axis=1)
+    return likelihoods / likelihoods.sum(axis=1, keepdims=True)
+
+
+def not_face_chances(units: tuple[int, ...], chances: Array) -> Array:
+    """(N,) that of its least likely part: lowered brows, a raised chin, and pressed lips or dimples."""
+    brows, chin, lips, dimples = (
+        chances[:, units.index(u)] if u in units else 0 * chances[:, 0] for u in (*NOT_FACE_UNITS, 14)
+    )
+    return np.min([brows, chin, np.maximum(lips, dimples)], axis=0)

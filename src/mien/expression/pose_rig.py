@@ -31,6 +31,16 @@ def shapes_in(asset: Asset) -> set[str]:
     }
 
 
+def shapes_shown(asset: Asset) -> dict[str, float]:
+    """The ARKit shapes that the file's own weights apply, with the greatest weight that any part gives each."""
+    shown: dict[str, float] = {}
+    for part, node in ((asset.parts[index], node) for index, node in asset.instances()):
+        for name, weight in zip(_shapes_of(asset, part), default_weights(asset, part, node), strict=True):
+            if name and weight > shown.get(name, 0):
+                shown[name] = weight
+    return shown
+
+
 def _shapes_of(asset: Asset, part: Part) -> list[str | None]:
     """The shape that drives each target. Of two copies the shorter name counts, and halves only without a whole."""
     names = asset.target_names(part)

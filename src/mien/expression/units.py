@@ -44,3 +44,14 @@ def shapes_of(intensities: Mapping[int, float]) -> dict[str, float]:
             for name in (shape,) if shape in _UNSIDED else (f"{shape}Left", f"{shape}Right"):
                 weights[name] = max(weights.get(name, 0), share * intensity)
     return weights
+
+
+def units_of(shapes: Mapping[str, float]) -> dict[int, float]:
+    """The inverse of `shapes_of`. The first part of the jaw's and the lower lip's way counts only as AU25."""
+    found, parting = {}, shapes_of({25: 1})
+    for unit in UNITS:
+        full = shapes_of({unit: 1})
+        starts = {name: parting.get(name, 0) * (unit != 25) for name in full}
+        shares = [(shapes.get(name, 0) - starts[name]) / (weight - starts[name]) for name, weight in full.items()]
+        found[unit] = min(max(*shares, 0), 1)
+    return found

@@ -30,6 +30,7 @@ class Fit:
     identity: Array  # (K,) sliders
     expression: Array  # (E,) weights
     found: Found
+    seen: Array  # (2, 468, 3) the landmarks in `found.image`, seen directly and in a mirror
 
     @property
     def yaw(self) -> float:
@@ -71,13 +72,15 @@ def fit_photo(photo: PathLike | Array, *, model: HeadModel | None = None) -> Fit
 
 def fit_found(found: Found, model: HeadModel | None = None) -> Fit:
     mirrored = mark(found.image, found.crop, mirrored=True)
-    reading, bundled = read(np.array([found.points, mirrored.points])), head_model()
-    fit = Fit(bundled, reading.rotation, bundled.prior.mean + reading.identity, reading.expression, found)
+    reading, bundled = read(seen := np.array([found.points, mirrored.points])), head_model()
+    fit = Fit(bundled, reading.rotation, bundled.prior.mean + reading.identity, reading.expression, found, seen)
     # A profile can pass, faintly, for a face that lies on its side.
     faint = (found.marks.presence + mirrored.presence) / 2 < (PRESENCE if abs(fit.roll) > 60 else 1)
     if faint or fit.turn > MOST_TURN or reading.doubt > MOST_DOUBT:
         raise NoFaceError("the face is turned too far, or too hidden, to be followed")
-    return fit if model is None or model is bundled else Fit(model, reading.rotation, *_carried(fit, model), found)
+    return (
+        fit if model is None or model is bundled else Fit(model, reading.rotation, *_carried(fit, model), found, seen)
+    )
 
 
 def _carried(fit: Fit, model: HeadModel) -> tuple[Array, Array]:

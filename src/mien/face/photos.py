@@ -1,6 +1,6 @@
 """Photos as they come, and the faces in them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike as OsPathLike
 from pathlib import Path
@@ -52,13 +52,13 @@ class Found:
         return self.marks.points
 
 
-def photo_files(given: PathLike | Iterable[PathLike]) -> list[Path]:
+def photo_files(given: PathLike | Iterable[PathLike], *, endings: Sequence[str] = ENDINGS) -> list[Path]:
     """The named files, and the images under the named folders, each once."""
     found: dict[Path, None] = {}
     for path in map(Path, [given] if isinstance(given, str | OsPathLike) else given):
-        inside = [file for file in path.rglob("*") if file.suffix.lower() in ENDINGS and _is_plain(file, path)]
+        inside = [file for file in path.rglob("*") if file.suffix.lower() in endings and _is_plain(file, path)]
         if path.is_dir() and not inside:
-            raise InputError(f"{path}: holds no photos; they end in {', '.join(ENDINGS)}")
+            raise InputError(f"{path}: holds no files to read; they end in {', '.join(endings)}")
         found |= dict.fromkeys(sorted(inside) or [path])
     return list(found)
 
@@ -110,6 +110,15 @@ def find_face(image: Array, *, thorough: bool = True) -> Found:
                 raise NoFaceError(f"the face is only about {crop.side / 1.5:.0f} pixels high; use a larger photo")
             return Found(image, crop, mark(image, crop), len(faces))
     raise NoFaceError("the face is turned too far, or too hidden, to be followed" if glimpsed else "no face found")
+
+
+def follow(image: Array, last: Found | None) -> Found:
+    """In a video's next frame: the face that `last` found, or if that is lost, the largest."""
+    if last and (marks := mark(image, crop := last.marks.crop())).presence >= PRESENCE:
+        if not _holds(replace(crop, side=crop.side / 10), moved := marks.crop()):
+            crop, marks = moved, mark(image, moved)
+        return Found(image, crop, marks, last.count)
+    return find_face(image, thorough=False)
 
 
 def _holds(crop: Crop, other: Crop) -> bool:

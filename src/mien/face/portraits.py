@@ -100,14 +100,18 @@ class Studio:
 
     def scene(self, who: Sitter, expression: Weights = None, *, colours: Array | None = None) -> Scene:
         """`colours` (V, 3), linear, take the place of the skin."""
-        model, vertices = self.model, self.model.shape(who.identity, expression)
-        normals = normalised(sum_at(model.triangles, area_vectors(vertices, model.triangles), len(vertices)))
-        surface = replace(self._surface, positions=vertices[self._origins], normals=normals[self._origins])
+        vertices = self.model.shape(who.identity, expression)
         if colours is not None:
-            return Scene(surface.painted(colours[self._origins]))
-        image = _texture(who.complexion) if self._painted else model.texture
+            return Scene(self.surface(vertices, Look()).painted(colours[self._origins]))
+        image = _texture(who.complexion) if self._painted else self.model.texture
         look = Look((1, 1, 1, 1), image) if image else Look((*to_linear(np.array(who.complexion.skin)), 1))
-        return Scene(replace(surface, looks=(look,)))
+        return Scene(self.surface(vertices, look))
+
+    def surface(self, vertices: Array, look: Look) -> Surface:
+        """Any (V, 3) shape of the model, smoothly shaded."""
+        triangles = self.model.triangles
+        normals = normalised(sum_at(triangles, area_vectors(vertices, triangles), len(vertices)))
+        return replace(self._surface, positions=vertices[self._origins], normals=normals[self._origins], looks=(look,))
 
     def camera(self, setting: Setting, pixels: int) -> Camera:
         rotation = rotation_of(setting.yaw, setting.pitch, setting.roll) @ rotation_of(pitch=LEVEL * self._painted)

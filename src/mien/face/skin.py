@@ -36,14 +36,14 @@ class Complexion:
 
 def paint_skin(size: int = 2048, complexion: Complexion | None = None, *, seed: int = 0) -> Array:
     """(size, size, 3) uint8 for the bundled model's UVs."""
-    canvas = (_small_canvas if size <= 512 else _Canvas)(size, seed)
+    canvas = canvas_of(size, seed)
     complexion, colours = complexion or Complexion(), canvas.fixed.copy()
     colours[canvas.outer] = _skin(canvas, complexion)
     colours[canvas.eye] = _eye(canvas.eye_points, canvas.eye_centre, complexion, canvas.noise)
     return to_bytes(colours)[canvas.nearest]
 
 
-class _Canvas:
+class Canvas:
     """All of the painting that does not depend on the complexion. Its arrays have a row for each used texel."""
 
     def __init__(self, size: int, seed: int) -> None:
@@ -75,7 +75,11 @@ class _Canvas:
         return np.exp(-(((self.half - np.float32(centre)) / np.float32(radii)) ** 2).sum(axis=1))  # type: ignore[arg-type]
 
 
-_small_canvas = lru_cache(maxsize=2)(_Canvas)
+_small_canvas = lru_cache(maxsize=2)(Canvas)
+
+
+def canvas_of(size: int, seed: int = 0) -> Canvas:
+    return (_small_canvas if size <= 512 else Canvas)(size, seed)
 
 
 class _Noise:
@@ -105,7 +109,7 @@ def _mix(colours: Array, towards: Array | Colour, amount: Array) -> None:
     colours[where] += (np.asarray(towards) - colours[where]) * np.minimum(amount[where], 1)[:, None]
 
 
-def _tints(canvas: _Canvas) -> Array:
+def _tints(canvas: Canvas) -> Array:
     """(N, 3) what the skin's own colour is multiplied by."""
     points, masks, noise, patch = canvas.points, canvas.masks, canvas.noise, canvas.patch
     tints, flush = np.ones_like(points), (0.99, 0.76, 0.76)
@@ -122,7 +126,7 @@ def _tints(canvas: _Canvas) -> Array:
     return tints
 
 
-def _skin(canvas: _Canvas, complexion: Complexion) -> Array:
+def _skin(canvas: Canvas, complexion: Complexion) -> Array:
     lips, (x, y, z) = canvas.masks["lips"], canvas.half.T
     colours = canvas.tints * np.array(complexion.skin, np.float32)
     colours[lips > 0.002] *= np.array((0.88, 0.62, 0.70)) ** ((complexion.lips - 1) * lips[lips > 0.002, None])

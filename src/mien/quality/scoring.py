@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mien.batch import in_order
+from mien.batch import file_rows
 from mien.face.fit import CLEAR_TURN, fit_photo
 from mien.face.photos import photo_files
 from mien.files import PathLike
@@ -46,13 +46,7 @@ class Scorer:
     def rows(self, files: list[Path], *, jobs: int, scheduler: str | None) -> Iterator[Row]:
         """One for each file, in order, with only a few in memory at a time."""
         blank: Row = dict.fromkeys(self.columns) | ({"passed": False} if self.limits else {})
-        outcomes = in_order(self, map(Path.absolute, files), jobs=jobs, scheduler=scheduler)
-        for file, outcome in zip(files, outcomes, strict=True):
-            yield (
-                blank
-                | (outcome.value or {})
-                | {"file": str(file), "error": outcome.error.removeprefix(f"{file.absolute()}: ")}
-            )
+        return (blank | row for row in file_rows(self, files, jobs=jobs, scheduler=scheduler))
 
 
 def score(

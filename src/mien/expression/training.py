@@ -1,0 +1,113 @@
+"""Trains on the user's labelled photos, and evaluates on people left out."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset.linked import find_linked
+from mien.batch import in_order
+from mien.errors import InputError, about, warn
+from mien.expression.custom import MOST_PHOTOS, Custom
+from mien.expression.sources import sight_of
+from mien.expression.units import column
+from mien.files import PathLike, check_free, output_format, write_files
+from mien.tables import Row, read_rows
+
+FOLDS = 5
+COLUMNS = ("label", "photos", "f1")
+_PEOPLE, _CATEGORIES = ("identity", "person", "subject"), ("category", "expression", "emotion", "label")
+
+
+def train(
+    labels: PathLike, output: PathLike | None = None, *, jobs: int = 1, scheduler: str | None = None
+) -> dict[str, Any]:
+    """From a table, or a folder with `labels.csv`, of `file`, `identity`, and `category` or units such as `AU12`.
+
+    Writes a model for `read`. Returns each label's F1 and the categories' accuracy, on people left out.
+    """
+    table = Path(labels, "labels.csv") if Path(labels).is_dir() else Path(labels)
+    if output is not None:
+        output_format(output, (".npz",))
+        check_free(Path(output), [table])
+    with about(table):
+        rows = read_rows(table, first_column=("file", "filename", "image", "path"))
+        if len(rows) > MOST_PHOTOS:
+            raise InputError(f"lists {len(rows):,} photos; the limit is {MOST_PHOTOS:,}")
+        people, (answers, units, categories) = _people(rows), _answers(rows)
+        names = [row.cells.get("file", "") for row in rows]
+        files = [(find_linked(table.parent, name) or table.parent / name).absolute() for name in names]
+        outcomes = list(in_order(_features, files, jobs=jobs, scheduler=scheduler))
+        if failed := [outcome.error for outcome in outcomes if outcome.error]:
+            warn(f"{len(failed):,} photos are left out, such as {failed[0]}")
+        kept = np.array([not outcome.error for outcome in outcomes])
+        if len(set(people[kept])) < 2:
+            raise InputError("needs readable photos of two people or more" + (f"; {failed[0]}" if failed else ""))
+    model = Custom(np.array([o.value for o in outcomes if not o.error], np.float16), answers[kept], units, categories)
+    result = {"photos": int(kept.sum()), "people": len(set(people[kept])), **_evaluated(model, people[kept])}
+    if output is not None:
+        write_files({Path(output): model.encode()}, inputs=[table])
+    return result
+
+
+def _features(path: Path) -> Array:
+    return sight_of(path).features.mean(axis=0)
+
+
+def _people(rows: list[Row]) -> Array:
+    name = next((name for name in _PEOPLE if any(name in row.cells for row in rows)), None)
+    if name is None:
+        raise InputError("has no column named 'identity', which is needed to leave people out")
+    if blank := next((row for row in rows if not row.cells.get(name)), None):
+        raise InputError(f"line {blank.line} has no {name}")
+    return np.array([row.cells[name][:200].casefold().lstrip("0") for row in rows])
+
+
+def _answers(rows: list[Row]) -> tuple[Array, tuple[int, ...], tuple[str, ...]]:
+    """An empty cell is a label that is not known."""
+    names = [
+        name
+        for name in dict.fromkeys(name for row in rows for name in row.cells)
+        if any(r.cells.get(name) for r in rows)
+    ]
+    units = {int(found[1]): name for name in names if (found := re.fullmatch(r"au_?(\d{1,2})", name))}
+    values = np.array(
+        [[row.number(name) if row.cells.get(name) else np.nan for name in units.values()] for row in rows]
+    )
+    for row, own in zip(rows, values, strict=True):
+        if ((own < 0) | (own > 1)).any():
+            raise InputError(f"line {row.line}: units go from 0 to 1, and are present from 0.5; rescale FACS's 0 to 5")
+    heading = next((name for name in _CATEGORIES if name in names), "")
+    given = [" ".join(row.cells.get(heading, "").lower().split())[:200] if heading else "" for row in rows]
+    categories = tuple(sorted(set(given) - {""}))
+    if not (units or categories) or len(categories) == 1 or len(categories) > 200:
+        raise InputError("needs columns such as AU12, or a column named 'category' with 2 to 200 different values")
+    ones = np.array([[name == other if name else np.nan for other in categories] for name in given], float)
+    return np.hstack([values, ones]), tuple(units), categories
+
+
+def _evaluated(model: Custom, people: Array) -> dict[str, Any]:
+    fold, called = np.unique(people, return_inverse=True)[1] % FOLDS, np.zeros(model.answers.shape, bool)
+    for k in np.unique(fold):
+        others = replace(model, examples=model.examples[fold != k], answers=model.answers[fold != k])
+        units, chances = others.classify(model.examples[fold == k].astype(np.float32))
+        called[fold == k] = np.hstack([units >= 0.5, chances == chances.max(axis=1, keepdims=True, initial=0)])
+    true, called = model.answers >= 0.5, called & np.isfinite(model.answers)
+    hits, sizes = (true & called).sum(axis=0), true.sum(axis=0)
+    cells = zip(
+        [*map(column, model.units), *model.categories],
+        sizes.tolist(),
+        2 * hits / np.maximum(sizes + called.sum(axis=0), 1),
+        strict=True,
+    )
+    rows = [
+        dict(zip(COLUMNS, (name, size, round(float(f1), 3) if size else None), strict=True)) for name, size, f1 in cells
+    ]
+    named = slice(len(model.units), None)
+    return {
+        "accuracy": round(float(hits[named].sum() / max(sizes[named].sum(), 1)), 3) if model.categories else None,
+        "results": rows,
+    }
