@@ -136,10 +136,8 @@ def speed():
         for size, count in (((1280, 720), 1800), ((1920, 1080), 900)):
             writer = cv2.VideoWriter(f"{folder}/v.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 30, size)
             for k in range(count):
-                place = cv2.getRotationMatrix2D((0, 0), 5 * np.sin(k / 20), size[1] / 675) + [
-                    [0, 0, 300 + 40 * np.sin(k / 30)],
-                    [0, 0, 0],
-                ]
+                place = cv2.getRotationMatrix2D((0, 0), 5 * np.sin(k / 20), size[1] / 675)
+                place[0, 2] += 300 + 40 * np.sin(k / 30)
                 writer.write(cv2.warpAffine(faces[k // 45 % 2], place, size))
             writer.release()
             took = seconds(run_mien, "expression", "read", f"{folder}/v.mp4", "-o", f"{folder}/v.csv", repeats=1)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mien.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from mien import curate as curate
     from mien import expression as expression
     from mien import quality as quality
     from mien import study as study
@@ -53,4 +54,4 @@ _HOMES = {
     "perception.painted": ("save_saliency",),
     "perception.spread": ("saliency",),
 }
-__getattr__, __dir__ = lazy_names(__name__, _HOMES, groups=("expression", "quality", "study"))
+__getattr__, __dir__ = lazy_names(__name__, _HOMES, groups=("curate", "expression", "quality", "study"))

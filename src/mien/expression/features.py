@@ -56,7 +56,8 @@ def shape_count() -> int:
 def _responses(image: Array, points: Array, mirror: Array) -> Array:
     """(2, G) Gabor responses of log brightness, each divided by the contrast around it."""
     across = points[LEFT_EYE_OUTER] - points[RIGHT_EYE_OUTER]
-    crop = Crop(*points[:, :2].mean(axis=0), 2.1 * float(np.linalg.norm(across)), np.arctan2(across[1], across[0]))
+    x, y = points[:, :2].mean(axis=0)
+    crop = Crop(x, y, 2.1 * float(np.linalg.norm(across)), np.arctan2(across[1], across[0]))
     level = np.log(cv2.cvtColor(cut(image, crop, SIDE), cv2.COLOR_RGB2GRAY) + np.float32(0.06))
     matrix = crop.matrix(SIDE)
     places = (points[[POINTS, mirror[POINTS]], :2] - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T - 0.5
