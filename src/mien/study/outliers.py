@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
+from mien.blas import sized_threads
 from mien.errors import InputError
 from mien.study.design import Design, natural_order
-from mien.study.pairs import log_chance, sized_threads
+from mien.study.pairs import log_chance
 from mien.study.trials import Trials
 
 TESTS = ("mean", "sum", "none")

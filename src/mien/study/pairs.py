@@ -1,16 +1,13 @@
 """Counts of comparisons, and Thurstone's model of them. Scores here are in probits: i beats j with Φ(sᵢ − sⱼ)."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.csgraph import connected_components
 from scipy.special import log_ndtr
-from threadpoolctl import ThreadpoolController
 
 from mien.arrays import Array
 from mien.errors import InputError
@@ -119,13 +116,3 @@ def minimise(
 def check_condition_count(count: int) -> None:
     if not 2 <= count <= MOST_CONDITIONS:
         raise InputError(f"there are {count:,} conditions; a study needs from 2 to {MOST_CONDITIONS:,}")
-
-
-_libraries = cache(ThreadpoolController)
-
-
-@contextmanager
-def sized_threads(count: int) -> Iterator[None]:
-    """On small matrices, threads cost more than they give."""
-    with _libraries().limit(limits=1 if count < 600 else None, user_api="blas"):
-        yield

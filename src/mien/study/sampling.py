@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from mien.arrays import Array
+from mien.blas import sized_threads
 from mien.errors import InputError
 from mien.study.bayes import Posterior, posterior
-from mien.study.pairs import Pairs, check_condition_count, sized_threads
+from mien.study.pairs import Pairs, check_condition_count
 
 _ANSWER = 2 / np.pi  # the precision that one answer adds to an even pair
 _JITTER = 0.3  # of the gains: a batch's pairs are chosen together, and should not all mend the same doubt

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mien.blas import sized_threads
 from mien.errors import InputError, warn
 from mien.study.design import Design, natural_order
 from mien.study.intervals import intervals
 from mien.study.outliers import Observer, judge_observers
-from mien.study.pairs import JOD, sized_threads
+from mien.study.pairs import JOD
 from mien.study.trials import Trials, TrialsLike, read_trials
 from mien.tables import key_of
 

@@ -1,0 +1,97 @@
+"""A trained judge of heads. Its file holds the training data and the settings, and classifiers are fitted from them."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.curate.ensembles import CLASSIFIERS, JOININGS, Crowd, agreeing
+from mien.curate.features import Scaler
+from mien.curate.process import Process
+from mien.curate.ratings import Ratings
+from mien.errors import InputError, about
+from mien.files import MAX_BYTES, PathLike, read_bytes
+
+VERSION = 1
+METHODS = ("gp", *(f"{kind}-{joining}" for kind in CLASSIFIERS for joining in JOININGS))
+
+Learned = dict[str, Array]
+
+
+def learn(method: str, values: Array, votes: Array) -> Learned:
+    """All that depends on the expert, besides their ratings themselves."""
+    if method == "gp":
+        process = Process.learned(values, votes)
+        return {"kept": process.trusted, "variances": process.variances, "weights": process.weights}
+    if method.endswith("expert"):
+        return {"kept": np.zeros(len(votes) - 1, bool)}
+    if not (kept := agreeing(votes)).any():
+        raise InputError(f"{method} needs ratings by others than the expert")
+    return {
+        "kept": kept,
+        "lessons": Crowd(method.partition("-")[0], values, votes, kept).outputs[np.isfinite(votes[0])],
+    }
+
+
+def scored(method: str, learned: Learned, values: Array, votes: Array, heads: Array) -> Array:
+    """Positive for "accept"."""
+    if method == "gp":
+        return Process(learned["variances"], learned["weights"], learned["kept"]).predict(values, votes, heads)
+    kind, _, joining = method.partition("-")
+    return Crowd(kind, values, votes, learned["kept"]).scores(joining, heads, learned.get("lessons"))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    method: str
+    scaler: Scaler
+    ids: list[str]  # of the rated heads
+    values: Array  # (N, D) as scaled
+    ratings: Ratings
+    learned: Learned
+    held_out: Array  # (2, N) scores without any rating of the head, and with the proxies'; NaN where there is none
+    false_accept: float
+    table: list[dict[str, Any]]
+
+    def places(self, ids: list[str], values: Array) -> Array:
+        """Each head's number if it follows the rated ones, or that of the rated head with its id and features."""
+        known = {name: k for k, name in enumerate(self.ids)}
+        at = np.array([known.get(name, -1) for name in ids])
+        same = (at >= 0) & np.isclose(values, self.values[at], atol=1e-3).all(axis=1)
+        return np.where(same, at, len(self.ids) + np.arange(len(ids)))
+
+    def encode(self) -> bytes:
+        plain = {"method": self.method, "ids": self.ids, "false_accept": self.false_accept, "table": self.table}
+        text = json.dumps({"version": VERSION, **plain, "names": self.scaler.names, "raters": self.ratings.raters})
+        arrays: dict[str, Any] = {f"learned_{name}": values for name, values in self.learned.items()}
+        np.savez_compressed(
+            buffer := io.BytesIO(), settings=np.frombuffer(text.encode(), np.uint8), mean=self.scaler.mean,
+            factors=self.scaler.factors, values=self.values, votes=self.ratings.votes, random=self.ratings.random,
+            held_out=self.held_out, **arrays,
+        )  # fmt: skip
+        return buffer.getvalue()
+
+
+def load_model(path: PathLike) -> Model:
+    with about(path):
+        try:
+            with np.load(io.BytesIO(read_bytes(path)), allow_pickle=False) as file:
+                if sum(entry.file_size for entry in file.zip.infolist()) > MAX_BYTES:
+                    raise ValueError
+                if (plain := json.loads(file["settings"].tobytes()))["version"] > VERSION:
+                    raise InputError("is from a later version of mien; upgrade to use it")
+                model = Model(
+                    plain["method"], Scaler(tuple(plain["names"]), file["mean"], file["factors"]), plain["ids"],
+                    file["values"], Ratings(tuple(plain["raters"]), file["votes"], file["random"]),
+                    {name[8:]: file[name] for name in file if name.startswith("learned_")}, file["held_out"],
+                    plain["false_accept"], plain["table"],
+                )  # fmt: skip
+            if model.method not in METHODS or model.ratings.votes.shape != (len(plain["raters"]), len(model.values)):
+                raise ValueError
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError("is damaged, or is no model; make one with `mien curate train`") from error
+    return model

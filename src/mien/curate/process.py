@@ -1,0 +1,126 @@
+"""A multi-task Gaussian process on ±1 ratings: the expert is one task, and the proxies' mean another.
+
+Raters share a smooth taste and each head's own look, and have a taste and noise of their own. The
+variances and a length scale for each feature start at values that suit a few real ratings, and move
+only as far as the evidence carries them against their priors.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.optimize import minimize
+
+from mien.arrays import Array
+from mien.curate.ratings import agreement
+
+VARIANCES = np.array([0.2, 0.1, 0.1, 0.6, 0.6])  # shared taste, a head's look, own taste, the expert's noise, a proxy's
+OFFSET = 0.1
+FREEDOM, OWN_FREEDOM = 0.6, 0.5  # of the logarithms: the variances and the common length, and each feature's length
+_LEARNED_FROM, _BLOCK = 1000, 2000  # observations that the settings come from, and heads judged at a time
+
+
+class Observed(NamedTuple):
+    head: Array  # (M,)
+    value: Array  # (M,) from −1 to 1
+    raters: Array  # (M,) proxies in the mean; 0 for the expert
+
+    def only(self, kept: Array | slice) -> "Observed":
+        return Observed(*(column[kept] for column in self))
+
+
+def observed(votes: Array, trusted: Array) -> Observed:
+    """Each proxy's ratings count from their own mean, shrunk, as some accept more than others."""
+    own, theirs = np.flatnonzero(np.isfinite(votes[0])), 2 * votes[1:][trusted] - 1
+    means = np.nansum(theirs, axis=1, keepdims=True) / (np.isfinite(theirs).sum(axis=1, keepdims=True) + 10)
+    counts = np.isfinite(theirs).sum(axis=0)
+    rated = np.flatnonzero(counts)
+    values = np.r_[2 * votes[0, own] - 1, np.nansum(theirs - means, axis=0)[rated] / counts[rated]]
+    return Observed(np.r_[own, rated], values, np.r_[0 * own, counts[rated]])
+
+
+def _kernel(a: Array, b: Array, weights: Array) -> Array:
+    a, b = a * np.sqrt(weights), b * np.sqrt(weights)
+    return np.exp(2 * a @ b.T - (a * a).sum(axis=1)[:, None] - (b * b).sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    variances: Array  # as VARIANCES
+    weights: Array  # (D,) inverse squared length scales
+    trusted: Array  # (R − 1,) the proxies that count
+
+    @classmethod
+    def learned(cls, values: Array, votes: Array, *, steps: int = 40) -> "Process":
+        """Only a proxy who clearly runs against the expert is dropped: a few shared heads can show no more."""
+        correlations, counts = agreement(votes)
+        trusted = (correlations * np.sqrt(counts) > -1.64) & ((counts < 100) | (correlations > 0.05))
+        first = np.log(np.r_[VARIANCES, np.full(values.shape[1], 1 / (2 * values.var(axis=0).sum() + 1e-12))])
+        seen = observed(votes, trusted)
+        seen = seen.only(
+            np.argsort(np.argsort(~np.isfinite(votes[0]), kind="stable").argsort()[seen.head])[:_LEARNED_FROM]
+        )
+
+        def at(moves: Array) -> "Process":
+            settings = np.exp(first + np.r_[moves[:5], moves[5] + moves[6:]])
+            return cls(settings[:5], settings[5:], trusted)
+
+        def cost(moves: Array) -> tuple[float, Array]:
+            misfit, slopes = at(moves)._misfit(values, seen)
+            common, own = moves[:6] / FREEDOM, moves[6:] / OWN_FREEDOM  # Student's prior lets a few features stand out
+            prior = common @ common / 2 + 2 * np.log1p(own**2 / 3).sum()
+            pulls = np.r_[common / FREEDOM, 4 * own / (3 + own**2) / OWN_FREEDOM]
+            return misfit + prior, np.r_[slopes[:5], slopes[5:].sum(), slopes[5:]] + pulls
+
+        start = np.zeros(len(first) + 1)
+        if not steps:
+            return at(start)
+        options = {"maxiter": steps, "ftol": 1e-4}
+        return at(minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(-6, 6)] * len(start), options=options).x)
+
+    def _parts(self, values: Array, seen: Observed) -> tuple[Array, list[Array]]:
+        """The covariance, and its three full parts."""
+        proxy, (taste, look, own, noise, proxy_noise) = seen.raters > 0, self.variances
+        kernel, same = _kernel(values[seen.head], values[seen.head], self.weights), proxy[:, None] == proxy
+        parts = [
+            taste * kernel,
+            look * (seen.head[:, None] == seen.head),
+            kernel * same * (own / np.where(proxy, max(self.trusted.sum(), 1), 1)),
+        ]
+        covariance = parts[0] + parts[1] + parts[2] + OFFSET * same
+        covariance[np.diag_indices(len(proxy))] += np.where(proxy, proxy_noise / np.maximum(seen.raters, 1), noise)
+        return covariance, parts
+
+    def _misfit(self, values: Array, seen: Observed) -> tuple[float, Array]:
+        """The negative log evidence, and its slopes by the logarithms of the variances and the weights."""
+        covariance, parts = self._parts(values, seen)
+        factor = lapack.dpotrf(covariance)[0]
+        half = lapack.dpotri(factor)[0]
+        inverse = half + half.T - np.diag(half.diagonal())
+        duals, points, proxy = inverse @ seen.value, values[seen.head], seen.raters > 0
+        surprise = (inverse - np.outer(duals, duals)) / 2
+        alone, smooth = surprise.diagonal() / np.maximum(seen.raters, 1), surprise * (parts[0] + parts[2])
+        by_weights = 2 * self.weights * ((points * (smooth @ points)).sum(axis=0) - smooth.sum(axis=1) @ points**2)
+        by_noise = self.variances[3:] * (alone[~proxy].sum(), alone[proxy].sum())
+        slopes = np.r_[[np.vdot(surprise, part) for part in parts], by_noise, by_weights]
+        return float(seen.value @ duals / 2 + np.log(factor.diagonal()).sum()), slopes
+
+    def predict(self, values: Array, votes: Array, heads: Array, *, doubt: bool = False) -> Array:
+        """The expert's expected rating of `heads`, from −1 to 1; or with `doubt`, how unsure its sign is.
+
+        Proxies' ratings of a head count for it. Where there are very many, a block of heads sees only its own.
+        """
+        every, found, (taste, look, own, *_) = observed(votes, self.trusted), [], self.variances
+        order = np.argsort(~np.isfinite(votes[0, every.head]), kind="stable")  # the expert's heads first
+        for block in np.array_split(heads, -(-len(heads) // _BLOCK)):
+            seen = every.only(np.union1d(order[: 3 * _BLOCK], np.flatnonzero(np.isin(every.head, block))))
+            expert, factor = seen.raters == 0, cho_factor(self._parts(values, seen)[0], overwrite_a=True)
+            cross = _kernel(values[block], values[seen.head], self.weights) * (taste + own * expert) + OFFSET * expert
+            cross += look * (block[:, None] == seen.head)
+            mean = cross @ cho_solve(factor, seen.value)
+            if doubt:
+                variance = taste + look + own + OFFSET - (cross.T * cho_solve(factor, cross.T)).sum(axis=0)
+                mean = 1.96 * np.sqrt(np.maximum(variance, 0)) - np.abs(mean)  # Bryan et al.'s straddle
+            found.append(mean)
+        return np.concatenate(found)

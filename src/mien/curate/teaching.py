@@ -1,0 +1,25 @@
+"""Which heads the expert should see next."""
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.curate.features import Features, Scaler
+from mien.curate.process import Process
+
+_RATED, _CANDIDATES = 250, 1000  # the most that are looked at, so that a page never waits
+
+
+def most_telling(values: Array, ratings: Array, candidates: Array, count: int) -> Array:
+    """Those of `candidates` whose verdict is least sure. `ratings` is (R, N) of 1, 0 and NaN, the expert's row first."""
+    candidates, rated = np.asarray(candidates, int), np.flatnonzero(np.isfinite(ratings[0]))
+    if not len(rated) or not len(candidates) or not np.ptp(values, axis=0).any():
+        return candidates[:count]
+    random = np.random.default_rng(len(rated))
+    rated, candidates = random.permutation(rated)[:_RATED], random.permutation(candidates)[: max(_CANDIDATES, count)]
+    heads = np.r_[rated, candidates]
+    features = Features([], tuple(map(str, range(values.shape[1]))), values[heads])
+    scaled, votes = Scaler.of(features)(features), ratings[:, heads].astype(float)
+    process = Process.learned(scaled[: len(rated)], votes[:, : len(rated)], steps=8)
+    return candidates[
+        np.argsort(-process.predict(scaled, votes, np.arange(len(rated), len(heads)), doubt=True))[:count]
+    ]
