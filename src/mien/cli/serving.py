@@ -2,8 +2,9 @@
 
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,9 +12,29 @@ from mien.cli import options as o
 from mien.cli.output import answer
 from mien.files import read_text
 
+if TYPE_CHECKING:
+    from mien.web.server import Address
+
 Folder = Annotated[
     Path, Argument(metavar="DIR", help="A folder from `study distort`, or one of pictures, videos, meshes or splats.")
 ]
+Host = Annotated[str, Option(help="The address to listen on; 0.0.0.0 lets other machines in.")]
+Port = Annotated[int, Option(help="0 picks a free one.")]
+AllowHost = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A name by which people reach this machine. Repeatable.")
+]
+
+
+def announcer(who: str, as_json: bool) -> Callable[["Address"], None]:
+    """What a command does once its server listens."""
+
+    def ready(address: "Address") -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl+C
+        lines = f"{who}: {address.url}", f"Results, for you alone: {address.results}", "Ctrl+C stops the server."
+        answer({"url": address.url, "results": address.results}, as_json, *lines)
+        sys.stdout.flush()
+
+    return ready
 
 
 def serve(
@@ -29,27 +50,18 @@ def serve(
         Path | None, Option(metavar="FILE.csv", help="Pairs never to show, as condition_A,condition_B.")
     ] = None,
     sampler: Annotated[str, Option(help="active, or random.")] = "active",
-    host: Annotated[str, Option(help="The address to listen on; 0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, Option(help="0 picks a free one.")] = 8000,
-    allow_host: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A name by which observers reach this machine. Repeatable.")
-    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    allow_host: AllowHost = None,
     seed: Annotated[int, Option(help="The same seed and answers give the same trials.")] = 0,
     as_json: o.Json = False,
 ) -> None:
     """Run a study in the browser, until Ctrl+C. Answers go to DIR/study.sqlite."""
     from mien.study import live
-    from mien.web.server import Address
-
-    def ready(address: Address) -> None:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl+C
-        lines = f"Observers: {address.url}", f"Results, for you alone: {address.results}", "Ctrl+C stops the server."
-        answer({"url": address.url, "results": address.results}, as_json, *lines)
-        sys.stdout.flush()
 
     live.serve(
         folder,
-        ready=ready,
+        ready=announcer("Observers", as_json),
         task=task,
         trials=trials,
         training=training,

@@ -1,4 +1,4 @@
-// Requests that outlast a restart of the server, and the observer's key.
+// Requests that outlast a restart of the server, people's keys, and a page's screens.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -16,7 +16,7 @@ async function request(url, { key, body, read = "json" } = {}) {
       if (response.status < 500) {
         const content = response.ok ? await response[read]() : new Refused(`The server refused (${response.status}).`);
         byId("offline").hidden = true;
-        if (!response.ok) throw content;
+        if (!response.ok) throw Object.assign(content, { detail: (await response.json().catch(() => ({}))).detail });
         return content;
       }
     } catch (error) {
@@ -27,13 +27,26 @@ async function request(url, { key, body, read = "json" } = {}) {
   }
 }
 
+function newKey() {
+  return Array.from(crypto.getRandomValues(new Uint8Array(24)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
 // The same in every tab of this browser, until it is dropped for the next observer.
 function observerKey() {
-  const digits = () => Array.from(crypto.getRandomValues(new Uint8Array(24)), (byte) => byte.toString(16).padStart(2, "0"));
-  return (localStorage.mienObserver ??= digits().join(""));
+  return (localStorage.mienObserver ??= newKey());
 }
 
 function nextObserver() {
   localStorage.removeItem("mienObserver");
   location.reload();
+}
+
+function show(screen) {
+  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== screen;
+  document.body.dataset.screen = screen;
+}
+
+function fail(error) {
+  byId("reason").textContent = error.message;
+  show("failed");
 }

@@ -14,28 +14,15 @@ class Medium(NamedTuple):
     media_type: str
 
 
-class Task(Protocol):
-    """What is asked. A trial's content stays on the server: the page gets only `view` and the media."""
+class Site(Protocol):
+    """What a server hands out. A trial's content stays on the server."""
 
     @property
     def trials(self) -> int:
         """For each observer, without training."""
 
-    @property
-    def choices(self) -> Container[int]:
-        """The possible answers."""
-
     def page(self) -> bytes:
         """The observers' HTML."""
-
-    def practice(self, observer: int) -> Sequence[Json]:
-        """The contents of a new observer's training trials."""
-
-    def batch(self, observer: int, dealt: int, store: Store) -> Sequence[Json]:
-        """One or more contents to follow the `dealt` ones."""
-
-    def view(self, content: Json) -> Json:
-        """What the page may know of a trial."""
 
     def medium(self, content: Json, slot: int) -> Medium | None:
         """What stands in one place on the screen."""
@@ -48,6 +35,23 @@ class Task(Protocol):
 
     def csv(self, store: Store) -> bytes:
         """All the answers."""
+
+
+class Task(Site, Protocol):
+    """What is asked. The page gets only `view` and the media."""
+
+    @property
+    def choices(self) -> Container[int]:
+        """The possible answers."""
+
+    def practice(self, observer: int) -> Sequence[Json]:
+        """The contents of a new observer's training trials."""
+
+    def batch(self, observer: int, dealt: int, store: Store) -> Sequence[Json]:
+        """One or more contents to follow the `dealt` ones."""
+
+    def view(self, content: Json) -> Json:
+        """What the page may know of a trial."""
 
 
 class Refusal(Exception):

@@ -1,7 +1,7 @@
 // The owner's page. The token comes after the # of its address.
 "use strict";
 
-const COUNTS = ["observer", "observers", "answers"];
+const COUNTS = ["observer", "observers", "answers", "shared_with_expert"];
 const token = () => encodeURIComponent(location.hash.slice(1));
 
 function fill(table, columns, rows) {

@@ -11,16 +11,24 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from pydantic import BaseModel, Field
 
 from mien.errors import MienError
-from mien.web.desk import Desk, Medium, Refusal, Task
+from mien.web.desk import Desk, Medium, Refusal, Site
 from mien.web.guard import SECRET
 from mien.web.pages import render_page
+from mien.web.raters import RatersDesk
 from mien.web.store import Json, Store
 
 _TYPES = {".js": "text/javascript", ".css": "text/css"}
 
 
-class Answer(BaseModel, strict=True):
+class Name(BaseModel, strict=True):
+    name: str
+
+
+class Ticket(BaseModel, strict=True):
     ticket: str = Field(pattern="^[0-9a-f]{32}$")
+
+
+class Answer(Ticket, strict=True):
     answer: int
     milliseconds: int = Field(ge=0, lt=2**40)
 
@@ -35,9 +43,10 @@ def _bearer(authorization: Annotated[str, Header()] = "") -> str:
 Secret = Annotated[str, Depends(_bearer)]
 
 
-def application(task: Task, store: Store, token: str) -> FastAPI:
+def application(site: Site, desk: Desk | RatersDesk, store: Store, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    for router in (_files(task, store), _observers(Desk(task, store)), _owner(task, store, token)):
+    people = _observers(desk) if isinstance(desk, Desk) else _raters(desk)
+    for router in (_files(site, store), people, _answers(desk), _owner(site, store, token)):
         app.include_router(router)
 
     @app.exception_handler(Refusal)
@@ -52,8 +61,8 @@ def application(task: Task, store: Store, token: str) -> FastAPI:
     return app
 
 
-def _files(task: Task, store: Store) -> APIRouter:
-    router, page, results = APIRouter(), task.page(), render_page("results.html")
+def _files(site: Site, store: Store) -> APIRouter:
+    router, page, results = APIRouter(), site.page(), render_page("results.html")
     files = (path for path in Path(__file__).parent.iterdir() if path.suffix in _TYPES)
     static = {path.name: Medium(path.read_bytes(), _TYPES[path.suffix]) for path in files}
 
@@ -71,12 +80,12 @@ def _files(task: Task, store: Store) -> APIRouter:
 
     @router.get("/common/{number}")
     def common(number: int) -> Response:
-        return _sent(task.common(number))
+        return _sent(site.common(number))
 
     @router.get("/media/{ticket}/{slot}")
     def medium(ticket: str, slot: int) -> Response:
         trial = store.trial(ticket)
-        return _sent(task.medium(trial.content, slot) if trial else None)
+        return _sent(site.medium(trial.content, slot) if trial else None)
 
     return router
 
@@ -100,6 +109,26 @@ def _observers(desk: Desk) -> APIRouter:
     def join(key: Secret) -> Json | None:
         return desk.state(key, join=True)
 
+    return router
+
+
+def _raters(desk: RatersDesk) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
+    @router.post("/join")
+    def join(key: Secret, given: Name) -> Json:
+        return desk.join(key, given.name)
+
+    @router.post("/undo")
+    def undo(key: Secret, given: Ticket) -> Json:
+        return desk.undo(key, given.ticket)
+
+    return router
+
+
+def _answers(desk: Desk | RatersDesk) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
     @router.post("/answer")
     def answer(key: Secret, given: Answer) -> Json:
         return desk.answer(key, given.ticket, given.answer, given.milliseconds)
@@ -107,7 +136,7 @@ def _observers(desk: Desk) -> APIRouter:
     return router
 
 
-def _owner(task: Task, store: Store, token: str) -> APIRouter:
+def _owner(site: Site, store: Store, token: str) -> APIRouter:
     def check(given: Secret) -> None:
         if not secrets.compare_digest(given, token):
             raise Refusal(403, "That is not the owner's token.")
@@ -119,10 +148,10 @@ def _owner(task: Task, store: Store, token: str) -> APIRouter:
         answered = store.answered()
         counts, latest = Counter(t.observer for t in answered), {t.observer: t.time for t in answered}
         observers = [{"observer": n, "answers": count, "latest": latest[n]} for n, count in counts.items()]
-        return {"trials": task.trials, "observers": observers, **task.results(store)}
+        return {"trials": site.trials, "observers": observers, **site.results(store)}
 
     @router.get("/results.csv")
     def table() -> Response:
-        return Response(task.csv(store), media_type="text/csv")
+        return Response(site.csv(store), media_type="text/csv")
 
     return router

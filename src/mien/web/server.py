@@ -2,8 +2,9 @@
 
 import socket
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import NamedTuple
 
 import uvicorn
@@ -21,6 +22,19 @@ class Address(NamedTuple):
     def results(self) -> str:
         """The owner's page. Browsers send a fragment to no server, so no log holds the token."""
         return f"{self.url}results#{self.token}"
+
+
+def until_interrupted(
+    server: AbstractContextManager[Address], ready: Callable[[Address], object] | None, who: str
+) -> None:
+    """Keep a server up until Ctrl+C. `ready` is told the address, or it is printed for `who`."""
+    with suppress(KeyboardInterrupt), server as address:
+        if ready:
+            ready(address)
+        else:
+            print(f"{who}: {address.url}\nResults: {address.results}", flush=True)
+        while True:
+            time.sleep(60)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -43,6 +43,8 @@ class Trial(NamedTuple):
 class Store:
     """Threads may share it, and other processes may open the same file. A change is on disk when its call returns."""
 
+    schema: tuple[str, ...] = SCHEMA
+
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path, self._lock = path, threading.RLock()
         with self._failures():
@@ -57,7 +59,7 @@ class Store:
     def _prepare(self, create: bool) -> None:
         if create:
             with self.transaction():
-                for statement in () if self._run("SELECT 1 FROM sqlite_master") else SCHEMA:
+                for statement in () if self._run("SELECT 1 FROM sqlite_master") else self.schema:
                     self._run(statement)
         with about(self.path):
             if self._run("PRAGMA application_id") != [(APPLICATION,)]:
@@ -99,20 +101,20 @@ class Store:
 
     def observer(self, key: str) -> int | None:
         """Whose secret key this is."""
-        return next((row[0] for row in self._run("SELECT id FROM observers WHERE key_hash = ?", _hashed(key))), None)
+        return next((row[0] for row in self._run("SELECT id FROM observers WHERE key_hash = ?", hashed(key))), None)
 
     def join(self, key: str) -> int:
         """Add an observer, and return their number."""
         with self._lock:
-            self._run("INSERT INTO observers (key_hash, joined) VALUES (?, ?)", _hashed(key), _now())
+            self._run("INSERT INTO observers (key_hash, joined) VALUES (?, ?)", hashed(key), _now())
             return int(self._run("SELECT last_insert_rowid()")[0][0])
 
     def deal(self, observer: int, contents: Iterable[Json], *, training: bool = False) -> None:
         """Put trials after an observer's others."""
         with self._lock:
-            first = self._run("SELECT count(*) FROM trials WHERE observer = ?", observer)[0][0]
+            first = self._run("SELECT coalesce(max(number) + 1, 0) FROM trials WHERE observer = ?", observer)[0][0]
             for number, content in enumerate(contents, first):
-                row = observer, number, training, secrets.token_hex(16), json.dumps(content)
+                row = observer, number, training, new_ticket(), json.dumps(content)
                 self._run("INSERT INTO trials VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL)", *row)
 
     def answer(self, ticket: str, answer: int, milliseconds: int) -> None:
@@ -129,8 +131,8 @@ class Store:
     def answered(self, *, training: bool = False) -> list[Trial]:
         return self._trials("answer IS NOT NULL AND training = ?", training)
 
-    def _trials(self, where: str, value: object) -> list[Trial]:
-        rows = self._run(f"SELECT * FROM trials WHERE {where} ORDER BY observer, number", value)
+    def _trials(self, where: str, value: object, order: str = "observer, number") -> list[Trial]:
+        rows = self._run(f"SELECT * FROM trials WHERE {where} ORDER BY {order}", value)
         return [Trial(row[0], row[1], bool(row[2]), row[3], json.loads(row[4]), *row[5:]) for row in rows]
 
     def _run(self, statement: str, *values: object) -> list[Any]:
@@ -148,7 +150,11 @@ class Store:
                 raise InputError(f"is damaged, or not a store of answers ({error}); move it away") from error
 
 
-def _hashed(key: str) -> bytes:
+def new_ticket() -> str:
+    return secrets.token_hex(16)
+
+
+def hashed(key: str) -> bytes:
     return hashlib.sha256(key.encode()).digest()
 
 

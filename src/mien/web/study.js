@@ -6,11 +6,6 @@ const TURN_KEYS = { a: -0.1, d: 0.1 };
 const nextFrame = () => new Promise(requestAnimationFrame);
 let table, clock;
 
-function show(screen) {
-  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== screen;
-  document.body.dataset.screen = screen;
-}
-
 // Resolves to the button of this screen that is next clicked, or whose key is pressed.
 function pressed(screen) {
   const buttons = [...byId(screen).querySelectorAll("button[data-keys]")];
@@ -86,11 +81,6 @@ async function run() {
   }
   byId("number").textContent = state.observer;
   show("thanks");
-}
-
-function fail(error) {
-  byId("reason").textContent = error.message;
-  show("failed");
 }
 
 setInterval(() => {

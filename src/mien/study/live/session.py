@@ -1,9 +1,8 @@
 """Opens a folder as a study, and serves it."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,21 +14,16 @@ from mien.study.live.distorted import distorted_scene
 from mien.study.live.plain import plain_scenes
 from mien.study.live.task import Settings, Study
 from mien.study.stimuli import MANIFEST
+from mien.web.desk import Desk
 from mien.web.guard import owner_token
 from mien.web.routes import application
-from mien.web.server import Address, listen, running
+from mien.web.server import Address, listen, running, until_interrupted
 from mien.web.store import Json, Store
 
 
 def serve(folder: PathLike, *, ready: Callable[[Address], object] | None = None, **options: Any) -> None:
     """Run a study until Ctrl+C. The options are those of `serving`. `ready` is told the address, or it is printed."""
-    with suppress(KeyboardInterrupt), serving(folder, **options) as address:
-        if ready:
-            ready(address)
-        else:
-            print(f"Observers: {address.url}\nResults: {address.results}", flush=True)
-        while True:
-            time.sleep(60)
+    until_interrupted(serving(folder, **options), ready, "Observers")
 
 
 @contextmanager
@@ -54,7 +48,7 @@ def serving(
         for message in said:  # now, and not when the server stops
             logging.getLogger("mien").warning("warning: %s", message)
         logging.getLogger("mien").info("%s", study.summary())
-        with running(application(study, store, token), listener, [host, *allow_hosts]) as url:
+        with running(application(study, Desk(study, store), store, token), listener, [host, *allow_hosts]) as url:
             yield Address(url, token)
 
 

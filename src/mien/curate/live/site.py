@@ -1,0 +1,33 @@
+"""What the rating server hands out."""
+
+from mien.curate.live.answers import COLUMNS, raters_table, rows_of
+from mien.curate.live.heads import MEDIA_TYPES, Heads
+from mien.files import read_bytes
+from mien.tables import encode_csv
+from mien.web.desk import Medium
+from mien.web.pages import render_page
+from mien.web.roster import MAX_NAME, Roster
+from mien.web.store import Json, Store
+
+
+class RatingSite:
+    def __init__(self, heads: Heads, store: Roster, expert: str) -> None:
+        self._portraits, self._store, self._expert = heads.portraits, store, expert
+        self.trials = len(heads.portraits)
+
+    def page(self) -> bytes:
+        return render_page("rating.html", heads=self.trials, expert=self._expert, longest=MAX_NAME)
+
+    def medium(self, content: Json, slot: int) -> Medium | None:
+        if slot or (path := self._portraits.get(content["id"])) is None:
+            return None
+        return Medium(read_bytes(path), MEDIA_TYPES[path.suffix.lower()])
+
+    def common(self, number: int) -> None:
+        """Heads share no picture."""
+
+    def results(self, store: Store) -> Json:
+        return raters_table(self._store, self._expert)
+
+    def csv(self, store: Store) -> bytes:
+        return encode_csv(COLUMNS, rows_of(self._store))
