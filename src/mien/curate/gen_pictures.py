@@ -16,7 +16,7 @@ from mien.media import encode_image, to_linear
 from mien.render import Light, Scene
 
 LIGHT = Light(lamps=((-0.55, 0.5, 0.7, 0.9), (0.6, 0.05, 0.8, 0.2)), ambient=0.1, gloss=0.07)
-SETTING = Setting(yaw=30, light=LIGHT, background=(0.88,) * 3, width=4.7)
+SETTING = Setting(yaw=30, light=LIGHT, background=(0.88,) * 3, width=4.9)
 COMPLEXION = Complexion(skin=(0.72,) * 3, hair=(0.27,) * 3, brows=0.85, lips=0.6)
 CLAY = {"eyes": 0.5, "teeth": 0.8, "hair": 0.3}  # sRGB, for a model without a texture
 SHEET, COLUMNS, TILE = 50, 10, 200  # heads, heads in a row, and pixels

@@ -13,9 +13,10 @@ from mien.face.register import template_of
 
 CANDIDATES = 8  # for each head
 BLOCK = 128  # heads drawn together; a longer run begins with the heads of a shorter one
-DRAWN = 1200  # for a block; those with the most extreme sliders do not become candidates
+DRAWN, SMOOTH = 1500, 1150  # for a block, and how many of them strain the skin least; the tamest become candidates
 MEMORY = 10_000  # earlier heads that a new one keeps away from
 AXES = 32  # of visible shape
+SHORTEST = 0.001  # metres that an edge counts as
 DECIMALS = 4
 
 
@@ -37,13 +38,26 @@ def visible_axes(model: HeadModel, prior: Prior) -> Array:
     return rows @ varied.T @ axes / np.sqrt(np.maximum(variances, 1e-18))
 
 
+def strain_form(model: HeadModel) -> Array:
+    """(K, K) the quadratic form of how far sliders stretch and turn the skin's edges, relative to their lengths.
+
+    Pinched noses and lids that miss their eyes come where several sliders push the same small patch one way.
+    """
+    starts, ends = model.shell.ravel(), np.roll(model.shell, 1, axis=1).ravel()
+    starts, ends = starts[starts < ends], ends[starts < ends]
+    sizes = np.linalg.norm(model.vertices[starts] - model.vertices[ends], axis=1, keepdims=True)
+    changes = model.identity.offsets[:, starts] - model.identity.offsets[:, ends]
+    rows = (changes / np.maximum(sizes, SHORTEST).astype(changes.dtype)).reshape(len(changes), -1)
+    return rows @ rows.T
+
+
 def draw_sliders(model: HeadModel, prior: Prior, count: int, *, spread: float = 1, seed: int = 0) -> Array:
     """(count, K) sliders, rounded as they are written. `spread` scales their distances from the prior's mean."""
     with threadpool_limits(1, "blas"):  # threaded sums differ in their last bits, and so would the winners
-        axes = visible_axes(model, prior)
+        axes, strain = visible_axes(model, prior), strain_form(model)
         offsets, places = np.zeros((count, len(axes))), np.zeros((count, axes.shape[1]), np.float32)
         for first in range(0, count, BLOCK):
-            groups = _candidates(prior, axes, np.random.default_rng([seed, first]))
+            groups = _candidates(prior, axes, strain, np.random.default_rng([seed, first]))
             seen = (groups @ axes).astype(np.float32)
             room = _room(seen.reshape(BLOCK * CANDIDATES, -1), places[max(0, first - MEMORY) : first])
             room = room.reshape(BLOCK, CANDIDATES)
@@ -54,9 +68,10 @@ def draw_sliders(model: HeadModel, prior: Prior, count: int, *, spread: float = 
     return (prior.mean + spread * offsets).round(DECIMALS) + 0.0  # without negative zeros
 
 
-def _candidates(prior: Prior, axes: Array, random: np.random.Generator) -> Array:
+def _candidates(prior: Prior, axes: Array, strain: Array, random: np.random.Generator) -> Array:
     """(BLOCK, CANDIDATES, K) offsets from the mean. Those of a group are about equally unusual to look at."""
     drawn = random.standard_normal((DRAWN, prior.factor.shape[1])) @ prior.factor.T
+    drawn = drawn[np.argsort((drawn @ strain * drawn).sum(axis=1), kind="stable")[:SMOOTH]]
     extremes = np.abs(drawn / np.maximum(np.linalg.norm(prior.factor, axis=1), 1e-9)).max(axis=1)
     kept = drawn[np.argsort(extremes, kind="stable")[: BLOCK * CANDIDATES]]
     ranked = kept[np.argsort(np.linalg.norm(kept @ axes, axis=1), kind="stable")]
