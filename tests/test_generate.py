@@ -119,6 +119,13 @@ def test_an_edited_file_is_not_replaced(tmp_path, name):
     assert contents(tmp_path) == before
 
 
+def test_examples_are_not_replaced(tmp_path):
+    generate(tmp_path, meshes="glb", **SMALL)
+    for name in ("heads.csv", "meshes"):
+        with pytest.raises(OutputError, match="is an input"):
+            generate(tmp_path, examples=tmp_path / name, **SMALL)
+
+
 def test_a_rated_folder_only_gains_heads(tmp_path):
     generate(tmp_path, **SMALL)
     (tmp_path / "ratings.sqlite").write_bytes(b"ratings")

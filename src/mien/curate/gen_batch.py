@@ -6,6 +6,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from mien.arrays import Array
 from mien.asset.formats import encode
 from mien.batch import run_batch
@@ -77,9 +79,11 @@ def make_files(
 
 
 def _make(order: Order, heads: Sequence[Head]) -> Mapping[str, tuple[bytes, str]]:
-    booth, files = booth_of(order), {}
-    for head in heads:
-        vertices, made = booth.model.shape(head.sliders), {}
+    booth, files = booth_of(order), dict[str, tuple[bytes, str]]()
+    with threadpool_limits(1, "blas"):  # so that the last bits do not depend on the number of jobs
+        shapes = [booth.model.shape(head.sliders) for head in heads]
+    for head, vertices in zip(heads, shapes, strict=True):
+        made = {}
         if order.pixels:
             made[f"{PORTRAITS}/{head.id}.jpg"] = jpeg(booth.portrait(vertices, order.pixels))
         if order.meshes:

@@ -44,6 +44,14 @@ class Folder:
                 with about(file):
                     raise OutputError("is your own file or was edited, and would be replaced; choose another folder")
 
+    def check_inputs(self, inputs: Iterable[Path]) -> None:
+        """Refuse inputs that are, or hold, the table or the meshes of an earlier run here."""
+        root, names = self.path.resolve(), [name for name in self._ours if name.startswith((HEADS, MESHES))]
+        for path in inputs:
+            whole = path.resolve()
+            if any((root / name).is_relative_to(whole) for name in names):
+                raise OutputError(f"{path}: is an input and would be replaced; choose another output folder")
+
     def check_rated(self, table: bytes, recipe: str) -> None:
         """Ratings name heads by id, so a rated folder may only gain heads."""
         grows = self.has(HEADS, recipe) and table.startswith(read_bytes(self.path / HEADS))

@@ -86,6 +86,7 @@ def generate(
         raise InputError("landmarks say where the face is on a model's file; give --model too")
     folder, marks = Folder(Path(output)), Path(landmarks).absolute() if landmarks else None
     folder.check_names((HEADS, RESTING, SHEET))
+    folder.check_inputs(Path(path) for path in (examples, source) if path and not isinstance(path, HeadModel))
     model = model_of(source, marks)
     order = Order(model, marks, fingerprint_of(model), pixels if portraits else None, meshes)
     prior, fitted = (model.prior, 0) if examples is None else fit_prior(model, Path(examples))
