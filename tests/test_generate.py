@@ -37,7 +37,7 @@ def rows_of(path):
 
 
 def contents(folder):
-    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("[!.]*.*")}
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*.*")}
 
 
 def test_heads_are_farther_apart_than_chance_but_no_more_extreme(model):
@@ -106,7 +106,7 @@ def test_new_heads_leave_no_old_files_but_the_users(tmp_path):
     generate(tmp_path, meshes="obj", **SMALL)
     (tmp_path / "portraits/mine.jpg").write_bytes(b"mine")
     generate(tmp_path, count=1, seed=1, portraits=False)
-    assert set(contents(tmp_path)) == {"heads.csv", "resting.csv", "sheet.jpg", "portraits/mine.jpg"}
+    assert set(contents(tmp_path)) == {".generated", "heads.csv", "resting.csv", "sheet.jpg", "portraits/mine.jpg"}
 
 
 @pytest.mark.parametrize("name", ["heads.csv", "portraits/h00002.jpg"])

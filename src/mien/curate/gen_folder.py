@@ -68,7 +68,11 @@ class Folder:
             if "/" in name and recipe.partition(":")[0] != heads.get(Path(name).stem):
                 (self.path / name).unlink(missing_ok=True)
                 del self._ours[name]
-        write_files({self.path / LEDGER: _lines(self._ours)})
+        self.settle()
+
+    def settle(self) -> None:
+        """Write the ledger afresh: a line for each file, in an order that no run's timing changes."""
+        write_files({self.path / LEDGER: _lines(dict(sorted(self._ours.items())))})
 
     def write(self, files: Mapping[str, tuple[bytes, str]]) -> None:
         """Contents and recipes by name. The ledger comes first, so that a killed run leaves no file unclaimed."""

@@ -99,6 +99,7 @@ def generate(
     if jobs > 1 or scheduler:  # a path travels more lightly than a model
         order = replace(order, model=source)
     failures = make_files(order, due, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+    folder.settle()
     if len(failures) == count:
         raise MienError(failures[heads[0].id])
     files = [folder.path / name for name in (HEADS, RESTING, SHEET, *[PORTRAITS] * portraits, *[MESHES] * bool(meshes))]
