@@ -45,7 +45,7 @@ def london_data():
     return axes[:, :20] * np.sqrt(sizes[:20]), votes[np.abs(votes.mean(axis=1) - 0.5) <= 0.2] * 1.0
 
 
-def panel(seed, splits=16):
+def panel(seed, splits=8):
     """(2, 3) mean AUCs with 20 and 81 expert labels: the stacked SVC, the default, and the default with ratings."""
     (values, raters), random, found = london_data(), np.random.default_rng(seed), []
     votes, features = (
@@ -70,7 +70,7 @@ def panel(seed, splits=16):
 
 def london():
     found, row = (
-        each(panel, range(60)),
+        each(panel, range(1000, 1240)),
         table("Expert labels", "Paper's ensemble", "Default", "Gain", "Default, proxies rated the faces"),
     )
     for k, labels in enumerate((20, 81)):
@@ -95,7 +95,8 @@ def promised(seed):
 def promise():
     false, true = each(promised, range(1000, 1200)).T
     print(
-        f"\n200 runs at a stated 2%: false accepts {false.mean():.2%} (90th percentile {np.quantile(false, 0.9):.1%}); good heads accepted {true.mean():.0%}"
+        f"\n200 runs at a stated 2%: false accepts {false.mean():.2%} "
+        f"(90th percentile {np.quantile(false, 0.9):.1%}); good heads accepted {true.mean():.0%}"
     )
 
 
@@ -115,9 +116,8 @@ def speed():
             repeats=1,
         )
         print(f"\nThe full table, 200 heads of 60 sliders, 7 proxies: {took:.0f} s")
-        print(
-            f"apply, 10,000 heads: {seconds(run_mien, 'curate', 'apply', f'{folder}/m', '--features', folder, '-o', f'{folder}/v.csv', repeats=1):.1f} s"
-        )
+        took = seconds(run_mien, "curate", "apply", f"{folder}/m", "--features", folder, "--json", repeats=1)
+        print(f"apply, 10,000 heads: {took:.1f} s")
 
 
 if __name__ == "__main__":

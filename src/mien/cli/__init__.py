@@ -6,7 +6,22 @@ from typing import Annotated
 
 import typer
 
-from mien.cli import evaluation, expressions, faces, lods, photos, posing, serving, splats, stimuli, studies, textures
+from mien.cli import (
+    curation,
+    evaluation,
+    expressions,
+    faces,
+    generating,
+    lods,
+    photos,
+    posing,
+    rating,
+    serving,
+    splats,
+    stimuli,
+    studies,
+    textures,
+)
 from mien.cli.output import note, show_progress_notes
 from mien.errors import MienError, collected_warnings
 
@@ -29,6 +44,8 @@ _QUALITY = photos.score, evaluation.edc, evaluation.synth, evaluation.pairs, eva
 app.add_typer(_group(*_QUALITY, help="Score face photos, and evaluate such scores."), name="quality")
 _EXPRESSION = expressions.read, expressions.train, posing.pose, posing.resting
 app.add_typer(_group(*_EXPRESSION, help="Read and pose facial expressions."), name="expression")
+_CURATE = generating.generate, rating.serve, rating.export, curation.train, curation.apply
+app.add_typer(_group(*_CURATE, help="Generate heads, and learn which an art director accepts."), name="curate")
 
 
 def _version(wanted: bool) -> None:

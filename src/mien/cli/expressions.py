@@ -76,6 +76,6 @@ def train(
     results = Results(None, report=report, inputs=[labels])
     found = training.train(labels, output, jobs=o.jobs_for(jobs, 0), scheduler=scheduler)
     right = "" if found["accuracy"] is None else f" {found['accuracy']:.0%} of the categories are right."
-    summary = f"{found['photos']:,} photos of {found['people']:,} people, each judged by a model that has not seen them.{right}"
+    summary = f"{found['photos']:,} photos of {found['people']:,} people, left out in turn.{right}"
     results.table(training.COLUMNS, found["results"], title="A trained classifier", summary=summary)
     results.finish(found, as_json, summary, f"Wrote {output}" if output else "")

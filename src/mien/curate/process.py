@@ -17,7 +17,7 @@ from mien.curate.ratings import agreement
 
 VARIANCES = np.array([0.2, 0.1, 0.1, 0.6, 0.6])  # shared taste, a head's look, own taste, the expert's noise, a proxy's
 OFFSET = 0.1
-FREEDOM, OWN_FREEDOM = 0.6, 0.5  # of the logarithms: the variances and the common length, and each feature's length
+FREEDOM, OWN_FREEDOM = 0.35, 0.3  # of the logarithms: the variances and the common length, and each feature's length
 _LEARNED_FROM, _BLOCK = 1000, 2000  # observations that the settings come from, and heads judged at a time
 
 
@@ -121,6 +121,6 @@ class Process:
             mean = cross @ cho_solve(factor, seen.value)
             if doubt:
                 variance = taste + look + own + OFFSET - (cross.T * cho_solve(factor, cross.T)).sum(axis=0)
-                mean = 1.96 * np.sqrt(np.maximum(variance, 0)) - np.abs(mean)  # Bryan et al.'s straddle
+                mean = -np.abs(mean) / np.sqrt(np.maximum(variance, 1e-9))
             found.append(mean)
         return np.concatenate(found)

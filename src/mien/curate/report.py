@@ -22,8 +22,8 @@ SHOWN, MAPPED = 12, 1500  # heads in a gallery, and in the t-SNE picture
 
 def model_sections(facts: dict[str, Any]) -> list[Section]:
     text = (
-        f"Means over random splits of the expert's {facts['rated']:,} heads, with a fifth held out; each method accepts at a "
-        f"positive score. Those with +ratings also see the proxies' ratings of the held-out heads. {facts['method']} is in use."
+        f"Means over random splits of the expert's {facts['rated']:,} heads, with a fifth held out. "
+        f"Those with +ratings also see the proxies' ratings of those. {facts['method']} is in use."
     )
     sections = [
         Section("Methods", text, rows=facts["results"], columns=COLUMNS),
@@ -76,7 +76,7 @@ def _map(judged: Judged) -> bytes:
     figure, (axes,) = new_figure(7, 6)
     for verdict, colour, marker in zip(VERDICTS, ("tab:blue", "silver", "tab:orange"), "o.x", strict=True):
         own = np.array([judged.rows[k]["verdict"] == verdict for k in heads])
-        axes.scatter(*places[own].T, s=16, c=colour, marker=marker, label=verdict)
+        axes.scatter(places[own, 0], places[own, 1], s=16, c=colour, marker=marker, label=verdict)
     axes.set(xticks=[], yticks=[])
     axes.legend()
     return encode_figure(figure, ".png")

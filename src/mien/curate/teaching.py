@@ -10,7 +10,7 @@ _RATED, _CANDIDATES = 250, 1000  # the most that are looked at, so that a page n
 
 
 def most_telling(values: Array, ratings: Array, candidates: Array, count: int) -> Array:
-    """Those of `candidates` whose verdict is least sure. `ratings` is (R, N) of 1, 0 and NaN, the expert's row first."""
+    """The `candidates` whose verdict is least sure. `ratings` is (R, N) of 1, 0 and NaN, the expert's row first."""
     candidates, rated = np.asarray(candidates, int), np.flatnonzero(np.isfinite(ratings[0]))
     if not len(rated) or not len(candidates) or not np.ptp(values, axis=0).any():
         return candidates[:count]

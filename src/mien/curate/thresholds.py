@@ -35,7 +35,7 @@ def needed(rate: float) -> int:
 
 
 def bar(scores: Array, rate: float) -> float:
-    """A further score of the same kind beats the k-th highest of n with a chance of k/(n + 1). Infinite if n is too few."""
+    """A further such score beats the k-th highest of n with a chance of k/(n + 1). Infinite if n is too few."""
     ranked = np.sort(scores[np.isfinite(scores)])[::-1]
     k = int(rate * (len(ranked) + 1) + 1e-9)
     return float(ranked[k - 1]) if k else math.inf
@@ -45,6 +45,7 @@ def shortfall(rejects: Array, rate: float) -> str:
     """Why nothing can be accepted, or else nothing."""
     count = int(np.isfinite(rejects).sum())
     return (
-        f"too few ratings to promise a false-accept rate of {100 * rate:g}%: that takes {needed(rate):,} heads that were drawn "
-        f"at random and that the expert rejected, and there are {count:,}. Heads go to review; rate more, or allow more"
+        f"too few ratings to promise a false-accept rate of {100 * rate:g}%: that takes {needed(rate):,} heads "
+        f"that were drawn at random and that the expert rejected, and there are {count:,}. "
+        "None is accepted; rate more, or allow more"
     ) * (count < needed(rate))

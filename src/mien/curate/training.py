@@ -67,7 +67,8 @@ def _check_expert(ratings: Ratings) -> None:
         raise InputError(f"has no ratings by the expert {name!r}; its raters are {', '.join(ratings.raters[1:21])}")
     if min(counts) < FEWEST or sum(counts) > MOST:
         raise InputError(
-            f"{name} accepted {counts[0]:,} heads and rejected {counts[1]:,}; it takes {FEWEST} of each, and at most {MOST:,} in all"
+            f"{name} accepted {counts[0]:,} heads and rejected {counts[1]:,}; "
+            f"it takes {FEWEST} of each, and at most {MOST:,} in all"
         )
 
 

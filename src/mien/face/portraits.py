@@ -49,7 +49,7 @@ class Setting:
 
 
 def sitter(seed: int, model: HeadModel | None = None) -> Sitter:
-    """A person drawn from the model's prior. Colours are drawn apart from shape, so that no reader learns to link them."""
+    """A person drawn from the model's prior. Colours are apart from shape, so that no reader links them."""
     model, random = model or head_model(), np.random.default_rng([seed, 1])
     identity, tone = model.prior.sample(seed), random.random()
     fair = random.random() ** 2 * (1 - tone)
