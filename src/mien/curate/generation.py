@@ -15,12 +15,11 @@ from mien.curate.gen_folder import HEADS, MESHES, PORTRAITS, RESTING, SHEET, Fol
 from mien.curate.gen_sampling import draw_sliders
 from mien.errors import InputError, MienError
 from mien.face.model import HeadModel
-from mien.face.resting import LONDON, Population, proportions
+from mien.face.resting import LONDON, Population, look_of, proportions
 from mien.files import PathLike
 from mien.tables import csv_line, encode_csv
 
 MOST_HEADS, MOST_SPREAD, FORMATS = 99_999, 3, ("glb", "obj", "ply")
-MARKED = 1  # the resting score from which a head is said to look angry or sad
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,11 +148,7 @@ def _resting(model: HeadModel, heads: list[Head]) -> list[dict[str, Any]]:
     except InputError:
         population = LONDON
     return [
-        {
-            "id": head.id,
-            "score": score,
-            "looks": "angry" if score <= -MARKED else "sad" if score >= MARKED else "neither",
-        }
+        {"id": head.id, "score": score, "looks": look_of(score)}
         for head, score in zip(heads, population.score(measures).round(2).tolist(), strict=True)
     ]
 

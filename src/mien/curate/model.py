@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +12,9 @@ from mien.curate.ensembles import CLASSIFIERS, JOININGS, Crowd, agreeing
 from mien.curate.features import Scaler
 from mien.curate.process import Process
 from mien.curate.ratings import Ratings
-from mien.errors import InputError, about
-from mien.files import MAX_BYTES, PathLike, read_bytes
+from mien.errors import InputError
+from mien.files import PathLike
+from mien.stored import check_version, stored_arrays
 
 VERSION = 1
 METHODS = ("gp", *(f"{kind}-{joining}" for kind in CLASSIFIERS for joining in JOININGS))
@@ -77,21 +77,15 @@ class Model:
 
 
 def load_model(path: PathLike) -> Model:
-    with about(path):
-        try:
-            with np.load(io.BytesIO(read_bytes(path)), allow_pickle=False) as file:
-                if sum(entry.file_size for entry in file.zip.infolist()) > MAX_BYTES:
-                    raise ValueError
-                if (plain := json.loads(file["settings"].tobytes()))["version"] > VERSION:
-                    raise InputError("is from a later version of mien; upgrade to use it")
-                model = Model(
-                    plain["method"], Scaler(tuple(plain["names"]), file["mean"], file["factors"]), plain["ids"],
-                    file["values"], Ratings(tuple(plain["raters"]), file["votes"], file["random"]),
-                    {name[8:]: file[name] for name in file if name.startswith("learned_")}, file["held_out"],
-                    plain["false_accept"], plain["table"],
-                )  # fmt: skip
-            if model.method not in METHODS or model.ratings.votes.shape != (len(plain["raters"]), len(model.values)):
-                raise ValueError
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError("is damaged, or is no model; make one with `mien curate train`") from error
+    with stored_arrays(path, otherwise="is no model; make one with `mien curate train`") as file:
+        plain = json.loads(file["settings"].tobytes())
+        check_version(plain["version"], VERSION)
+        model = Model(
+            plain["method"], Scaler(tuple(plain["names"]), file["mean"], file["factors"]), plain["ids"],
+            file["values"], Ratings(tuple(plain["raters"]), file["votes"], file["random"]),
+            {name[8:]: file[name] for name in file if name.startswith("learned_")}, file["held_out"],
+            plain["false_accept"], plain["table"],
+        )  # fmt: skip
+        if model.method not in METHODS or model.ratings.votes.shape != (len(plain["raters"]), len(model.values)):
+            raise ValueError
     return model

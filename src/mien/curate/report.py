@@ -11,7 +11,7 @@ from mien.curate.verdicts import VERDICTS, Judged
 from mien.errors import MienError
 from mien.face.fit import fit_photo
 from mien.face.photos import photo_files, read_photo
-from mien.face.resting import LONDON, photo_proportions
+from mien.face.resting import LONDON, look_of, photo_proportions
 from mien.media import encode_image, shrunk
 from mien.tables import read_rows
 from mien.web.document import Section, document
@@ -98,7 +98,7 @@ class _Pictures:
         if look is None:
             try:
                 score = float(LONDON.score(photo_proportions(fit_photo(image))))
-                look = "angry" if score <= -1 else "sad" if score >= 1 else ""
+                look = look_of(score)
             except MienError:
                 look = ""
         if (ratio := max(image.shape) / 256) > 1:

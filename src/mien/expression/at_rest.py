@@ -18,13 +18,12 @@ from mien.errors import InputError, about, warn
 from mien.expression.rest_measure import Measurer, is_head
 from mien.face.landmark_file import read_landmarks
 from mien.face.photos import ENDINGS, photo_files
-from mien.face.resting import LONDON, MEASURES, Population
+from mien.face.resting import LONDON, MEASURES, Population, look_of
 from mien.files import PathLike
 from mien.journal import Journal
 from mien.tables import read_rows
 
 COLUMNS = ("file", "score", "percentile", "looks", "reason", *MEASURES, "note", "error")
-MARKED = 1  # the score from which a face is said to look angry or sad
 NOTABLE = 0.5  # the deviation from which a proportion is given as a reason
 
 Row = dict[str, Any]
@@ -126,7 +125,7 @@ def _scored(measured: Row, population: Population) -> Row:
         return row
     measures = np.array([row[name] for name in MEASURES])
     score = round(float(population.score(measures)), 2) + 0.0
-    looks = "angry" if score <= -MARKED else "sad" if score >= MARKED else "neither"
+    looks = look_of(score)
     percentile = round(100 * NormalDist().cdf(score))
     return row | {"score": score, "percentile": percentile, "looks": looks, "reason": _reason(measures, population)}
 

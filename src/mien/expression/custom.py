@@ -4,7 +4,6 @@ It is stored as its training data and settings, and fitted again when loaded.
 """
 
 import io
-import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,9 +12,9 @@ from scipy.linalg import solve
 from scipy.special import softmax
 
 from mien.arrays import Array
-from mien.errors import InputError, about
 from mien.expression import features, network
-from mien.files import PathLike, read_bytes
+from mien.files import PathLike
+from mien.stored import check_version, stored_arrays
 
 VERSION = 1
 MOST_PHOTOS = 8000
@@ -76,22 +75,16 @@ class Custom:
 
 
 def load_custom(path: PathLike) -> Custom:
-    with about(path):
-        try:
-            with np.load(io.BytesIO(read_bytes(path)), allow_pickle=False) as file:
-                if file["version"] > VERSION or file["features"] > features.VERSION:
-                    raise InputError("is from a later version of mien; upgrade to use it")
-                if sum(entry.file_size for entry in file.zip.infolist()) > 200 << 20:
-                    raise ValueError
-                model = Custom(
-                    file["examples"], file["answers"], *(tuple(file[k].tolist()) for k in ("units", "categories"))
-                )
-            shapes = (
-                (count := len(model.answers), 2, len(network.weights()["mean"])),
-                (count, len(model.units + model.categories)),
-            )
-            if (model.examples.shape, model.answers.shape) != shapes or not np.isfinite(model.examples).all():
-                raise ValueError
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError("is damaged, or is no model; make one with `mien expression train`") from error
+    with stored_arrays(path, otherwise="is no model; make one with `mien expression train`") as file:
+        check_version(file["version"], VERSION)
+        check_version(file["features"], features.VERSION)
+        model = Custom(file["examples"], file["answers"], *(tuple(file[k].tolist()) for k in ("units", "categories")))
+        count, labels = len(model.answers), len(model.units) + len(model.categories)
+        shapes = (count, 2, len(network.weights()["mean"])), (count, labels)
+        if (
+            (model.examples.shape, model.answers.shape) != shapes
+            or not 0 < count <= MOST_PHOTOS
+            or not np.isfinite(model.examples).all()
+        ):
+            raise ValueError
     return model

@@ -8,12 +8,12 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import load
 from mien.errors import MienError
-from mien.expression.at_rest import COLUMNS, MARKED, Row, Survey
+from mien.expression.at_rest import COLUMNS, Row, Survey
 from mien.expression.pose_sheet import close_up, close_up_camera
 from mien.expression.rest_measure import Measurer, is_head
 from mien.face.fit import fit_photo
 from mien.face.networks import cut
-from mien.face.resting import DENSE, MEASURES, Population
+from mien.face.resting import DENSE, MARKED, MEASURES, Population
 from mien.geometry.measure import transform
 from mien.media import encode_image, to_bytes
 from mien.render import Scene

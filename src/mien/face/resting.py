@@ -19,6 +19,8 @@ from mien.geometry.measure import lengths
 MEASURES = ("brow_to_mouth", "height_to_width")
 FEWEST = 10  # faces in a population
 
+MARKED = 1  # the score from which a face is said to look angry or sad
+
 
 class Sites(NamedTuple):
     """Each is the mean of the landmarks with these numbers."""
@@ -104,3 +106,7 @@ def photo_terms(fit: Fit) -> Array:
     fitted = fit.model.dense["colour"].on(fit.model.shape(fit.identity))
     yaw, pitch = np.radians([fit.yaw, fit.pitch])
     return np.r_[1, proportions(marked), proportions(fitted), pitch, pitch**2, yaw**2]
+
+
+def look_of(score: float) -> str:
+    return "angry" if score <= -MARKED else "sad" if score >= MARKED else "neither"
