@@ -15,7 +15,7 @@ from mien.files import MAX_BYTES, PathLike, read_bytes
 
 @contextmanager
 def stored_arrays(path: PathLike, *, otherwise: str) -> Iterator[Mapping[str, Array]]:
-    """A file's arrays by name. A missing name or a `ValueError` in the block says that it is damaged, or `otherwise`."""
+    """A file's arrays by name. A missing name or a `ValueError` in the block means it is damaged, or `otherwise`."""
     with about(path):
         try:
             with np.load(io.BytesIO(read_bytes(path)), allow_pickle=False) as file:
