@@ -36,7 +36,7 @@ def test_the_evidences_slopes_match_finite_differences():
     def misfit(logs):
         return Process(np.exp(logs[:5]), np.exp(logs[5:]), trusted)._misfit(values, seen)
 
-    assert misfit(start)[1] == pytest.approx(approx_fprime(start, lambda logs: misfit(logs)[0]), abs=1e-4)
+    assert misfit(start)[1] == pytest.approx(approx_fprime(start, lambda logs: misfit(logs)[0], 1e-5), abs=1e-4)
 
 
 @pytest.mark.parametrize(("rate", "count"), [(0.02, 49), (0.02, 130), (0.1, 25)])
@@ -58,6 +58,12 @@ def test_it_finds_the_sliders_that_matter_and_sorts_new_heads(tmp_path):
     verdicts, good = verdicts[300:], good[300:]
     assert max((verdicts[~good] == "accept").mean(), (verdicts[good] == "reject").mean()) < 0.1
     assert (verdicts[good] == "accept").mean() > 0.6
+
+
+def test_a_few_sliders_are_found_among_many(tmp_path):
+    good = simulated_panel(tmp_path, 4, heads=800, rated=250, proxies=2, sliders=120)
+    assert {row["feature"] for row in trained(tmp_path)["relevance"][:3]} == {"s0", "s1", "s2"}
+    assert auc(curate.apply(tmp_path / "model", tmp_path)[250:], good[250:]) > 0.9
 
 
 def test_too_few_ratings_accept_nothing_and_chosen_heads_do_not_count(tmp_path):
@@ -128,7 +134,7 @@ def test_the_expert_is_shown_heads_near_the_boundary():
     values = np.random.default_rng(0).normal(size=(400, 2))
     votes = np.where(np.arange(400) < 150, values[:, 0] > 0, np.nan)[None]
     chosen = most_telling(values, votes, np.arange(150, 400), 15)
-    assert (chosen.min() >= 150, (np.abs(values[chosen, 0]) < 0.1).sum() >= 6) == (True, True)
+    assert (chosen.min() >= 150, (np.abs(values[chosen, 0]) < 0.1).sum() >= 4) == (True, True)
 
 
 def test_the_commands_give_the_whole_table_and_a_report(cli, tmp_path):

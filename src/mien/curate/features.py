@@ -1,5 +1,6 @@
 """What describes each head: a table of sliders, or a folder of meshes with one topology."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,8 @@ def read_features(path: PathLike) -> Features:
 def _table(path: Path) -> Features:
     rows = read_rows(path, first_column=ID_COLUMNS)
     names = tuple(n for n in dict.fromkeys(n for row in rows for n in row.cells) if n not in ("", "id"))
+    # A column in which no cell is a number holds remarks.
+    names = tuple(n for n in names if any(re.fullmatch(r"[-−+.,\deE]*\d[.,]?", row.cells.get(n, "")) for row in rows))
     if not rows or not 0 < len(names) <= MOST_FEATURES:
         raise InputError(f"needs a row for each head, with its id and 1 to {MOST_FEATURES:,} columns of numbers")
     return Features(

@@ -40,9 +40,26 @@ def observed(votes: Array, trusted: Array) -> Observed:
     return Observed(np.r_[own, rated], values, np.r_[0 * own, counts[rated]])
 
 
+def _telling(values: Array, seen: Observed) -> Array:
+    """(D,) the features whose value or square goes with the ratings beyond what the best of so many would by chance."""
+    heads, which = np.unique(seen.head, return_inverse=True)
+
+    def standard(columns: Array) -> Array:
+        return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-12)
+
+    points, ratings = standard(values[heads]), standard(np.bincount(which, seen.value) / np.bincount(which))
+    chi_squared = ((ratings @ points) ** 2 + (ratings @ standard(points**2)) ** 2) / len(heads)
+    return chi_squared > 2 * np.log(values.shape[1] / 0.2)
+
+
 def _kernel(a: Array, b: Array, weights: Array) -> Array:
-    a, b = a * np.sqrt(weights), b * np.sqrt(weights)
-    return np.exp(2 * a @ b.T - (a * a).sum(axis=1)[:, None] - (b * b).sum(axis=1))
+    """Matérn's roughest. On real raters it ranks heads better than the Gaussian kernel."""
+    return np.exp(-_distances(a, b, weights))
+
+
+def _distances(a: Array, b: Array, weights: Array) -> Array:
+    a, b = a * np.sqrt(2 * weights), b * np.sqrt(2 * weights)
+    return np.sqrt(np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0) + 1e-8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +90,12 @@ class Process:
             pulls = np.r_[common / FREEDOM, 4 * own / (3 + own**2) / OWN_FREEDOM]
             return misfit + prior, np.r_[slopes[:5], slopes[5:].sum(), slopes[5:]] + pulls
 
-        start = np.zeros(len(first) + 1)
-        if not steps:
-            return at(start)
-        options = {"maxiter": steps, "ftol": 1e-4}
-        return at(minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(-6, 6)] * len(start), options=options).x)
+        # Among a hundred features, the slope towards the few that matter is too faint to follow from the middle.
+        even, telling = np.zeros(len(first) + 1), _telling(values, seen)
+        starts = [even, np.r_[even[:6], telling * np.log(len(telling))]][: 1 + int(telling.any())]
+        bounds, options = [(-8, 8)] * len(even), {"maxiter": steps, "ftol": 1e-4}
+        fits = (minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options) for start in starts)
+        return at(min(fits, key=lambda fit: fit.fun).x)
 
     def _parts(self, values: Array, seen: Observed) -> tuple[Array, list[Array]]:
         """The covariance, and its three full parts."""
@@ -101,6 +119,7 @@ class Process:
         duals, points, proxy = inverse @ seen.value, values[seen.head], seen.raters > 0
         surprise = (inverse - np.outer(duals, duals)) / 2
         alone, smooth = surprise.diagonal() / np.maximum(seen.raters, 1), surprise * (parts[0] + parts[2])
+        smooth /= _distances(points, points, self.weights)
         by_weights = 2 * self.weights * ((points * (smooth @ points)).sum(axis=0) - smooth.sum(axis=1) @ points**2)
         by_noise = self.variances[3:] * (alone[~proxy].sum(), alone[proxy].sum())
         slopes = np.r_[[np.vdot(surprise, part) for part in parts], by_noise, by_weights]

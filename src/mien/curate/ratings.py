@@ -1,6 +1,7 @@
 """Tables of `rater,id,accept`."""
 
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Ratings:
 
 def key_of_name(text: str) -> str:
     """Spreadsheets drop an id's leading zeros, and people vary their names' case."""
-    return text.lstrip("0") or "0" if text.isdecimal() else text.removeprefix("'").casefold()
+    return text.lstrip("0") or "0" if text.isdecimal() else normalize("NFKC", text).removeprefix("'").casefold()
 
 
 def read_ratings(path: PathLike, ids: list[str], expert: str, *, strict: bool = True) -> Ratings:
