@@ -134,7 +134,7 @@ def test_the_expert_is_shown_heads_near_the_boundary():
     values = np.random.default_rng(0).normal(size=(400, 2))
     votes = np.where(np.arange(400) < 150, values[:, 0] > 0, np.nan)[None]
     chosen = most_telling(values, votes, np.arange(150, 400), 15)
-    assert (chosen.min() >= 150, (np.abs(values[chosen, 0]) < 0.1).sum() >= 4) == (True, True)
+    assert (chosen.min() >= 150, np.median(np.abs(values[chosen, 0])) < 0.25) == (True, True)
 
 
 def test_the_commands_give_the_whole_table_and_a_report(cli, tmp_path):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
+from scipy.special import ndtr
 
 from mien.arrays import Array
 from mien.curate.ratings import agreement
@@ -97,6 +98,10 @@ class Process:
         fits = (minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options) for start in starts)
         return at(min(fits, key=lambda fit: fit.fun).x)
 
+    def likeness(self, values: Array) -> Array:
+        """(N, N) from 0 to 1."""
+        return _kernel(values, values, self.weights)
+
     def _parts(self, values: Array, seen: Observed) -> tuple[Array, list[Array]]:
         """The covariance, and its three full parts."""
         proxy, (taste, look, own, noise, proxy_noise) = seen.raters > 0, self.variances
@@ -126,7 +131,7 @@ class Process:
         return float(seen.value @ duals / 2 + np.log(factor.diagonal()).sum()), slopes
 
     def predict(self, values: Array, votes: Array, heads: Array, *, doubt: bool = False) -> Array:
-        """The expert's expected rating of `heads`, from −1 to 1; or with `doubt`, how unsure its sign is.
+        """The expert's expected rating of `heads`, from −1 to 1; or with `doubt`, the chance of the other sign.
 
         Proxies' ratings of a head count for it. Where there are very many, a block of heads sees only its own.
         """
@@ -140,6 +145,6 @@ class Process:
             mean = cross @ cho_solve(factor, seen.value)
             if doubt:
                 variance = taste + look + own + OFFSET - (cross.T * cho_solve(factor, cross.T)).sum(axis=0)
-                mean = -np.abs(mean) / np.sqrt(np.maximum(variance, 1e-9))
+                mean = ndtr(-np.abs(mean) / np.sqrt(np.maximum(variance, 1e-9)))
             found.append(mean)
         return np.concatenate(found)

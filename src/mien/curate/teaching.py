@@ -10,7 +10,7 @@ _RATED, _CANDIDATES = 250, 1000  # the most that are looked at, so that a page n
 
 
 def most_telling(values: Array, ratings: Array, candidates: Array, count: int) -> Array:
-    """The `candidates` whose verdict is least sure. `ratings` is (R, N) of 1, 0 and NaN, the expert's row first."""
+    """The `candidates` whose verdict would teach most. `ratings` is (R, N) of 1, 0 and NaN, the expert's row first."""
     candidates, rated = np.asarray(candidates, int), np.flatnonzero(np.isfinite(ratings[0]))
     if not len(rated) or not len(candidates) or not np.ptp(values, axis=0).any():
         return candidates[:count]
@@ -20,6 +20,6 @@ def most_telling(values: Array, ratings: Array, candidates: Array, count: int) -
     features = Features([], tuple(map(str, range(values.shape[1]))), values[heads])
     scaled, votes = Scaler.of(features)(features), ratings[:, heads].astype(float)
     process = Process.learned(scaled[: len(rated)], votes[:, : len(rated)], steps=8)
-    return candidates[
-        np.argsort(-process.predict(scaled, votes, np.arange(len(rated), len(heads)), doubt=True))[:count]
-    ]
+    doubts = process.predict(scaled, votes, np.arange(len(rated), len(heads)), doubt=True)
+    # An odd head is in doubt too, but its verdict would say little about any other.
+    return candidates[np.argsort(-doubts * (process.likeness(scaled[len(rated) :]) ** 2).sum(axis=1))[:count]]
