@@ -130,11 +130,19 @@ def test_meshes_serve_as_features(tmp_path):
     assert auc(curate.apply(tmp_path / "m", tmp_path / "meshes", false_reject=0.2)[60:], widths[60:] > 1) > 0.9
 
 
-def test_the_expert_is_shown_heads_near_the_boundary():
-    values = np.random.default_rng(0).normal(size=(400, 2))
-    votes = np.where(np.arange(400) < 150, values[:, 0] > 0, np.nan)[None]
-    chosen = most_telling(values, votes, np.arange(150, 400), 15)
-    assert (chosen.min() >= 150, np.median(np.abs(values[chosen, 0])) < 0.25) == (True, True)
+def test_chosen_heads_teach_more_than_random_ones():
+    def wrong(seed, active):
+        values = np.random.default_rng(seed).normal(size=(700, 6))
+        good, votes = np.hypot(*values[:, :2].T) < 1.2, np.full((1, 700), np.nan)
+        votes[0, :40] = good[:40]
+        for _ in range(8):
+            left = np.flatnonzero(np.isnan(votes[0, :400]))
+            chosen = most_telling(values, votes, left, 10) if active else left[:10]
+            votes[0, chosen] = good[chosen]
+        return ((Process.learned(values, votes).predict(values, votes, np.arange(400, 700)) > 0) != good[400:]).mean()
+
+    chosen, drawn = (np.mean([wrong(seed, active) for seed in range(20)]) for active in (True, False))
+    assert chosen < 0.9 * drawn
 
 
 def test_the_commands_give_the_whole_table_and_a_report(cli, tmp_path):

@@ -47,7 +47,7 @@ def test_the_networks_find_a_face_in_a_wide_picture(surface, face, reach):
 @pytest.mark.parametrize("seed", range(6))
 def test_any_axes_units_and_identity_without_a_texture(seed):
     model, random = mien.head_model(smooth=True), np.random.default_rng(seed)
-    shape = model.shape(model.prior.sample(100 + seed))
+    shape = model.shape(np.random.default_rng(100 + seed).normal(0, 0.25, len(model.identity.names)))
     shape = Rotation.random(rng=random).apply(shape + random.normal(size=3)) * 10 ** random.uniform(-3, 3)
     errors = millimetres(mien.landmarks(mesh_asset(shape, model.triangles)), model.landmarks.on(shape))
     assert errors.mean() < 2.5

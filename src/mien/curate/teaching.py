@@ -21,5 +21,9 @@ def most_telling(values: Array, ratings: Array, candidates: Array, count: int) -
     scaled, votes = Scaler.of(features)(features), ratings[:, heads].astype(float)
     process = Process.learned(scaled[: len(rated)], votes[:, : len(rated)], steps=8)
     doubts = process.predict(scaled, votes, np.arange(len(rated), len(heads)), doubt=True)
-    # An odd head is in doubt too, but its verdict would say little about any other.
-    return candidates[np.argsort(-doubts * (process.likeness(scaled[len(rated) :]) ** 2).sum(axis=1))[:count]]
+    likeness, chosen = process.likeness(scaled[len(rated) :]), list[int]()
+    for _ in range(min(count, len(candidates))):  # a verdict settles the doubts of similar heads too
+        chosen.append(int(doubts.argmax()))
+        doubts = doubts * (1 - likeness[chosen[-1]] ** 2)
+        doubts[chosen] = -1
+    return candidates[chosen]

@@ -8,7 +8,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset.splats.model import Splats
 from mien.budget.splats.loss import SSIM_SHARE, Loss
-from mien.budget.splats.views import Views
+from mien.budget.splats.views import VIEWS, Views
 from mien.jit import portable
 from mien.jit import single as f
 from mien.render.splats import Device, Rasteriser
@@ -49,6 +49,7 @@ class Trainer:
         self._images = [device.upload(image.view(np.uint32)[..., 0]) for image in views.images]
         columns = np.diff([0, SCALE, ROTATION, OPACITY, HARMONICS, HARMONICS + 3, state.parameters.shape[1]])
         rates = np.repeat(list(RATES.values()), columns).astype(np.float32)
+        rates[HARMONICS + 3 :] *= min(len(views.images) / VIEWS, 1) ** 0.5  # they would learn a few views by heart
         self._adam = tuple(map(device.upload, (state.moments, rates, state.widths)))
 
     def step(self) -> None:
