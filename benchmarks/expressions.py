@@ -19,6 +19,7 @@ from mien.expression import network
 from mien.expression.categories import CATEGORIES, category_chances
 from mien.expression.features import features_of
 from mien.expression.units import UNITS, shapes_of
+from mien.stored import network_weights
 
 HELD_OUT, NAMES = Path(__file__).with_name("held-out"), np.array(list(CATEGORIES))
 
@@ -29,9 +30,7 @@ def features(photo):
 
 
 def loaded(name):
-    return {
-        key: v.astype(np.float32) if v.dtype.kind == "f" else v for key, v in np.load(HELD_OUT / f"{name}.npz").items()
-    }
+    return network_weights(HELD_OUT / f"{name}.npz")
 
 
 def ict_takes(seeds):

@@ -12,6 +12,11 @@ PathLike = str | os.PathLike[str]
 MAX_BYTES = 4 << 30
 
 
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    """One path or several, as a list."""
+    return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
+
+
 def read_bytes(path: PathLike) -> bytes:
     """The content of a regular, non-empty file of at most 4 GiB."""
     path = Path(path)

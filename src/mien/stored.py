@@ -26,6 +26,12 @@ def stored_arrays(path: PathLike, *, otherwise: str) -> Iterator[Mapping[str, Ar
             raise InputError(f"is damaged, or {otherwise}") from error
 
 
+def network_weights(path: PathLike) -> dict[str, Array]:
+    """One of our own networks, whose floats are stored at half precision, as float32."""
+    with np.load(path) as file:
+        return {name: file[name].astype(np.float32) if file[name].dtype.kind == "f" else file[name] for name in file}
+
+
 def check_version(found: Array | int, known: int) -> None:
     if found > known:
         raise InputError("is from a later version of mien; upgrade to use it")

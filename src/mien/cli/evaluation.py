@@ -21,7 +21,6 @@ InputRange = Annotated[
 Bgr = Annotated[bool, Option("--bgr", help="The network takes blue first.")]
 NonMated = Annotated[int, Option(metavar="N", help="The most non-mated pairs to write.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Processes to work in. [default: by the cores and the work]")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Resume = Annotated[bool, Option("--resume", help="Keep what an earlier run with these settings finished.")]
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -118,7 +117,7 @@ def synth(
     images: Annotated[bool, Option("--images", help="Store the images even with --recogniser.")] = False,
     non_mated: NonMated = 40_000,
     jobs: Jobs = None,
-    scheduler: Scheduler = None,
+    scheduler: o.Scheduler = None,
     resume: Resume = False,
     report: o.Report = None,
     as_json: o.Json = False,
@@ -157,7 +156,7 @@ def pairs(
     ] = False,
     non_mated: NonMated = 40_000,
     jobs: Jobs = None,
-    scheduler: Scheduler = None,
+    scheduler: o.Scheduler = None,
     resume: Resume = False,
     report: o.Report = None,
     as_json: o.Json = False,

@@ -53,7 +53,7 @@ def optimize(
     symmetric: o.Symmetric = False,
     bake_normals: o.BakeNormals = False,
     jobs: Annotated[int, Option(metavar="N", help="Assets to work on at once.")] = 1,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    scheduler: o.Scheduler = None,
     resume: Annotated[bool, Option("--resume", help="Skip assets whose results are up to date.")] = False,
     as_json: o.Json = False,
     seed: o.Seed = 0,

@@ -53,7 +53,7 @@ def resting(
     ] = None,
     landmarks: o.Landmarks = None,
     jobs: Annotated[int, Option(metavar="N", help="Processes.")] = 1,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    scheduler: o.Scheduler = None,
     resume: Annotated[bool, Option("--resume", help="Keep an earlier run's measures of unchanged files.")] = False,
     report: o.Report = None,
     as_json: o.Json = False,

@@ -1,6 +1,5 @@
 """Whether neutral faces look angry or sad, against a population, and why."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,7 +18,7 @@ from mien.expression.rest_measure import Measurer, is_head
 from mien.face.landmark_file import read_landmarks
 from mien.face.photos import ENDINGS, photo_files
 from mien.face.resting import LONDON, MEASURES, Population, look_of
-from mien.files import PathLike
+from mien.files import PathLike, as_paths
 from mien.journal import Journal
 from mien.tables import read_rows
 
@@ -69,7 +68,7 @@ def survey(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Survey:  # fmt: skip
     """As `resting`. Measures are journalled `beside` an output, and taken from there again with `resume`."""
-    named, sources = _paths(inputs), _paths(() if population is None else population)
+    named, sources = as_paths(inputs), as_paths(() if population is None else population)
     files, tables = _files(named), [path for path in sources if path.suffix.lower() == ".csv"]
     others, tabled = _files([path for path in sources if path not in tables]), list(map(_tabled, tables))
     if landmarks is not None and (len(files) != 1 or not is_head(files[0]) or others):
@@ -88,10 +87,6 @@ def survey(
     files, others = ([f for f in own if f in named or f.resolve() not in textures] for own in (files, others))
     norm = LONDON if population is None else _population([measured[file] for file in others], tabled)
     return Survey([_scored(measured[file], norm) for file in files], norm, measurer)
-
-
-def _paths(given: Paths) -> list[Path]:
-    return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
 def _files(paths: list[Path]) -> list[Path]:

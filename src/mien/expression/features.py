@@ -59,8 +59,7 @@ def _responses(image: Array, points: Array, mirror: Array) -> Array:
     x, y = points[:, :2].mean(axis=0)
     crop = Crop(x, y, 2.1 * float(np.linalg.norm(across)), np.arctan2(across[1], across[0]))
     level = np.log(cv2.cvtColor(cut(image, crop, SIDE), cv2.COLOR_RGB2GRAY) + np.float32(0.06))
-    matrix = crop.matrix(SIDE)
-    places = (points[[POINTS, mirror[POINTS]], :2] - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T - 0.5
+    places = crop.inside(points[np.array([POINTS, mirror[POINTS]])], SIDE) - 0.5
     grids, found = np.array([_GRID, _GRID * (-1, 1)])[:, None], []
     for k in range(_LEVELS):
         taps = (places[:, :, None] / 2**k + grids).astype(np.float32).reshape(-1, len(_GRID), 2)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from mien.arrays import Array
+from mien.stored import network_weights
 
 WEIGHTS = Path(__file__).with_name("units.npz")
 # These carry over too poorly to other heads to be reported. They still count, weakly, towards the categories.
@@ -23,15 +24,14 @@ class Units(NamedTuple):
 
 @cache
 def weights() -> dict[str, Array]:
-    with np.load(WEIGHTS) as file:
-        return {name: file[name].astype(np.float32) if file[name].dtype.kind == "f" else file[name] for name in file}
+    return network_weights(WEIGHTS)
 
 
 def classify(features: Array, baseline: Array | None = None, known: Mapping[str, Array] | None = None) -> Units:
     """`features` is (N, 2, F), and `baseline` (2, F) or as `features`."""
     known = known or weights()
     own = _projected(features, known)
-    change = 0 * own if baseline is None else own - _projected(np.broadcast_to(baseline, features.shape), known)
+    change = 0 * own if baseline is None else own - _projected(baseline.reshape(-1, *features.shape[1:]), known)
     values = np.concatenate([own, change, np.full((*own.shape[:-1], 1), baseline is not None, np.float32)], axis=-1)
     values = _silu(values @ known["matrix0"] + known["bias0"]).mean(axis=-2)  # the two halves meet here
     values = _silu(values @ known["matrix1"] + known["bias1"]) @ known["matrix2"] + known["bias2"]

@@ -87,8 +87,8 @@ class Report:
             found = sight_of(Path(row["file"])).fit.found
         except MienError:  # it has changed since, or needs its landmarks
             return None
-        picture, matrix = to_bytes(cut(found.image, found.crop, _SIDE)), found.crop.matrix(_SIDE)
-        points = (found.points[:, :2] - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+        picture = to_bytes(cut(found.image, found.crop, _SIDE))
+        points = found.crop.inside(found.points, _SIDE)
         present = [name for name in self._units if row[name] >= 0.5]
         for k, unit in enumerate(unit for unit in UNITS if column(unit) in present):
             _mark(picture, points, unit, side=k % 2)

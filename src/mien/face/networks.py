@@ -47,6 +47,11 @@ class Crop:
         linear = np.array([[cos, -sin], [sin, cos]]) * self.side / pixels
         return np.c_[linear, (self.x, self.y) - linear @ (pixels / 2, pixels / 2)]
 
+    def inside(self, points: Array, pixels: int) -> Array:
+        """(..., 2) where the image's `points` lie in a `pixels`-wide copy of the square."""
+        matrix = self.matrix(pixels)
+        return (points[..., :2] - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+
 
 @dataclass(frozen=True)
 class Detection:

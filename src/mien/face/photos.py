@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike as OsPathLike
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, NoFaceError, about
 from mien.face.networks import Crop, Detection, Marks, detect, mark
-from mien.files import PathLike, read_bytes
+from mien.files import PathLike, as_paths, read_bytes
 from mien.media import decode_photo, image_size
 
 ENDINGS = (
@@ -55,7 +54,7 @@ class Found:
 def photo_files(given: PathLike | Iterable[PathLike], *, endings: Sequence[str] = ENDINGS) -> list[Path]:
     """The named files, and the images under the named folders, each once."""
     found: dict[Path, None] = {}
-    for path in map(Path, [given] if isinstance(given, str | OsPathLike) else given):
+    for path in as_paths(given):
         inside = [file for file in path.rglob("*") if file.suffix.lower() in endings and _is_plain(file, path)]
         if path.is_dir() and not inside:
             raise InputError(f"{path}: holds no files to read; they end in {', '.join(endings)}")

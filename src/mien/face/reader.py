@@ -14,6 +14,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.geometry.align import scale_of, similarity
+from mien.stored import network_weights
 
 WEIGHTS = Path(__file__).with_name("reader.npz")
 IDENTITY_MODES = 30
@@ -31,8 +32,7 @@ class Reading(NamedTuple):
 
 @cache
 def weights() -> dict[str, Array]:
-    with np.load(WEIGHTS) as file:
-        return {name: file[name].astype(np.float32) if file[name].dtype.kind == "f" else file[name] for name in file}
+    return network_weights(WEIGHTS)
 
 
 def straightened(seen: Array, known: Mapping[str, Array]) -> tuple[Array, Array, float]:

@@ -5,14 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from os import PathLike as OsPathLike
 from pathlib import Path
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
-from mien.files import PathLike
+from mien.files import PathLike, as_paths
 from mien.study.codes import REFERENCE
 from mien.tables import Row, key_of, read_rows
 
@@ -85,7 +84,7 @@ TrialsLike = Trials | PathLike | Sequence[PathLike]
 
 
 def paths_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
-    paths = [Path(given)] if isinstance(given, str | OsPathLike) else list(map(Path, given))
+    paths = as_paths(given)
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError("name each table once")
     return paths
