@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from mien import curate as curate
     from mien import expression as expression
     from mien import quality as quality
+    from mien import shape as shape
     from mien import study as study
     from mien.asset import Asset as Asset
     from mien.asset import Part as Part
@@ -54,4 +55,4 @@ _HOMES = {
     "perception.painted": ("save_saliency",),
     "perception.spread": ("saliency",),
 }
-__getattr__, __dir__ = lazy_names(__name__, _HOMES, groups=("curate", "expression", "quality", "study"))
+__getattr__, __dir__ = lazy_names(__name__, _HOMES, groups=("curate", "expression", "quality", "shape", "study"))

@@ -1,0 +1,45 @@
+"""Principal components of many long vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from mien.arrays import Array
+from mien.errors import InputError
+
+_FAINTEST = 1e-4  # a mode's spread against the first one's; fainter ones are rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    mean: Array  # (...) one sample's shape
+    axes: Array  # (K, ...) each of length 1, and with its largest entry positive
+    spreads: Array  # (K,) the samples' standard deviation along each
+    variance: float  # of the samples, in all
+
+    def encode(self, samples: Array) -> Array:
+        """(N, K) coordinates, in standard deviations."""
+        return (samples - self.mean).reshape(len(samples), -1) @ self.axes.reshape(len(self.axes), -1).T / self.spreads
+
+    def decode(self, codes: Array) -> Array:
+        return self.mean + np.tensordot((codes * self.spreads).astype(self.axes.dtype), self.axes, 1)
+
+
+def principal_modes(samples: Array, count: int) -> Modes:
+    """The `count` strongest modes of (N, ...) samples, or as many as they have."""
+    mean = samples.mean(axis=0, dtype=float).astype(samples.dtype)
+    rows = (samples - mean).reshape(len(samples), -1)
+    wide = rows.shape[1] > len(rows)
+    products = (rows @ rows.T if wide else rows.T @ rows).astype(float)
+    if not products.any():
+        raise InputError("the shapes do not differ; give two or more that do")
+    count = min(count, len(products))
+    squares, vectors = eigh(products, subset_by_index=(len(products) - count, len(products) - 1))
+    floor = max(_FAINTEST**2, 10 * np.finfo(samples.dtype).eps)
+    kept = np.flatnonzero(squares > floor * squares[-1])[::-1]
+    axes = vectors[:, kept].T.astype(rows.dtype)
+    axes = axes @ rows / np.sqrt(squares[kept, None]).astype(rows.dtype) if wide else axes
+    axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+    spreads, variance = np.sqrt(squares[kept] / (len(rows) - 1)), float(np.trace(products)) / (len(rows) - 1)
+    return Modes(mean, axes.reshape(-1, *mean.shape), spreads, variance)

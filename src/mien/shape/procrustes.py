@@ -1,0 +1,39 @@
+"""Generalised Procrustes alignment (Gower 1975) of many shapes at once, in two or three dimensions."""
+
+import numpy as np
+
+from mien.arrays import Array
+
+_ROUNDS = 30
+
+
+def centroid_sizes(points: Array) -> Array:
+    """(N,) each shape's root mean square distance from its centre."""
+    return np.array([np.sqrt(shape.var(axis=0, dtype=float).sum()) for shape in points])
+
+
+def onto(points: Array, mean: Array, *, scale: bool) -> Array:
+    """(N, V, D) shapes turned and shifted to lie closest to `mean`, and with `scale` given its size. Never mirrored."""
+    centre = mean.mean(axis=0)
+    moved = points - points.mean(axis=1, keepdims=True, dtype=float).astype(points.dtype)
+    left, _, right = np.linalg.svd((moved.transpose(0, 2, 1) @ (mean - centre).astype(points.dtype)).astype(float))
+    left[..., -1] *= np.sign(np.linalg.det(left @ right))[:, None]
+    turns = left @ right
+    if scale:
+        turns *= (centroid_sizes(mean[None]) / centroid_sizes(points))[:, None, None]
+    moved = moved @ turns.astype(points.dtype)
+    moved += centre.astype(points.dtype)
+    return moved
+
+
+def consensus(points: Array, *, scale: bool) -> Array:
+    """(V, D) the mean of the aligned shapes. It lies as the first one does, and has their mean size."""
+    mean, size = points[0].astype(float), centroid_sizes(points).mean()
+    for _ in range(_ROUNDS):
+        before, mean = mean, onto(points, mean, scale=scale).mean(axis=0, dtype=float)
+        if scale:
+            centre = mean.mean(axis=0)
+            mean = centre + (mean - centre) * size / centroid_sizes(mean[None])[0]
+        if np.abs(mean - before).max() < 1e-5 * size:
+            break
+    return mean
