@@ -1,0 +1,126 @@
+"""A trained autoencoder, and its file."""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.errors import InputError, about, needs_extra
+from mien.files import PathLike, write_files
+from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, Level
+from mien.stored import check_version, stored_arrays
+
+if TYPE_CHECKING:
+    from mien.shape.autoencoder.network import Autoencoder
+
+KIND, VERSION = "mien shape model", 1
+
+
+class Frame(NamedTuple):
+    """What leads from millimetres to the network's numbers and back. The plain network has no linear path: M is 0."""
+
+    mean: Array  # (V, 3)
+    spread: Array  # (V, 3) the unit of the spiral encoder's input
+    unit: Array  # (V, 3) the unit of the spiral decoder's output
+    readers: Array  # (M, 3V) the linear path: a shape's codes are its products with these,
+    writers: Array  # (M, 3V) and each code adds one of these
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeModel:
+    ids: list[str]
+    latents: Array  # (N, K) of all the meshes that training was given
+    held_out: Array  # (N,) those that had no part in training, nor in choosing its best epoch
+    supervised: bool  # whether attributes entered training
+    triangles: Array  # (T, 3)
+    frame: Frame
+    levels: list[Level]
+    parameters: Array  # the spiral layers', as one vector
+    file: Path | None = None
+
+    @property
+    def mean(self) -> Array:
+        """(V, 3) the mean shape, in millimetres."""
+        return self.frame.mean
+
+    def encode(self, points: Array) -> Array:
+        """(M, K) for (M, V, 3) shapes in millimetres that are aligned with `mean`."""
+        points = _rows(points, self.mean.shape, "shapes")
+        return self._network.latents_of(points)
+
+    def decode(self, latents: Array) -> Array:
+        """(M, V, 3) shapes in millimetres for (M, K) latents."""
+        latents = _rows(latents, self.latents.shape[1:], "latents")
+        return self._network.shapes_of(latents)
+
+    @cached_property
+    def _network(self) -> "Autoencoder":
+        with needs_extra("learn"):
+            from mien.shape.autoencoder.network import restored
+        with about(self.file):
+            return restored(self.levels, self.frame, self.latents.shape[1], self.parameters)
+
+    def to_bytes(self) -> bytes:
+        arrays = {name: getattr(self, name) for name in ("ids", "latents", "held_out", "supervised", "triangles")}
+        arrays |= {"kind": KIND, "version": VERSION, "parameters": self.parameters, **self.frame._asdict()}
+        for depth, level in enumerate(self.levels):
+            arrays |= {f"{name}{depth}": array for name, array in level._asdict().items()}
+        np.savez(buffer := io.BytesIO(), **arrays)
+        return buffer.getvalue()
+
+    def save(self, path: PathLike) -> None:
+        write_files({Path(path): self.to_bytes()})
+
+
+def load_model(path: PathLike) -> ShapeModel:
+    """A file of `mien shape train`, whatever its name's ending."""
+    with stored_arrays(path, otherwise="is no model of `mien shape train`; train it again") as stored:
+        if stored["kind"] != KIND:
+            raise ValueError
+        check_version(stored["version"], VERSION)
+        model = ShapeModel(
+            ids=[str(name) for name in stored["ids"]],
+            latents=stored["latents"],
+            held_out=stored["held_out"],
+            supervised=bool(stored["supervised"]),
+            triangles=stored["triangles"],
+            frame=Frame(*(stored[name] for name in Frame._fields)),
+            levels=[Level(*(stored[f"{name}{depth}"] for name in Level._fields)) for depth in range(DEPTH)],
+            parameters=stored["parameters"],
+            file=Path(path),
+        )
+        _check(model)
+    return model
+
+
+def _rows(given: Array, shape: tuple[int, ...], what: str) -> Array:
+    rows = np.asarray(given, np.float32)
+    if rows.shape[1:] != shape or not np.isfinite(rows).all():
+        raise InputError(f"the {what} must be finite and of shape (M, {', '.join(map(str, shape))}), not {rows.shape}")
+    return rows
+
+
+def _check(model: ShapeModel) -> None:
+    """Raises `ValueError` unless the arrays fit together."""
+    (people, latent), count, frame = model.latents.shape, len(model.mean), model.frame
+    sound = [
+        len(model.ids) == people and model.held_out.shape == (people,) and model.held_out.dtype == bool,
+        frame.mean.shape == frame.spread.shape == frame.unit.shape == (count, 3) and (frame.spread > 0).all(),
+        frame.readers.shape == frame.writers.shape in ((0, 3 * count), (latent, 3 * count)),
+        all(np.isfinite(array).all() for array in (model.latents, model.parameters, *frame)),
+        _indexes(model.triangles, (len(model.triangles), 3), count),
+    ]
+    for spirals, kept, corners, weights in model.levels:
+        sound += [_indexes(spirals, (count, LENGTH), count), _indexes(kept, (len(kept),), count)]
+        sound += [_indexes(corners, (count, 3), len(kept)), weights.shape == (count, 3) and np.isfinite(weights).all()]
+        count = len(kept)
+    if not all(sound):
+        raise ValueError
+
+
+def _indexes(array: Array, shape: tuple[int, ...], count: int) -> bool:
+    return array.shape == shape and array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < count
