@@ -51,7 +51,7 @@ class Table:
 
     def id_columns(self) -> list[str]:
         """The columns whose names suggest that they name the rows, and then the first."""
-        return [*(name for name in ID_COLUMNS if name in self.names), *self.names[:1]]
+        return [*(name for name in self.names if name in ID_COLUMNS or name.endswith("_id")), *self.names[:1]]
 
     def numbers(self, names: Sequence[str], *, missing: bool = False) -> "Array":
         """(rows, names). With `missing`, a cell that is empty, NA or the like is NaN, and not an error."""
@@ -153,10 +153,17 @@ def encode_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> 
 
 def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    clean = _unguarded if "'" in text else str.strip
     try:
-        yield from ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+        yield from ((reader.line_num, list(map(clean, cells))) for cells in reader)
     except csv.Error as error:
         raise InputError(f"line {reader.line_num} is not valid CSV ({error})") from error
+
+
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that `csv_line` adds."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def _width(text: str, separator: str) -> int:

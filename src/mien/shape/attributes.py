@@ -11,7 +11,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.files import PathLike
-from mien.tables import Table, is_missing, is_number, key_of, read_table
+from mien.tables import ID_COLUMNS, Table, is_missing, is_number, key_of, read_table
 
 MOST_CATEGORIES = 20
 
@@ -39,19 +39,24 @@ class Attributes:
         return np.isfinite(np.c_[self.target.values, self.bias_values]).all(axis=1)
 
 
+def names_in(given: str | Sequence[str]) -> list[str]:
+    """A list as it is, or one text parted at its commas."""
+    return [name.strip() for name in re.split("[,;]", given) if name.strip()] if isinstance(given, str) else list(given)
+
+
 def read_attributes(
-    path: PathLike, ids: Sequence[str] | int, *, target: str, bias: str | Sequence[str] = ()
+    path: PathLike, ids: Sequence[str] | int | None, *, target: str, bias: str | Sequence[str] = ()
 ) -> Attributes:
-    """A row for each of `ids`; or, if that is only a count, the table's rows in order.
+    """A row for each of `ids`; or, if that is only a count or None, the table's rows in order.
 
     `target` and each bias name a column. `column=value` sets one category against all the others.
     """
-    biases = [name.strip() for name in re.split("[,;]", bias) if name.strip()] if isinstance(bias, str) else list(bias)
+    biases = names_in(bias)
     if len({key_of(name) for name in (target, *biases)}) <= len(biases):
         raise InputError("an attribute is named twice among the target and the biases")
     with about(path):
         table = read_table(path)
-        rows = _rows_of(table, ids)
+        rows = _rows_of(table, len(table) if ids is None else ids)
         first, *others = (_attribute(table, rows, name) for name in (target, *biases))
         if first.values.shape[1] > 1:
             raise InputError(
@@ -67,9 +72,12 @@ def _rows_of(table: Table, ids: Sequence[str] | int) -> Array:
         if len(table) != ids:
             raise InputError(f"has {len(table):,} rows for {ids:,} shapes; give both tables a column named id")
         return np.arange(ids)
+    columns = [table.column(name) for name in table.id_columns()]
+    if table.names[0] not in ID_COLUMNS and len(set(first := columns[-1])) < len(first) and all(map(is_number, first)):
+        columns[-1] = []  # ages, say, would match some numbered ids
     # The ids' own spelling comes first. Spreadsheets drop leading zeros, and people add paths and endings.
     for spelling in (str, _plain_id):
-        found = max((_matched(table.column(name), ids, spelling) for name in table.id_columns()), key=_count)
+        found = max((_matched(cells, ids, spelling) for cells in columns), key=_count)
         if _count(found) == len(ids):
             break
     if not _count(found):

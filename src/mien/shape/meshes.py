@@ -42,8 +42,7 @@ def read_meshes(
     progress: Callable[[int, int], None] | None = None,
 ) -> Meshes:
     """`rigid` keeps each head's size, `similarity` removes it, and `none` trusts the files' own alignment."""
-    if align not in ALIGNMENTS:
-        raise InputError(f"there is no alignment {align!r}; use one of {', '.join(ALIGNMENTS)}")
+    check_alignment(align)
     unit_of(1, units)
     series = read_series(photo_files(inputs, endings=tuple(READERS)), jobs=jobs, scheduler=scheduler, progress=progress)
     sizes = centroid_sizes(series.points)
@@ -62,6 +61,11 @@ def read_meshes(
         upright = transform(frame, points[usual] / factors[usual]) * factors[usual]
         points = onto(points, onto(mean[None], upright, scale=False)[0], scale=align == "similarity")
     return Meshes(file_ids(series.files), series.files, points, series.triangles, sizes * factors, series.failed)
+
+
+def check_alignment(align: str) -> None:
+    if align not in ALIGNMENTS:
+        raise InputError(f"there is no alignment {align!r}; use one of {', '.join(ALIGNMENTS)}")
 
 
 def file_ids(files: list[Path]) -> list[str]:

@@ -13,7 +13,8 @@ from mien.render import Camera, Scene, orbit
 from mien.render.scene import Light
 
 CLAY = (0.82, 0.8, 0.78)
-LIGHT = Light(((0.4, 0.5, 0.8, 0.62), (-0.6, -0.2, 0.7, 0.22)), ambient=0.14, gloss=0.03)  # soft, so that colours read true
+# Soft, so that colours read true.
+LIGHT = Light(((0.4, 0.5, 0.8, 0.62), (-0.6, -0.2, 0.7, 0.22)), ambient=0.14, gloss=0.03)
 
 
 class Studio:

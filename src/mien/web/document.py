@@ -21,8 +21,12 @@ class Section:
     wide: bool = False  # the gallery's pictures are twice as wide as high
 
 
-def document(title: str, summary: str, sections: Sequence[Section]) -> bytes:
-    return render_page("document.html", title=title, summary=summary, sections=list(map(_filled, sections)))
+def document(
+    title: str, summary: str, sections: Sequence[Section], *, sliders: Mapping[str, Any] | None = None
+) -> bytes:
+    """`sliders` are shapes to move and turn above the sections, as sliders.js reads them."""
+    content = {"title": title, "summary": summary, "sections": list(map(_filled, sections))}
+    return render_page("sliders.html" if sliders else "document.html", sliders=sliders, **content)
 
 
 def _filled(section: Section) -> dict[str, Any]:

@@ -62,3 +62,18 @@ function useView(program, { turn, centre, extent, mode }) {
   gl.uniform3fv(uniform("extent"), extent);
   gl.uniform1i(uniform("saliency"), mode === "saliency");
 }
+
+// Calls `turn` with radians of yaw and pitch for drags and arrow keys. `more` gives further keys their actions.
+function turnable(canvas, turn, more = {}) {
+  const keys = {
+    ArrowLeft: () => turn(-0.15, 0), ArrowRight: () => turn(0.15, 0), ArrowUp: () => turn(0, -0.15),
+    ArrowDown: () => turn(0, 0.15), ...more,
+  };
+  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
+  canvas.onpointermove = (event) => event.buttons && turn(event.movementX / 120, event.movementY / 120);
+  canvas.onkeydown = (event) => {
+    if (!keys[event.key] || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    keys[event.key]();
+  };
+}

@@ -46,19 +46,9 @@ function addPanel() {
   const canvas = figure.appendChild(document.createElement("canvas"));
   figure.appendChild(document.createElement("figcaption"));
   canvas.tabIndex = 0;
-  const turn = (x, y) => update({ yaw: state.yaw + x, pitch: state.pitch + y });
   const zoom = (factor) => update({ zoom: state.zoom * factor });
-  const keys = {
-    ArrowLeft: () => turn(-0.15, 0), ArrowRight: () => turn(0.15, 0), ArrowUp: () => turn(0, -0.15),
-    ArrowDown: () => turn(0, 0.15), "+": () => zoom(1.2), "=": () => zoom(1.2), "-": () => zoom(1 / 1.2),
-  };
-  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
-  canvas.onpointermove = (event) => event.buttons && turn(event.movementX / 120, event.movementY / 120);
-  canvas.onkeydown = (event) => {
-    if (!keys[event.key] || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    keys[event.key]();
-  };
+  const zooms = { "+": () => zoom(1.2), "=": () => zoom(1.2), "-": () => zoom(1 / 1.2) };
+  turnable(canvas, (x, y) => update({ yaw: state.yaw + x, pitch: state.pitch + y }), zooms);
   canvas.onwheel = (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
