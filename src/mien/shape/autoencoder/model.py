@@ -34,6 +34,7 @@ class Frame(NamedTuple):
 class ShapeModel:
     ids: list[str]
     latents: Array  # (N, K) of all the meshes that training was given
+    pca_latents: Array  # (N, K) the same meshes' principal components, also fitted without the held-out ones
     held_out: Array  # (N,) those that had no part in training, nor in choosing its best epoch
     supervised: bool  # whether attributes entered training
     triangles: Array  # (T, 3)
@@ -65,8 +66,9 @@ class ShapeModel:
             return restored(self.levels, self.frame, self.latents.shape[1], self.parameters)
 
     def to_bytes(self) -> bytes:
-        arrays = {name: getattr(self, name) for name in ("ids", "latents", "held_out", "supervised", "triangles")}
-        arrays |= {"kind": KIND, "version": VERSION, "parameters": self.parameters, **self.frame._asdict()}
+        names = "ids", "latents", "pca_latents", "held_out", "supervised", "triangles", "parameters"
+        arrays = {"kind": KIND, "version": VERSION, **{name: getattr(self, name) for name in names}}
+        arrays |= self.frame._asdict()
         for depth, level in enumerate(self.levels):
             arrays |= {f"{name}{depth}": array for name, array in level._asdict().items()}
         np.savez(buffer := io.BytesIO(), **arrays)
@@ -85,6 +87,7 @@ def load_model(path: PathLike) -> ShapeModel:
         model = ShapeModel(
             ids=[str(name) for name in stored["ids"]],
             latents=stored["latents"],
+            pca_latents=stored["pca_latents"],
             held_out=stored["held_out"],
             supervised=bool(stored["supervised"]),
             triangles=stored["triangles"],
@@ -111,7 +114,8 @@ def _check(model: ShapeModel) -> None:
         len(model.ids) == people and model.held_out.shape == (people,) and model.held_out.dtype == bool,
         frame.mean.shape == frame.spread.shape == frame.unit.shape == (count, 3) and (frame.spread > 0).all(),
         frame.readers.shape == frame.writers.shape in ((0, 3 * count), (latent, 3 * count)),
-        all(np.isfinite(array).all() for array in (model.latents, model.parameters, *frame)),
+        all(np.isfinite(array).all() for array in (model.latents, model.pca_latents, model.parameters, *frame)),
+        model.pca_latents.shape == (people, latent),
         _indexes(model.triangles, (len(model.triangles), 3), count),
     ]
     for spirals, kept, corners, weights in model.levels:

@@ -29,11 +29,17 @@ class SpiralNet(nn.Module):
         self.ups = nn.ModuleList(map(Up, levels[::-1], (CHANNELS[-1], *CHANNELS[:1:-1]), CHANNELS[:0:-1]))
         self.out = Out(levels[0], CHANNELS[1])
 
-    def randomise(self, seed: int) -> None:
+    def randomise(self, seed: int, *, silent: bool = False) -> None:
+        """As in the paper. If `silent`, both halves give zero at first, so that a path beside them is undisturbed."""
         generator = torch.Generator().manual_seed(seed)
         for layer in self.modules():
             if isinstance(layer, Dense):
                 nn.init.xavier_uniform_(layer.weight, generator=generator)
+        if silent:
+            nn.init.zeros_(self.to_latent.weight)
+            nn.init.zeros_(self.out.weight)
+            # Xavier's small weights would leave the ELUs straight, and only what is not linear is left to learn.
+            nn.init.kaiming_normal_(self.from_latent.weight, nonlinearity="linear", generator=generator)
 
     def encode(self, shapes: Tensor) -> Tensor:
         features = shapes.transpose(0, 1)
@@ -43,7 +49,7 @@ class SpiralNet(nn.Module):
 
     def decode(self, latents: Tensor) -> Tensor:
         size = max(8, PIECE // self._count) if latents.is_cpu else len(latents)
-        return torch.cat([self._decode(piece) for piece in latents.split(size)])
+        return torch.cat([self._decode(piece) for piece in torch.split(latents, size)])
 
     def _decode(self, latents: Tensor) -> Tensor:
         features = self.from_latent(latents).view(len(latents), -1, CHANNELS[-1]).transpose(0, 1)
@@ -66,7 +72,7 @@ class Autoencoder(nn.Module):
 
     def __init__(self, levels: Sequence[Level], frame: Frame, mixing: Array) -> None:
         super().__init__()
-        self.spirals = SpiralNet(levels, mixing.shape[1])
+        self._levels, self.spirals = list(levels), SpiralNet(levels, mixing.shape[1])
         self.mix, self.unmix = nn.Parameter(self._tensor(mixing)), nn.Parameter(self._tensor(mixing.T))
         for name, array in frame._asdict().items():
             self.register_buffer(name, self._tensor(array))
@@ -85,11 +91,15 @@ class Autoencoder(nn.Module):
     def shapes_of(self, latents: Array) -> Array:
         return self._in_batches(self.decode, latents, self.mean.shape)
 
-    def folded(self) -> Frame:
-        """The frame with one code for each latent, which needs no mixing."""
+    def stored(self) -> tuple[Frame, list[Level], Array]:
+        """What `restored` takes. The frame has one code for each latent, and needs no mixing."""
         size = min(self.mix.shape)
         tensors = self.mean, self.spread, self.unit, self.mix.T[:size] @ self.readers, self.unmix[:size] @ self.writers
-        return Frame(*(tensor.numpy(force=True) for tensor in tensors))
+        return (
+            Frame(*(tensor.numpy(force=True) for tensor in tensors)),
+            self._levels,
+            vector_of(self.spirals.parameters()),
+        )
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(np.ascontiguousarray(array, np.float32), device=self.spirals.out.bias.device)
@@ -113,7 +123,7 @@ def fill(tensors: Iterable[Tensor], vector: Array) -> None:
     sizes = [tensor.numel() for tensor in tensors]
     if vector.shape != (sum(sizes),):
         raise InputError("is damaged: its weights do not fit its network; train it again")
-    for tensor, values in zip(tensors, torch.tensor(vector.astype(np.float32)).split(sizes), strict=True):
+    for tensor, values in zip(tensors, torch.split(torch.tensor(vector.astype(np.float32)), sizes), strict=True):
         tensor.copy_(values.view(tensor.shape))
 
 

@@ -1,0 +1,90 @@
+"""Where training starts: the split of the meshes, the linear path, and the direction of an attribute."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.errors import InputError
+from mien.shape.autoencoder.model import Frame
+from mien.shape.modes import Modes
+
+FEWEST, FEWEST_LABELLED = 10, 20
+_VALIDATION = 0.1
+_RIDGES = np.logspace(-7, 1, 17)  # against the strongest mode's sum of squares
+_STILL = 0.01  # the least unit against the mean one, so that a vertex that never moves does not magnify rounding
+
+
+class Split(NamedTuple):
+    """Rows, in rising order."""
+
+    training: Array
+    validation: Array  # these choose the best epoch
+    held_out: Array
+
+    @property
+    def seen(self) -> Array:
+        return np.union1d(self.training, self.validation)
+
+
+class Guide(NamedTuple):
+    """The best linear reading of the target that is not correlated with any bias."""
+
+    values: Array  # (N, 1 + B) the target, then the biases; a row is all NaN if any is missing
+    reading: Array  # (M,) of length 1, over the codes of the modes
+    correlation: float  # with the target, on the training meshes
+
+
+def split_of(labelled: Array, hold_out: float, seed: int) -> Split:
+    """Each part gets its share of the (N,) `labelled` rows."""
+    if (count := len(labelled)) < FEWEST:
+        raise InputError(f"training needs {FEWEST} meshes or more, and there are {count}")
+    order = np.random.default_rng(seed).permutation(count)
+    held, watched = (max(1, round(share * count)) for share in (hold_out, _VALIDATION))
+    places = np.empty(count)
+    for rows in order[labelled[order]], order[~labelled[order]]:
+        places[rows] = (np.arange(len(rows)) + 0.5) / max(1, len(rows))
+    return Split(*map(np.sort, np.split(places.argsort(kind="stable"), [count - held - watched, count - held])))
+
+
+def guide_of(values: Array, codes: Array, spreads: Array, rows: Array) -> Guide:
+    """Ridge regression on the `rows` of (N, M) codes, as strong as leaving one out advises."""
+    from sklearn.linear_model import RidgeCV
+
+    rows = rows[np.isfinite(values[rows, 0])]
+    known = values[rows] - values[rows].mean(axis=0)
+    if len(rows) < FEWEST_LABELLED:
+        raise InputError(f"only {len(rows)} training meshes have every attribute; {FEWEST_LABELLED} are needed")
+    target, biases = known[:, 0], known[:, 1:]
+    own = target - biases @ np.linalg.lstsq(biases, target)[0]
+    if own.std() <= 1e-6 * target.std():
+        raise InputError("among the training meshes the target is constant, or follows from the biases alone")
+    scale = spreads / spreads[0]
+    scores = codes[rows] * scale
+    ridge = RidgeCV(_RIDGES * len(rows)).fit(scores, own).alpha_
+    centred = scores - scores.mean(axis=0)
+    slopes = np.linalg.solve(centred.T @ centred + ridge * np.eye(len(scale)), centred.T @ np.c_[own, biases])
+    leaks = biases.T @ centred @ slopes
+    reading = scale * (slopes[:, 0] - slopes[:, 1:] @ np.linalg.lstsq(leaks[:, 1:], leaks[:, 0])[0])
+    reading /= np.linalg.norm(reading)
+    return Guide(values, reading, float(np.corrcoef(codes[rows] @ reading, target)[0, 1]))
+
+
+def mixing_of(modes: Modes, latent: int, guide: Guide | None) -> Array:
+    """(M, K) orthonormal: the strongest modes. With a guide, the last latent is what the others miss of its reading."""
+    mixing = np.eye(len(modes.spreads), latent)
+    if guide and (length := np.linalg.norm(rest := guide.reading[latent - 1 :])):
+        mixing[latent - 1 :, -1] = rest / length
+    return mixing
+
+
+def frame_of(points: Array, modes: Modes, latent: int, *, plain: bool) -> Frame:
+    """Beside a linear path, the spiral decoder works in units of what `latent` modes leave over."""
+    axes, spreads = modes.axes.reshape(len(modes.axes), -1), modes.spreads[:, None].astype(np.float32)
+    variance = sum((shape - modes.mean) ** 2 for shape in points) / (len(points) - 1)
+    spread = np.sqrt(variance + _STILL**2 * np.mean(variance))
+    if plain:
+        return Frame(modes.mean, spread, spread, axes[:0], axes[:0])
+    writers = axes * spreads
+    left = variance - (writers[:latent] ** 2).sum(axis=0).reshape(-1, 3)
+    return Frame(modes.mean, spread, np.sqrt(left.clip(0)), axes / spreads, writers)

@@ -1,0 +1,148 @@
+"""Gradient descent, an epoch at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mien.arrays import Array
+from mien.errors import InputError, MienError
+from mien.jit import threads
+from mien.shape.autoencoder.checkpoint import State
+from mien.shape.autoencoder.correlation import CorrelationLoss
+from mien.shape.autoencoder.hierarchy import Level
+from mien.shape.autoencoder.model import Frame
+from mien.shape.autoencoder.network import Autoencoder, fill, vector_of
+from mien.shape.autoencoder.start import Guide, Split
+
+PAPER_RATE, PAPER_DECAY = 1e-3, 0.99  # the plain network's; the decay is for each epoch
+RATE, WARM_UP = 3e-3, 0.05  # beside a linear path: a rise over this share of the steps, then a cosine to zero
+LINEAR_PACE = 0.2  # the linear path's share of that rate; it starts near its best
+SHRINK = 1.0  # the spiral layers' weight decay there, without which they learn the remainder by heart
+_BETAS = 0.9, 0.999
+WEIGHT = 0.5  # of the correlation loss, against a reconstruction loss that starts near 1
+
+
+def device_of(name: str) -> torch.device:
+    if name not in ("cpu", "cuda"):
+        raise InputError(f"there is no device {name!r}; use cpu or cuda")
+    if name == "cuda" and not torch.cuda.is_available():
+        cause = "no CUDA card was found" if torch.version.cuda else "this torch is built without CUDA"
+        raise MienError(f"{cause}; use --device cpu, or install an NVIDIA driver and a CUDA build of torch")
+    return torch.device(name)
+
+
+@contextmanager
+def within_means() -> Iterator[None]:
+    """Keep torch to mien's threads, and name the remedy when a card runs out of memory."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(before, threads()))
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise MienError("the card is out of memory; use a smaller --batch, or --device cpu") from error
+    finally:
+        torch.set_num_threads(before)
+
+
+class Trainer:
+    """The meshes stay in main memory, and each batch goes to the device."""
+
+    def __init__(
+        self, points: Array, split: Split, levels: list[Level], frame: Frame, mixing: Array, guide: Guide | None, *,
+        epochs: int, batch: int, seed: int, device: torch.device,
+    ) -> None:  # fmt: skip
+        self._points, self._split, self._seed, self._device = points, split, seed, device
+        self._plain, self.epochs, self.batches = not len(mixing), epochs, math.ceil(len(split.training) / batch)
+        self.network = Autoencoder(levels, frame, mixing)
+        self.network.spirals.randomise(seed, silent=not self._plain)
+        direction = np.ones(mixing.shape[1]) if self._plain or not guide else guide.reading @ mixing
+        self.correlation = guide and CorrelationLoss(guide, split, direction / np.linalg.norm(direction))
+        self._parameters = list(nn.ModuleList(filter(None, (self.network, self.correlation))).to(device).parameters())
+        self._spiral = set(self.network.spirals.parameters())
+        self._moments = [[torch.zeros_like(parameter) for parameter in self._parameters] for _ in range(2)]
+        # Where the linear path leaves next to nothing, the loss must not magnify rounding.
+        self._usual = max(float(np.linalg.norm(frame.unit, axis=1).mean()), 0.02 * float(frame.spread.mean()))
+        self._best, self.history = vector_of(self._parameters), [(math.nan, *self._validate())]
+
+    @property
+    def done(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def best_epoch(self) -> int:
+        return int(np.nanargmin(np.array(self.history)[:, 2]))
+
+    def state(self) -> State:
+        moments = np.stack([vector_of(moment) for moment in self._moments])
+        return State(vector_of(self._parameters), moments, self._best, np.array(self.history))
+
+    def restore(self, state: State) -> None:
+        for tensors, vector in zip([self._parameters, *self._moments], [state.parameters, *state.moments], strict=True):
+            fill(tensors, vector)
+        self._best, self.history = state.best, list(map(tuple, state.history.tolist()))
+        self._validate()
+
+    def epoch(self, progress: Callable[[int, int], None] | None = None) -> None:
+        order = np.random.default_rng([self._seed, self.done]).permutation(self._split.training)
+        error = 0.0
+        for step, rows in enumerate(np.array_split(order, self.batches), self.done * self.batches):
+            error += self.step(rows, step) * len(rows) / len(order)
+            if progress:
+                progress(step + 1, self.epochs * self.batches)
+        self.history.append((error, *self._validate()))
+        if self.best_epoch == self.done:
+            self._best = vector_of(self._parameters)
+
+    def finish(self) -> Autoencoder:
+        """The network as it was after the best epoch."""
+        fill(self._parameters, self._best)
+        return self.network
+
+    def step(self, rows: Array, number: int) -> float:
+        """Returns the batch's error in millimetres."""
+        points = torch.tensor(self._points[rows], device=self._device)
+        latents = self.network.encode(points)
+        gaps = self.network.decode(latents) - points
+        error = torch.linalg.vector_norm(gaps, dim=2).mean()
+        loss = (gaps / self.network.spread).abs().mean() if self._plain else error / self._usual
+        if self.correlation:
+            loss = loss + WEIGHT * self.correlation(rows, latents)
+        self._adam(torch.autograd.grad(loss, self._parameters), number)
+        return error.item()
+
+    @torch.no_grad()
+    def _adam(self, gradients: tuple[Tensor, ...], number: int) -> None:
+        """AdamW, written out so that its whole state is two vectors for the checkpoint."""
+        rate, (first, second) = self._rate(number), (1 - beta ** (number + 1) for beta in _BETAS)
+        for parameter, gradient, mean, square in zip(self._parameters, gradients, *self._moments, strict=True):
+            mean.lerp_(gradient, 1 - _BETAS[0])
+            square.lerp_(gradient**2, 1 - _BETAS[1])
+            pace, shrink = self._pace(parameter)
+            parameter.mul_(1 - rate * shrink).addcdiv_(
+                mean, (square / second).sqrt() + 1e-8, value=-rate * pace / first
+            )
+
+    def _pace(self, parameter: Tensor) -> tuple[float, float]:
+        """Its share of the rate, and its weight decay."""
+        if self._plain:
+            return 1, 0
+        if parameter is self.network.spirals.to_latent.weight:  # so many inputs would shake the latents at each step
+            return 32 / parameter.shape[1], 0
+        return (1, SHRINK) if parameter in self._spiral else (LINEAR_PACE, 0)
+
+    def _rate(self, number: int) -> float:
+        if self._plain:
+            return PAPER_RATE * PAPER_DECAY**self.done
+        share = (number + 0.5) / (self.epochs * self.batches)
+        return RATE * min(1, share / WARM_UP) * (1 + math.cos(math.pi * share)) / 2
+
+    def _validate(self) -> tuple[float, float]:
+        """The validation meshes' error in millimetres, and the score."""
+        points = self._points[self._split.validation]
+        error = float(np.linalg.norm(self.network.shapes_of(self.network.latents_of(points)) - points, axis=2).mean())
+        rest = self.correlation.refresh(self.network.latents_of(self._points)) if self.correlation else 0
+        return error, error / self._usual + WEIGHT * rest
