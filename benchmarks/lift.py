@@ -83,11 +83,13 @@ def aflw():
     for label, learner in (("trained, five-fold", ours), ("RBF kernel ridge, five-fold", kernel_ridge)):
         measure(row, label, shapes, [(learner(shapes[known]), tested) for known, tested in folds])
     measure(row, "bundled, 68 points", shapes, [(ours(), slice(None))])
+    inner = (lift(shapes).points - shapes)[:, 17:, 2].std(axis=1) / sizes_of(shapes)
+    row("the same, scored without the outline", f"{np.sqrt((inner**2).mean()):.3f}", *[""] * len(FAULTS))
 
 
 def ict_sets(count=1000):
     """New identities with expressions, within 60° of yaw and 25° of pitch and roll, from 0.5 to 3 m, with y down."""
-    ict, random = dict(np.load(DATA / "ict" / "ict.npz")), np.random.default_rng(7)
+    ict, random = dict(np.load(DATA / "ict" / "ict.npz")), np.random.default_rng(8)
     face, tree = mien.landmarks(mesh_asset(ict["vertices"], ict["faces"])), TriangleTree(ict["vertices"], ict["faces"])
     moves = [name.replace("_L", "Left").replace("_R", "Right") for name in ict["expression_names"].tolist()]
     weights = np.array([[1, *random.standard_normal(100), *random_expression(random, moves)] for _ in range(count)])

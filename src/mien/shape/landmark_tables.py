@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -126,7 +127,8 @@ def _matching(names: list[str], pattern: re.Pattern[str]) -> dict[str, dict[str,
 
 
 def _point_name(text: str) -> str:
-    return str(int(text)) if text.isdecimal() and len(text) < 10 else key_of(text.replace(".", "_"))
+    name = key_of(unicodedata.normalize("NFKC", text).replace(".", "_")).strip("_")
+    return str(int(name)) if name.isdecimal() and len(name) < 10 else name
 
 
 def _in_order(names: Sequence[str]) -> tuple[str, ...]:
@@ -139,13 +141,22 @@ def _wide(table: Table, columns: dict[str, dict[str, str]]) -> LandmarkTable:
         if lacking := [axis for axis in axes if axis not in columns[name]]:
             raise InputError(f"has {', '.join(columns[name].values())} but no {lacking[0]} for that point; add it")
     used = [columns[name][axis] for name in names for axis in axes]
+    plain = Counter(_UNIT.sub("", name) for name in table.names)
+    if twice := [name for name in used if plain[_UNIT.sub("", name)] > 1]:
+        raise InputError(f"has {twice[0]} in another unit too; keep the columns of one")
     points = table.numbers(used, missing=True).reshape(len(table), len(names), len(axes))
     if "success" in table.names:  # OpenFace writes numbers even for a frame in which it lost the face
         points[[cell == "0" for cell in table.column("success")]] = np.nan
     labels = [table.column(name) for name in _SHAPE_COLUMNS if name in table.names]
     if table.names[0] not in used and _could_be_ids(first := [row[0] for row in table.cells]):
         labels.append(first)
-    return LandmarkTable(next(filter(_could_be_ids, labels), labels[0] if labels else None), names, points)
+    if not labels:
+        return LandmarkTable(None, names, points)
+    ids = next(filter(_could_be_ids, labels), labels[0])
+    if ids and key_of(ids[-1]) in ("total", "sum"):
+        raise InputError(f"line {table.lines[-1]} is a total and not a shape; remove it")
+    kept = [at for at, label in enumerate(ids) if label or not np.isnan(points[at]).all()]
+    return LandmarkTable([ids[at] for at in kept], names, points[kept])
 
 
 def _could_be_ids(cells: list[str]) -> bool:

@@ -16,7 +16,7 @@ from mien.files import PathLike, as_paths
 from mien.shape.depth.bundled import DENSE, bundled_model, columns_for, numbered
 from mien.shape.depth.fitting import FEWEST, fit
 from mien.shape.depth.learning import Recipe, completed, held_out, learn, symmetry
-from mien.shape.depth.model import LiftModel, load_lift_model
+from mien.shape.depth.model import LiftModel, load_lift_model, present
 from mien.shape.depth.result import Lifted
 from mien.shape.landmark_tables import LandmarkTable, read_landmark_table
 from mien.tables import key_of
@@ -77,12 +77,12 @@ def train_lift(table: LandmarkTable | Array | PathLike, *, folds: int = 5, seed:
 def _fit_to_learn(points: Array, names: tuple[str, ...]) -> Array:
     if points.shape[2] != 3:
         raise InputError("has no z; a model learns from 3D landmarks")
-    seen = np.isfinite(points).all(axis=2)
+    seen = present(points)
     usable = seen.sum(axis=1) >= max(FEWEST, len(names) / 2)
     usable[usable] = (np.nanmax(points[usable], axis=1) > np.nanmin(points[usable], axis=1)).all(axis=1)
     if usable.sum() < FEWEST_SHAPES:
         raise InputError(
-            f"has {usable.sum()} shapes with depth, {FEWEST} points and half of all points; give {FEWEST_SHAPES} or more"
+            f"has {usable.sum()} shapes with depth and most of {FEWEST} or more points; give at least {FEWEST_SHAPES}"
         )
     if (rare := seen[usable].sum(axis=0) < 3).any():
         raise InputError(f"fewer than 3 shapes have point {names[rare.argmax()]}; remove it")

@@ -16,9 +16,10 @@ from mien.shape.depth.model import LiftModel, load_lift_model
 IBUG = Path(__file__).with_name("ibug68.npz")
 DENSE, WITH_IRISES = 468, 478
 
-_SAMPLES = 800
-_BENDING = 0.5  # people, and those who mark them, differ in more ways than a head model does
-_LEAST_REST = 0.004
+_SAMPLES, _MODES = 800, 48
+_BENDING = 0.2  # people, and those who mark them, differ in more ways than a head model does
+_REST = 0.01
+_DENSE_REST = 0.06  # neighbouring points err together, so 468 of them must not count as so many witnesses
 _PERSPECTIVE = (0.05, 0.04)  # a face's RMS radius is about 6 cm, so the camera is at 0.4 m or more, and usually 1.2 m
 
 
@@ -26,17 +27,17 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
-def face_model(names: tuple[str, ...], shapes: Array, *, most_modes: int = 64) -> LiftModel:
+def face_model(names: tuple[str, ...], shapes: Array, *, rest: float = _REST) -> LiftModel:
     """From synthetic faces that look along +Z with +Y up, for real ones before a real camera."""
-    model = learn(names, shapes, Recipe(mirror=True, bending=_BENDING), most_modes=most_modes)
-    return replace(model, rest=max(model.rest, _LEAST_REST), perspective=np.array(_PERSPECTIVE))
+    model = learn(names, shapes, Recipe(mirror=True, bending=_BENDING), most_modes=_MODES)
+    return replace(model, rest=max(model.rest, rest), perspective=np.array(_PERSPECTIVE), bundled=True)
 
 
 def bundled_model(names: tuple[str, ...]) -> LiftModel:
     if set(names) & set(NAMES) and len(names) not in (68, DENSE, WITH_IRISES):
         return _from_head(dense=False)
     if _numbers(names) and len(names) in (68, DENSE, WITH_IRISES):
-        return load_lift_model(IBUG) if len(names) == 68 else _from_head(dense=True)
+        return replace(load_lift_model(IBUG), bundled=True) if len(names) == 68 else _from_head(dense=True)
     raise InputError(
         f"no bundled model has these {len(names)} points; give the study's by name, iBUG's 68 or MediaPipe's 468, "
         "or learn a model from 3D ones with --train"
@@ -55,7 +56,7 @@ def _from_head(*, dense: bool) -> LiftModel:
     expressions[::3] = 0
     shapes = anchors.on(head.vertices) + np.tensordot(identities, anchors.on(head.identity.offsets), 1)
     shapes += np.tensordot(expressions, anchors.on(head.expression.offsets), 1)
-    return face_model(numbered(DENSE), shapes, most_modes=48) if dense else face_model(NAMES, shapes)
+    return face_model(numbered(DENSE), shapes, rest=_DENSE_REST) if dense else face_model(NAMES, shapes)
 
 
 def _numbers(names: tuple[str, ...]) -> list[int]:

@@ -13,10 +13,11 @@ from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
 from mien.blas import sized_threads
-from mien.shape.depth.model import LiftModel
+from mien.shape.depth.model import LiftModel, present
 
 FEWEST = 5
 MOST_MISFIT = 0.3  # points in a random order leave about 0.9
+MOST_MISS = 0.6  # of any one point, over the shape's size; such a point would drag the whole fit
 
 _ROUNDS = 6
 _FIRST_NOISE = 0.05
@@ -50,29 +51,35 @@ def sizes_of(flat: Array) -> Array:
 
 def fit(model: LiftModel, flat: Array) -> Fitted:
     """Lift (N, L, 2) points, NaN where they are missing."""
-    seen = np.isfinite(flat).all(axis=2)
+    seen = present(flat)
     counts, known = seen.sum(axis=1), np.where(seen[..., None], flat, 0)
     centres = known.sum(axis=1, keepdims=True) / np.maximum(counts, 1)[:, None, None]
     known = (known - centres) * seen[..., None]
     spans = np.linalg.svd(known, compute_uv=False) / np.sqrt(np.maximum(counts, 1))[:, None]
     usable = (counts >= FEWEST) & (spans[:, 1] > 1e-3 * spans[:, 0] + 1e-9 * np.abs(centres).max(axis=(1, 2)))
-    points, misfit, mirrored = np.full((*seen.shape, 3), np.nan), np.full(len(flat), np.nan), np.zeros(len(flat), bool)
+    points, misses, mirrored = np.zeros((*seen.shape, 3)), np.full(seen.shape, np.nan), np.zeros(len(flat), bool)
     if usable.any():
         sizes = spans[usable].mean(axis=1)[:, None, None]
         with sized_threads(len(model.modes)):
-            found, misfit[usable], mirrored[usable] = _lifted(model, known[usable] / sizes, seen[usable])
+            found, misses[usable], mirrored[usable] = _lifted(model, known[usable] / sizes, seen[usable])
         points[usable] = found * sizes
         points[..., :2] = np.where(seen[..., None], flat, points[..., :2] + centres)
-        points[~(misfit <= MOST_MISFIT)] = np.nan
-    return Fitted(points, misfit, mirrored, list(map(_error, counts, usable, misfit)))
+    misfit = np.sqrt((misses**2).sum(axis=1) / (2 * np.maximum(counts, 1)))
+    errors = [_error(model.names, *each) for each in zip(counts, misses, misfit, strict=True)]
+    points[np.array(errors, object).astype(bool)] = np.nan
+    return Fitted(points, misfit, mirrored, errors)
 
 
-def _error(count: int, usable: bool, misfit: float) -> str:
+def _error(names: tuple[str, ...], count: int, misses: Array, misfit: float) -> str:
     if count < FEWEST:
         return f"has {count} of the model's points; give at least {FEWEST}"
-    if not usable:
+    if np.isnan(misfit):
         return "its points lie on one line; check the coordinates"
-    return "" if misfit <= MOST_MISFIT else "its points are unlike the model's shapes; check their order and names"
+    if misfit > MOST_MISFIT and np.median(misses[misses > 0]) > misfit:
+        return "its points are unlike the model's shapes; check their order and names"
+    if misfit > MOST_MISFIT or misses.max() > MOST_MISS:
+        return f"point {names[misses.argmax()]} is far from the fitted shape; correct it, or leave it empty if missing"
+    return ""
 
 
 def _lifted(model: LiftModel, flat: Array, seen: Array) -> tuple[Array, Array, Array]:
@@ -83,18 +90,18 @@ def _lifted(model: LiftModel, flat: Array, seen: Array) -> tuple[Array, Array, A
     for start in range(0, len(order), _BATCH):
         batch = order[start : start + _BATCH]
         points[batch] = solver.solve(flat[batch], seen[batch])
-    squares = (((points[..., :2] - flat) * seen[..., None]) ** 2).sum(axis=(1, 2))
-    return points * signs, np.sqrt(squares / (2 * seen.sum(axis=1))), mirrored
+    return points * signs, np.linalg.norm(points[..., :2] - flat, axis=2) * seen, mirrored
 
 
 def _mirrored(model: LiftModel, rotations: Array) -> Array:
     """A picture whose y runs the other way fits as well, but as if seen from behind, and its depth would be inside out.
 
-    A profile looks the same from both sides, so there the whole table decides, by how its shapes face and stand.
+    The whole table decides, by how its shapes face and stand. A face is not marked from behind, so unless it is near
+    its profile, which looks the same from both sides, it decides for itself.
     """
     facing = rotations[:, 2] @ model.front
-    vote = (facing + _PROFILE * rotations[:, 1] @ model.up).sum()
-    return np.where(np.abs(facing) > _PROFILE, facing < 0, vote < 0)
+    vote = (facing + _PROFILE * rotations[:, 1] @ model.up).mean()
+    return np.where(model.bundled & (np.abs(facing) > _PROFILE), facing < 0, vote < -_PROFILE / 4)
 
 
 def _first_pose(model: LiftModel, flat: Array, seen: Array) -> _State:

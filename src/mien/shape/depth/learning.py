@@ -12,7 +12,7 @@ from mien.arrays import Array
 from mien.errors import InputError
 from mien.geometry.align import similarity
 from mien.shape.depth.fitting import fit, sizes_of
-from mien.shape.depth.model import LiftModel
+from mien.shape.depth.model import LiftModel, present
 from mien.shape.modes import principal_modes
 from mien.shape.procrustes import centroid_sizes, consensus, onto
 
@@ -86,7 +86,7 @@ def symmetry(mean: Array) -> tuple[Array, Array] | None:
 
 def completed(shapes: Array) -> Array:
     """(N, L, 3) shapes with each missing point put where the other shapes suggest."""
-    seen = np.isfinite(shapes).all(axis=2)
+    seen = present(shapes)
     if seen.all():
         return shapes
     mean = shapes[seen.sum(axis=1).argmax()]

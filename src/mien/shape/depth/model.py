@@ -28,6 +28,7 @@ class LiftModel:
     up: Array  # (3,) the same for its y, and shorter the more that varies
     perspective: Array  # (2,) the mean and standard deviation of one over the camera's distance along z
     training: dict[str, Any] = field(default_factory=dict)  # what `train_lift` used and measured
+    bundled: bool = False  # a face that looks along +Z with +Y up, and is never seen from behind
 
     def encode(self) -> bytes:
         arrays = {name: getattr(self, name) for name in _ARRAYS}
@@ -38,6 +39,11 @@ class LiftModel:
     def save(self, path: PathLike) -> None:
         output_format(path, (".npz",))
         write_files({Path(path): self.encode()})
+
+
+def present(points: Array) -> Array:
+    """(N, L) which of (N, L, D) points are not missing."""
+    return np.asarray(np.isfinite(points).all(axis=2))
 
 
 def load_lift_model(path: PathLike) -> LiftModel:

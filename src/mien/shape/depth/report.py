@@ -14,7 +14,7 @@ _SHOWN = 6
 def lift_page(lifted: Lifted, summary: str) -> bytes:
     triangles, good = surface_of(lifted.model), [at for at, error in enumerate(lifted.errors) if not error]
     # Only a bundled model is known to have y up. Other shapes are drawn as pictures are.
-    downwards = lifted.mirrored | bool(lifted.model.training)
+    downwards = lifted.mirrored | (not lifted.model.bundled)
     figures = [_views(lifted.points[at], triangles, lifted.labels[at], downwards[at]) for at in good[:_SHOWN]]
     text = "Misfit is how far the given points lie from the fitted shape, as a share of its size."
     sections = [Section("The first shapes", "Colour is depth.", figures), Section("All", text, rows=lifted.rows())]
