@@ -1,0 +1,1 @@
+"""One sheet of skin, drawn onto any scan. Lengths are in eye distances, in the face's frame."""

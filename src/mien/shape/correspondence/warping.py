@@ -1,0 +1,130 @@
+"""Draws the sheet onto a scan: the coarse mesh slides until its features meet the scan's, and the fine one settles.
+
+The stiffness falls step by step, as in Amberg, Romdhani and Vetter's non-rigid ICP (2007).
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg, splu
+
+from mien.arrays import Array
+from mien.face.register import Evidence
+from mien.geometry.closest import TriangleTree
+from mien.geometry.measure import area_vectors, lengths, normalised
+from mien.geometry.smooth import Membrane, point_matrix
+from mien.shape.correspondence.folds import dots
+from mien.shape.correspondence.scan import Scan, is_inside, robust
+from mien.shape.correspondence.sheet import Region, sheet
+
+# The size of the smallest feature that the sheet follows, and how far off the scan may be and still be skin.
+SLIDES = ((0.12, 0.2), (0.08, 0.15), (0.055, 0.1), (0.04, 0.1), (0.03, 0.1))
+SETTLINGS = ((0.025, 0.08), (0.014, 0.06), (0.009, 0.05))
+STRETCH = 200  # against bending; it keeps the vertices evenly spread where the skin has no features
+LANDMARK_PULL = 1e-4
+ITERATIONS = 15  # of conjugate gradients; each slide goes on from the last
+RETREATS = 16
+
+
+class _Sliding(Membrane):
+    def slide(
+        self, points: sparse.csr_array, goals: Array, metrics: Array, start: Array, *, stretch: float, bend: float
+    ) -> Array:
+        """As `fit`, with a (3, 3) weight for each miss, so that the surface can move freely along the scan's."""
+        stiffness = sparse.csr_array(stretch * self._stretch + bend * self._bend)
+        spread, size = sparse.csr_array(points.T), start.size
+        # The same problem with one weight for all three axes is quick to factor, and preconditions this one.
+        plain = stiffness + sparse.diags_array(spread @ np.einsum("nii->n", metrics) / 10 + 1e-9)
+        factors = splu(plain.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+        def pulled(misses: Array) -> Array:
+            return spread @ np.einsum("nij,nj->ni", metrics, misses)
+
+        def forces(flat: Array) -> Array:
+            return (stiffness @ flat.reshape(-1, 3) + pulled(points @ flat.reshape(-1, 3))).ravel()
+
+        system = LinearOperator((size, size), forces, dtype=float)
+        guess = LinearOperator((size, size), lambda flat: factors.solve(flat.reshape(-1, 3)).ravel(), dtype=float)
+        return cg(system, pulled(goals).ravel(), start.ravel(), rtol=1e-9, maxiter=ITERATIONS, M=guess)[0].reshape(
+            -1, 3
+        )
+
+
+@cache
+def _membrane() -> _Sliding:
+    return _Sliding(sheet().mean[: len(sheet().used)], sheet().coarse.triangles)
+
+
+def warp(scan: Scan, vertices: Array, evidence: Evidence, region: Region) -> tuple[Array, Array]:
+    """The region on the scan, from the model's `vertices`; and the smooth shape that it settled from."""
+    skin = sheet()
+    rest = skin.subdivision @ vertices[skin.used]
+    slid = rest + skin.subdivision @ _slid(scan, vertices, rest[: len(skin.used)], evidence)
+    smooth = region.mesh.unfolded(slid[region.used], margin=0.4)
+    points = _untucked(scan, region, _settled(scan, region, smooth))
+    return region.mesh.unfolded(points, smooth), smooth
+
+
+def _slid(scan: Scan, vertices: Array, rest: Array, evidence: Evidence) -> Array:
+    """The coarse mesh's offsets. Matches run both ways: only the scan's own points can draw it into a crease."""
+    skin, membrane, moved = sheet(), _membrane(), np.zeros_like(rest)
+    count, marks = len(rest), evidence.anchors.on(vertices)
+    under = TriangleTree(rest, skin.coarse.triangles).closest(marks)
+    at_marks, own = point_matrix(under.corners, under.weights, count), sparse.eye_array(count)
+    for size, reach in SLIDES:
+        points = rest + moved
+        normals, ahead = skin.coarse.normals(points), scan.match(points)
+        back = TriangleTree(points, skin.coarse.triangles).closest(scan.samples.points)
+        behind = scan.samples._replace(distance=back.distance, inside=is_inside(back, skin.coarse.border))
+        weights = (
+            np.r_[
+                ahead.belief(normals, reach) * membrane.vertex_areas,
+                behind.belief(normalised(back.blend(normals)), reach / 2) * scan.sample_areas,
+            ]
+            / 2
+        )
+        planes = np.r_[ahead.normals, behind.normals]
+        misses = evidence.points - marks
+        trust = (
+            LANDMARK_PULL * size**2 * evidence.trust * robust(lengths(misses - at_marks @ moved), 3 * evidence.reach)
+        )
+        moved = membrane.slide(
+            sparse.vstack([own, point_matrix(back.corners, back.weights, count), at_marks], format="csr"),
+            np.r_[ahead.points - rest, behind.points - back.blend(rest), misses],
+            np.r_[np.einsum("n,ni,nj->nij", weights, planes, planes), trust[:, None, None] * np.eye(3)],
+            moved,
+            stretch=STRETCH * size**4,
+            bend=size**4,
+        )
+    return moved
+
+
+def _settled(scan: Scan, region: Region, smooth: Array) -> Array:
+    """Over a hole nothing pulls, and the offsets around it go on smoothly."""
+    own, points = sparse.eye_array(len(smooth), format="csr"), smooth
+    for size, reach in SETTLINGS:
+        found = scan.match(points)
+        belief = found.belief(region.mesh.normals(points), reach)
+        goals = (found.points - smooth) * (belief / (belief + 1e-5))[:, None]
+        weights = (belief + 1e-5) * region.membrane.vertex_areas
+        points = smooth + region.membrane.fit(own, goals, weights, stretch=100 * size**4, bend=size**4)
+    return points
+
+
+def _untucked(scan: Scan, region: Region, points: Array) -> Array:
+    """Draws back what has crossed a crease of the scan and lies on its far wall, as one lip's rim may on the other."""
+    points, corners, mesh = points.copy(), region.features, region.mesh
+    for _ in range(RETREATS):
+        found = scan.match(points[corners].mean(axis=1))
+        against = dots(found.normals, normalised(area_vectors(points, corners))) < 0.2
+        moving = np.zeros(len(points), bool)
+        moving[corners[against & found.inside & (found.distance < 0.03)]] = True
+        if not moving.any():
+            break
+        moving |= mesh.inwards @ (moving & mesh.border) > 0  # to make room for a rim
+        average = mesh.inwards[np.flatnonzero(moving)]
+        for _ in range(2):
+            points[moving] = average @ points
+        corners = region.features[moving[region.features].any(axis=1)]
+    return points
