@@ -17,7 +17,7 @@ from mien.shape.depth.model import LiftModel, present
 
 FEWEST = 5
 MOST_MISFIT = 0.3  # points in a random order leave about 0.9
-MOST_MISS = 0.6  # of any one point, over the shape's size; such a point would drag the whole fit
+MOST_MISS = 1  # of any one point, over the shape's size; such a point would drag the whole fit
 
 _ROUNDS = 6
 _FIRST_NOISE = 0.05

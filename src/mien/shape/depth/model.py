@@ -56,4 +56,6 @@ def load_lift_model(path: PathLike) -> LiftModel:
         sound = all(a.shape == shape and np.isfinite(a).all() for a, shape in zip(arrays.values(), shapes, strict=True))
         if not (sound and 0 < float(file["rest"]) < np.inf):
             raise ValueError
-        return LiftModel(names, rest=float(file["rest"]), training=json.loads(str(file["training"])), **arrays)
+        return LiftModel(
+            names, rest=float(file["rest"]), training=json.loads(str(file["training"])), bundled=False, **arrays
+        )
