@@ -18,7 +18,16 @@ from mien.asset.build import mesh_asset
 from mien.errors import NoFaceError
 from mien.face.landmark_file import read_landmarks
 from mien.geometry.closest import TriangleTree
-from mien.geometry.measure import area_vectors, areas, interpolate, lengths, sum_at, transform
+from mien.geometry.measure import (
+    area_vectors,
+    areas,
+    interpolate,
+    lengths,
+    smoothstep,
+    sum_at,
+    transform,
+    vertex_normals,
+)
 from mien.render import Camera, Scene
 from mien.shape.correspondence.fitting import fit_scan
 from mien.shape.correspondence.sheet import region_of, sheet
@@ -26,6 +35,11 @@ from mien.shape.correspondence.sheet import region_of, sheet
 REGION = sys.argv[1] if len(sys.argv) > 1 else "face"
 ICT = dict(np.load(DATA / "ict" / "ict.npz"))
 HEADS, SEED = 20, 2024
+EXPRESSIONS = {
+    "eyes closed": {"eyeBlink_L": 1, "eyeBlink_R": 1},
+    "mouth open": {"jawOpen": 0.6},
+    "smiling": {"mouthSmile_L": 0.8, "mouthSmile_R": 0.8, "jawOpen": 0.15},
+}
 CORNERS = {
     "outer_eye_right": 36,
     "outer_eye_left": 45,
@@ -98,7 +112,9 @@ def spoilt(points, marks, random):
     holes = np.min([lengths(centres - mark) for mark in marks[random.choice(68, 6, replace=False)]], axis=0) < 8
     yield "six holes of 16 mm, no eyeballs", points, points, faces[~holes & skin]
     yield "only 85 mm about the nose tip", points, points, faces[lengths(centres - marks[30]) < 85]
-    for name, weights in (("eyes closed", {"eyeBlink_L": 1, "eyeBlink_R": 1}), ("mouth open", {"jawOpen": 0.6})):
+    above = smoothstep(12, 18, points[:, 1:2] - marks[17:27, 1].max())
+    yield "under a cap of 12 mm", points, points + 12 * above * vertex_normals(points, faces), faces
+    for name, weights in EXPRESSIONS.items():
         posed = points + sum(10 * w * ICT["expression"][names.index(key)].astype(float) for key, w in weights.items())
         yield name, posed, posed, faces
 

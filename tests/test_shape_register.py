@@ -9,7 +9,7 @@ import pytest
 import mien
 from mien.asset import flatten
 from mien.asset.build import mesh_asset
-from mien.errors import InputError, MienWarning, OutputError
+from mien.errors import InputError, MienWarning, OutputError, collected_warnings
 from mien.face.points import NAMES
 from mien.geometry.adjacency import TANGLED, border_edges, bucket, components, twins
 from mien.geometry.closest import TriangleTree
@@ -69,7 +69,8 @@ def test_a_vertex_is_the_same_point_of_both_people(batch):
 
 
 def test_the_folder_loads_as_one_topology(batch):
-    meshes = read_meshes(batch.root / "out")
+    with collected_warnings():  # of the mixed units
+        meshes = read_meshes(batch.root / "out")
     assert (meshes.ids, meshes.failed, meshes.points.shape) == (["a", "b"], {}, (2, len(region_of("face").used), 3))
     assert lengths(np.subtract(*meshes.points)).mean() < 10
 

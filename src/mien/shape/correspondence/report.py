@@ -15,6 +15,7 @@ from mien.geometry.align import similarity
 from mien.geometry.closest import TriangleTree
 from mien.media import encode_image, heat_colours, to_linear
 from mien.render import Camera, Light, Scene, orbit
+from mien.render.scene import STUDY_LIGHT
 from mien.shape.correspondence.sheet import region_of
 from mien.web.document import Section, document
 
@@ -72,8 +73,8 @@ def _picture(work: tuple[Path, Path, float, str]) -> bytes:
     centre, width = _VIEWS[region]
     camera = Camera(np.array(centre), orbit(25), width * 0.75, (240, 320))
 
-    def drawn(surface: Surface, **light: Light) -> Array:
-        return Scene(surface).render(camera, **light).colour
+    def drawn(surface: Surface, light: Light = STUDY_LIGHT) -> Array:
+        return Scene(surface).render(camera, light=light).colour
 
     result, scan = result.moved(frame), draft(scan.moved(frame), np.array(centre), width)
     heat = result.painted(to_linear(heat_colours(0.2 + 0.8 * distance / HOTTEST)))

@@ -17,6 +17,7 @@ RADIUS = 3.8  # about the head's centre
 CELL = 0.012  # about 0.75 mm, under the sheet's shortest usual edges
 DENSE = 150_000  # triangles; the vertices of a scan with more are merged cell by cell
 SAMPLES = 6000
+HAIR = 0.08  # about 5 mm
 
 
 class Matches(NamedTuple):
@@ -25,15 +26,20 @@ class Matches(NamedTuple):
     distance: Array  # (N,)
     inside: Array  # (N,) false at the scan's edge, which is all that lies near a hole
 
-    def belief(self, normals: Array, reach: float) -> Array:
+    def belief(self, normals: Array, reach: float | Array) -> Array:
         """(N,) from 0 to 1: whether these are the same skin as that with `normals`, and not hair or an inner wall."""
         facing = smoothstep(0.1, 0.7, dots(self.normals, normals))
         return self.inside * facing * robust(self.distance, reach)
 
 
-def robust(distance: Array, reach: float) -> Array:
+def robust(distance: Array, reach: float | Array) -> Array:
     """Tukey's weights, which are zero beyond `reach`."""
     return np.maximum(1 - (distance / reach) ** 2, 0) ** 2
+
+
+def short_of_hair(reach: float, hairy: Array, heights: Array) -> Array:
+    """(N,) a shorter reach where hair may be, for what stands above the skin. Hair never lies below it."""
+    return reach - hairy * (heights > 0) * max(reach - HAIR, 0)
 
 
 class Scan:

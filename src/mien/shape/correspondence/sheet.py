@@ -35,6 +35,7 @@ class Sheet:
         depth = _depth_in_face(self.mean)
         # Hair hides the skull, and clothes the neck.
         self.faceness: Array = smoothstep(-0.5, 0, depth)
+        self.hairy: Array = smoothstep(0.35, 0.6, self.mean[: len(self.used), 1])  # (coarse,) above the brows
         self.in_face: Array = _patch(self.fine.triangles, np.repeat(depth[finer].mean(axis=1) > 0, 2))
 
 

@@ -14,7 +14,7 @@ from mien.face.register import Evidence
 from mien.geometry.align import similarity
 from mien.geometry.measure import lengths, transform
 from mien.shape.correspondence.folds import dots
-from mien.shape.correspondence.scan import Scan, robust
+from mien.shape.correspondence.scan import Scan, robust, short_of_hair
 from mien.shape.correspondence.sheet import sheet
 
 IDENTITY_MODES = 90
@@ -79,9 +79,10 @@ class _Fitter:
 
     def like(self, rough: Array) -> _State:
         basis, goal = _basis(), self.skin_of(rough)
-        state = _State(similarity(self.skin_of(basis.mean), goal, self._trust), np.zeros(len(basis.modes)))
+        trust = self._trust * (1 - sheet().hairy)  # the rough fit may have climbed onto hair
+        state = _State(similarity(self.skin_of(basis.mean), goal, trust), np.zeros(len(basis.modes)))
         points = self.skin_of(state.vertices())[::3]
-        blocks = _point_rows(points, basis.on_skin[::3], state.pose, goal[::3] - points, self._trust[::3])
+        blocks = _point_rows(points, basis.on_skin[::3], state.pose, goal[::3] - points, trust[::3])
         return _stepped(state, blocks)
 
     def refined(self, state: _State) -> _State:
@@ -90,11 +91,9 @@ class _Fitter:
             points, marks = self.skin_of(vertices := state.vertices()), evidence.anchors.on(vertices)
             found, misses = self._scan.match(points), evidence.points - marks
             trust = evidence.trust * robust(lengths(misses), 4 * evidence.reach)
-            planes = (
-                _rows(points, found.normals, _basis().on_skin, state.pose),
-                dots(found.points - points, found.normals),
-                self._trust * found.belief(sheet().coarse.normals(points), reach),
-            )
+            heights = dots(found.points - points, found.normals)
+            belief = found.belief(sheet().coarse.normals(points), short_of_hair(reach, sheet().hairy, heights))
+            planes = _rows(points, found.normals, _basis().on_skin, state.pose), heights, self._trust * belief
             state = _stepped(state, [planes, *_point_rows(marks, self._mark_modes, state.pose, misses, trust)])
         return state
 

@@ -15,7 +15,7 @@ from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors, lengths, normalised
 from mien.geometry.smooth import Membrane, point_matrix
 from mien.shape.correspondence.folds import dots
-from mien.shape.correspondence.scan import Scan, is_inside, robust
+from mien.shape.correspondence.scan import Matches, Scan, is_inside, robust, short_of_hair
 from mien.shape.correspondence.sheet import Region, sheet
 
 # The size of the smallest feature that the sheet follows, and how far off the scan may be and still be skin.
@@ -67,37 +67,40 @@ def warp(scan: Scan, vertices: Array, evidence: Evidence, region: Region) -> tup
 
 
 def _slid(scan: Scan, vertices: Array, rest: Array, evidence: Evidence) -> Array:
-    """The coarse mesh's offsets. Matches run both ways: only the scan's own points can draw it into a crease."""
-    skin, membrane, moved = sheet(), _membrane(), np.zeros_like(rest)
-    count, marks = len(rest), evidence.anchors.on(vertices)
-    under = TriangleTree(rest, skin.coarse.triangles).closest(marks)
-    at_marks, own = point_matrix(under.corners, under.weights, count), sparse.eye_array(count)
+    """The coarse mesh's offsets."""
+    marks, moved = evidence.anchors.on(vertices), np.zeros_like(rest)
+    under = TriangleTree(rest, sheet().coarse.triangles).closest(marks)
+    at_marks, misses = point_matrix(under.corners, under.weights, len(rest)), evidence.points - marks
     for size, reach in SLIDES:
-        points = rest + moved
-        normals, ahead = skin.coarse.normals(points), scan.match(points)
-        back = TriangleTree(points, skin.coarse.triangles).closest(scan.samples.points)
-        behind = scan.samples._replace(distance=back.distance, inside=is_inside(back, skin.coarse.border))
-        weights = (
-            np.r_[
-                ahead.belief(normals, reach) * membrane.vertex_areas,
-                behind.belief(normalised(back.blend(normals)), reach / 2) * scan.sample_areas,
-            ]
-            / 2
-        )
-        planes = np.r_[ahead.normals, behind.normals]
-        misses = evidence.points - marks
-        trust = (
-            LANDMARK_PULL * size**2 * evidence.trust * robust(lengths(misses - at_marks @ moved), 3 * evidence.reach)
-        )
-        moved = membrane.slide(
-            sparse.vstack([own, point_matrix(back.corners, back.weights, count), at_marks], format="csr"),
-            np.r_[ahead.points - rest, behind.points - back.blend(rest), misses],
-            np.r_[np.einsum("n,ni,nj->nij", weights, planes, planes), trust[:, None, None] * np.eye(3)],
+        places, goals, metrics = _planes(scan, rest + moved, reach)
+        trust = evidence.trust * robust(lengths(misses - at_marks @ moved), 3 * evidence.reach)
+        moved = _membrane().slide(
+            sparse.vstack([places, at_marks], format="csr"),
+            np.r_[goals - places @ rest, misses],
+            np.r_[metrics, LANDMARK_PULL * size**2 * trust[:, None, None] * np.eye(3)],
             moved,
             stretch=STRETCH * size**4,
             bend=size**4,
         )
     return moved
+
+
+def _planes(scan: Scan, points: Array, reach: float) -> tuple[sparse.csr_array, Array, Array]:
+    """Places on the coarse mesh, their matches, and (N, 3, 3) weights that count only misses along the normal.
+
+    Matches run both ways, as only the scan's own points can draw the mesh into a crease.
+    """
+    mesh, hairy = sheet().coarse, sheet().hairy
+    normals, ahead = mesh.normals(points), scan.match(points)
+    back = TriangleTree(points, mesh.triangles).closest(scan.samples.points)
+    behind = scan.samples._replace(distance=back.distance, inside=is_inside(back, mesh.border))
+    places = sparse.vstack([sparse.eye_array(len(points)), point_matrix(back.corners, back.weights, len(points))])
+    both = Matches(*map(np.concatenate, zip(ahead, behind, strict=True)))
+    facings = normalised(places @ normals)
+    reaches = short_of_hair(reach, places @ hairy, dots(both.points - places @ points, facings))
+    reaches[len(points) :] /= 2  # the scan has more than skin
+    weights = both.belief(facings, reaches) * np.r_[_membrane().vertex_areas, scan.sample_areas] / 2
+    return sparse.csr_array(places), both.points, np.einsum("n,ni,nj->nij", weights, both.normals, both.normals)
 
 
 def _settled(scan: Scan, region: Region, smooth: Array) -> Array:
