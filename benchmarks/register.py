@@ -2,6 +2,7 @@
 
 Nothing here uses the fit's own weights or regions. A scan's face is what shows from the front, within the outline
 of its reference landmarks: the shared ones, ICT's 68, or those that `mien landmarks` finds on the avatar.
+The avatar is measured without its hair and glasses, and a spoilt ICT head against the whole, clean one.
 """
 
 import sys
