@@ -159,6 +159,8 @@ def test_attributes_bring_a_faint_one_into_the_latents(tmp_path):
     assert abs(facts["bias_r"]["height"]) < 0.25
     assert facts["error_mm"] < 1.2 * facts["pca_error_mm"]
     assert np.corrcoef(model.pca_latents @ np.linalg.lstsq(model.pca_latents, target)[0], target)[0, 1] < 0.6
+    with pytest.raises(InputError, match="raise --latent"):
+        train(meshes, latent=1, **options)
 
 
 def test_the_correlation_loss_finds_the_target_and_drops_the_bias():
@@ -169,15 +171,21 @@ def test_the_correlation_loss_finds_the_target_and_drops_the_bias():
     values = np.c_[latents[:, 0] + latents[:, 1], latents[:, 1]]
     values[::3] = np.nan
     split = split_of(np.isfinite(values[:, 0]), 0.1, 0)
-    loss = CorrelationLoss(Guide(values, np.ones(3), 1), split, np.ones(3))
+    loss, rows = CorrelationLoss(Guide(values, np.ones(3), 1), split, torch.device("cpu")), split.training[:32]
     loss.refresh(latents)
-    adam, rows = torch.optim.Adam(loss.parameters(), 0.03), split.training[:32]
-    for _ in range(150):
-        adam.zero_grad()
-        loss(rows, batch := torch.tensor(latents[rows], requires_grad=True)).backward()
-        adam.step()
-    assert torch.nn.functional.normalize(loss.direction, dim=0)[0] > 0.98
+    projections, known = loss.projections(latents), split.training[split.training % 3 > 0]
+    assert np.corrcoef(projections, latents[:, 0])[0, 1] > 0.98
+    assert np.corrcoef(projections[known], values[known, 1])[0, 1] == pytest.approx(0, abs=1e-4)
+    loss(rows, batch := torch.tensor(latents[rows], requires_grad=True)).backward()
     assert np.array_equal(batch.grad.any(dim=1), np.isfinite(values[rows, 0]))
+
+
+def test_the_loss_alone_teaches_the_plain_network(tmp_path):
+    meshes, _, options = planted(tmp_path, 400)
+    options = {"attributes": options["attributes"], "target": "t"}
+    assert (
+        train(meshes, latent=8, epochs=12, batch=8, plain=True, hold_out=0.3, **options).correlations["target_r"] > 0.8
+    )
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -1,60 +1,65 @@
-"""The loss of projection-wise disentangling (Liu et al. 2021): 1 − r(z·P, target) + η Σ |r(z·P, bias)|."""
+"""The loss of projection-wise disentangling (Liu et al. 2021): 1 − r(z·P, target) + η Σ |r(z·P, bias)|.
+
+P is solved for at each step, as the best direction with no correlation with any bias, so the last term is zero.
+Learning P by descent makes that term's sign swing, which drowns the other gradients.
+"""
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mien.arrays import Array
 from mien.shape.autoencoder.start import Guide, Split
 
-ETA = 2.0
-_SOFT = 0.05  # a bias's correlation counts as a square below this, or its sign would flip at every step
 _LEAD = 0.05  # how far the target's correlation is pushed beyond that on the validation meshes
+_RIDGE = 1e-6  # against latents or biases that repeat one another
 
 
-class CorrelationLoss(nn.Module):
+class CorrelationLoss:
     """Correlations within one batch are mostly noise. These run over the latest latents of all training meshes."""
 
-    values: Tensor
-    latest: Tensor
-    counted: Tensor
-
-    def __init__(self, guide: Guide, split: Split, direction: Array) -> None:
-        super().__init__()
+    def __init__(self, guide: Guide, split: Split, device: torch.device) -> None:
         known = np.isfinite(guide.values[:, 0])
-        self._validation, self._assured = split.validation[known[split.validation]], guide.correlation
-        self._ceiling, rows = guide.correlation, split.training[known[split.training]]
-        self._training = len(split.training)
-        values = (guide.values - guide.values[rows].mean(axis=0)) / (guide.values[known].std(axis=0) + 1e-30)
-        self.direction = nn.Parameter(torch.tensor(direction, dtype=torch.float32))
-        self.register_buffer("values", torch.tensor(values, dtype=torch.float32))
-        self.register_buffer("latest", torch.zeros(len(known), len(direction)))
-        self.register_buffer("counted", torch.tensor(rows))
+        self._training, self._validation = (torch.tensor(rows[known[rows]], device=device) for rows in split[:2])
+        self._values = self._latest = torch.tensor(guide.values, dtype=torch.float64, device=device)
+        self._count, self._assured, self._ceiling = len(split.training), guide.correlation, guide.correlation
 
-    @torch.no_grad()
     def refresh(self, latents: Array) -> float:
-        """Take everyone's (N, K) latents, and return the loss that the best epoch is chosen by."""
-        self.latest.copy_(torch.tensor(latents))
+        """Take everyone's (N, K) latents, and return the loss on the validation meshes."""
+        self._latest = self._values.new_tensor(latents)
         if len(self._validation) < 3:
             return 0
-        target = float(self._correlations(self.latest, self.counted.new_tensor(self._validation))[0])
+        found = float(self._correlation(self._latest, self._validation))
         # Any network can learn a few hundred labels by heart, so the push ends where it stops carrying over.
-        self._ceiling = max(self._assured, target + _LEAD)
-        # A bias's correlation on a few validation meshes is all chance.
-        return 1 - target + float(self._leak(self._correlations(self.latest, self.counted)))
+        self._ceiling = max(self._assured, found + _LEAD)
+        return 1 - found
 
-    def forward(self, rows: Array, latents: Tensor) -> Tensor:
+    def __call__(self, rows: Array, latents: Tensor) -> Tensor:
         """For a batch, scaled so that its gradient is as large as the whole set's."""
-        now = self.latest.index_copy(0, self.counted.new_tensor(rows), latents)
-        self.latest = now.detach()
-        found = self._correlations(now, self.counted)
-        loss = 1 - found[0].clamp(max=self._ceiling) + self._leak(found)
-        return loss * self._training / len(rows)
+        now = self._latest.index_copy(0, self._training.new_tensor(rows), latents.double())
+        self._latest = now.detach()
+        return (1 - self._correlation(now, self._training).clamp(max=self._ceiling)) * self._count / len(rows)
 
-    def _correlations(self, latents: Tensor, rows: Tensor) -> Tensor:
-        columns = torch.column_stack([latents[rows] @ self.direction, self.values[rows]])
-        columns = nn.functional.normalize(columns - columns.mean(dim=0), dim=0)
-        return columns[:, 0] @ columns[:, 1:]
+    def projections(self, latents: Array) -> Array:
+        """(N,) z·P for everyone's latents."""
+        given = self._values.new_tensor(latents)
+        return (given @ self._direction(given)).numpy(force=True)
 
-    def _leak(self, correlations: Tensor) -> Tensor:
-        return ETA * ((correlations[1:] ** 2 + _SOFT**2).sqrt() - _SOFT).sum()
+    def _correlation(self, latents: Tensor, rows: Tensor) -> Tensor:
+        return _standardised(latents[rows] @ self._direction(latents)) @ _standardised(self._values[rows, 0])
+
+    def _direction(self, latents: Tensor) -> Tensor:
+        centred = latents[self._training] - latents[self._training].mean(dim=0)
+        products = centred.T @ _standardised(self._values[self._training])
+        slopes = _solve(centred.T @ centred, products)
+        leaks = products[:, 1:].T @ slopes
+        return slopes[:, 0] - slopes[:, 1:] @ _solve(leaks[:, 1:], leaks[:, 0])
+
+
+def _standardised(columns: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(columns - columns.mean(dim=0), dim=0)
+
+
+def _solve(products: Tensor, right: Tensor) -> Tensor:
+    ridge = _RIDGE * products.diagonal().detach() + 1e-12
+    return torch.linalg.solve(products + torch.diag(ridge), right)

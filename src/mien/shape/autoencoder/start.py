@@ -72,6 +72,8 @@ def guide_of(values: Array, codes: Array, spreads: Array, rows: Array) -> Guide:
 
 def mixing_of(modes: Modes, latent: int, guide: Guide | None) -> Array:
     """(M, K) orthonormal: the strongest modes. With a guide, the last latent is what the others miss of its reading."""
+    if guide and latent < (columns := guide.values.shape[1]):
+        raise InputError(f"the target and the biases need {columns} latents; raise --latent, or name fewer biases")
     mixing = np.eye(len(modes.spreads), latent)
     if guide and (length := np.linalg.norm(rest := guide.reading[latent - 1 :])):
         mixing[latent - 1 :, -1] = rest / length

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mien.arrays import Array
 from mien.errors import InputError, MienError
@@ -59,9 +59,8 @@ class Trainer:
         self._plain, self.epochs, self.batches = not len(mixing), epochs, math.ceil(len(split.training) / batch)
         self.network = Autoencoder(levels, frame, mixing)
         self.network.spirals.randomise(seed, silent=not self._plain)
-        direction = np.ones(mixing.shape[1]) if self._plain or not guide else guide.reading @ mixing
-        self.correlation = guide and CorrelationLoss(guide, split, direction / np.linalg.norm(direction))
-        self._parameters = list(nn.ModuleList(filter(None, (self.network, self.correlation))).to(device).parameters())
+        self._parameters = list(self.network.to(device).parameters())
+        self.correlation = CorrelationLoss(guide, split, device) if guide else None
         self._spiral = set(self.network.spirals.parameters())
         self._moments = [[torch.zeros_like(parameter) for parameter in self._parameters] for _ in range(2)]
         # Where the linear path leaves next to nothing, the loss must not magnify rounding.
@@ -81,7 +80,8 @@ class Trainer:
         return State(vector_of(self._parameters), moments, self._best, np.array(self.history))
 
     def restore(self, state: State) -> None:
-        for tensors, vector in zip([self._parameters, *self._moments], [state.parameters, *state.moments], strict=True):
+        fill(self._parameters, state.parameters)
+        for tensors, vector in zip(self._moments, state.moments, strict=True):
             fill(tensors, vector)
         self._best, self.history = state.best, list(map(tuple, state.history.tolist()))
         self._validate()

@@ -170,7 +170,7 @@ def _outcome(trainer: "Trainer", meshes: Meshes, split: Split, modes: Modes, kno
     )
     correlations = {}
     if known and trainer.correlation:
-        correlations = _correlations(latents @ trainer.correlation.direction.numpy(force=True), known, held)
+        correlations = _correlations(trainer.correlation.projections(latents), known, held)
     return Training(
         model, meshes, errors, pca_errors, np.array(trainer.history)[:, :2], trainer.best_epoch, correlations
     )
