@@ -7,16 +7,20 @@ from typing import Annotated
 import typer
 
 from mien.cli import (
+    autoencoding,
     curation,
     evaluation,
     expressions,
     faces,
     generating,
+    lifting,
     lods,
     photos,
     posing,
     rating,
+    registering,
     serving,
+    shapes,
     splats,
     stimuli,
     studies,
@@ -46,6 +50,8 @@ _EXPRESSION = expressions.read, expressions.train, posing.pose, posing.resting
 app.add_typer(_group(*_EXPRESSION, help="Read and pose facial expressions."), name="expression")
 _CURATE = generating.generate, rating.serve, rating.export, curation.train, curation.apply
 app.add_typer(_group(*_CURATE, help="Generate heads, and learn which an art director accepts."), name="curate")
+_SHAPE = shapes.space, registering.register, lifting.lift, autoencoding.train, shapes.disentangle
+app.add_typer(_group(*_SHAPE, help="Analyse face shape."), name="shape")
 
 
 def _version(wanted: bool) -> None:
