@@ -124,6 +124,16 @@ def test_p_recovers_the_planted_change_and_t_does_not(crowd, files, cli, tmp_pat
         assert len(pictures) == 4
 
 
+def test_a_model_that_saw_the_attributes_is_tested_on_its_held_out_meshes(crowd, files, tmp_path):
+    options = {"attributes": files[1], "target": "bmi", "bias": "height,sex"}
+    (model := mien.shape.train(files[0], epochs=1, **options).model).save(tmp_path / "model")
+    found = mien.shape.disentangle(tmp_path / "model", **options)
+    assert (np.isfinite(found.scores) == model.held_out).all()
+    assert found.target_r > 0.4 > found.results[2]["target_r"]  # 16 principal components miss the cheeks
+    change = found.changes["P"].offsets / np.diff(found.changes["P"].ends)
+    assert np.vdot(change, crowd.planted["bmi"]) / np.square(crowd.planted["bmi"]).sum() == pytest.approx(1, abs=0.5)
+
+
 @pytest.fixture
 def measures(tmp_path):
     random = np.random.default_rng(1)

@@ -48,11 +48,12 @@ def run_batch(
 
 
 def in_order(
-    function: Callable[[Item], Value], items: Iterable[Item], *, jobs: int = 1, scheduler: str | None = None
-) -> Iterator[Outcome[Value]]:
-    """As `run_batch`, for many quick items: they travel in bundles, and their outcomes come in order."""
+    function: Callable[[Item], Value], items: Iterable[Item], *, jobs: int = 1, scheduler: str | None = None,
+    bundle: int = BUNDLE,
+) -> Iterator[Outcome[Value]]:  # fmt: skip
+    """As `run_batch`, with the outcomes in order. Quick items do best to travel in bundles."""
     waiting = iter(items)
-    bundles, early, due = list(iter(lambda: tuple(islice(waiting, BUNDLE)), ())), {}, 0
+    bundles, early, due = list(iter(lambda: tuple(islice(waiting, bundle)), ())), {}, 0
     for index, outcome in run_batch(partial(_attempt_each, function), bundles, jobs=jobs, scheduler=scheduler):
         early[index] = outcome.value or [Outcome(error=outcome.error)] * len(bundles[index])
         while due in early:

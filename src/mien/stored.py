@@ -5,12 +5,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.files import MAX_BYTES, PathLike, read_bytes
+from mien.files import MAX_BYTES, PathLike, read_bytes, write_files
 
 
 @contextmanager
@@ -24,6 +26,22 @@ def stored_arrays(path: PathLike, *, otherwise: str) -> Iterator[Mapping[str, Ar
                 yield file
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"is damaged, or {otherwise}") from error
+
+
+def save_checkpoint(path: Path, version: int, recipe: str, fields: Mapping[str, Any]) -> None:
+    """`recipe` stands for a run's inputs and options."""
+    np.savez(buffer := io.BytesIO(), version=version, recipe=recipe, **fields)
+    write_files({path: buffer.getvalue()})
+
+
+@contextmanager
+def stored_checkpoint(path: Path, version: int, recipe: str, *, insist: bool) -> Iterator[Mapping[str, Array] | None]:
+    """As `stored_arrays`. A checkpoint of another recipe gives None, or with `insist` an error."""
+    with stored_arrays(path, otherwise="is no checkpoint; delete or move it to start again") as stored:
+        check_version(stored["version"], version)
+        if stored["recipe"] != recipe and insist:
+            raise InputError("is from other inputs or options; use the same ones, or leave out --resume")
+        yield stored if stored["recipe"] == recipe else None
 
 
 def network_weights(path: PathLike) -> dict[str, Array]:

@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import note, progress_bar
+from mien.cli.output import end_with, progress_bar
 from mien.cli.results import Results
-from mien.cli.shapes import Units
 from mien.errors import OutputError
 from mien.files import check_free
 
@@ -32,7 +31,7 @@ def train(
     target: Annotated[str | None, Option(metavar="COLUMN", help="The attribute that the latents must hold.")] = None,
     bias: Annotated[list[str] | None, Option(metavar="A,B", help="The attributes to keep out of it.")] = None,
     align: Annotated[str, Option(help="rigid keeps size, similarity removes it, and none trusts the files.")] = "rigid",
-    units: Units = None,
+    units: o.Units = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to train.")] = "cpu",
     resume: Annotated[
         bool, Option("--resume", help="Fail, and do not start again, if the checkpoint is another run's.")
@@ -66,10 +65,7 @@ def train(
     results.report(lambda: training_report(found))
     results.finish({"file": str(output), **found.describe()}, as_json, *found.summary())
     checkpoint.unlink(missing_ok=True)
-    for file, cause in found.meshes.failed.items():
-        note(f"error: {file}: {cause}")
-    if found.meshes.failed:
-        raise Exit(1)
+    end_with(found.meshes.failed)
 
 
 def _show(stack: ExitStack, bars: dict[str, Callable[[int, int], None]], what: str, done: int, total: int) -> None:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import note, progress_bar, table
+from mien.cli.output import end_with, progress_bar, table
 from mien.cli.results import Csv, Plot, Results
 from mien.errors import InputError
 from mien.files import output_format
@@ -25,7 +25,6 @@ Resume = Annotated[bool, Option("--resume", help="Keep what an earlier run with 
 
 _PICTURES = (".png", ".svg", ".pdf")
 _RECOGNISER = "An ONNX file, a Hugging Face name to download, or contrast, a baseline that needs neither."
-_MOST_FAILURES = 20
 
 
 def _names(text: str | None) -> list[str]:
@@ -139,7 +138,7 @@ def synth(
 
         results.report(lambda: synth_report(made))
     results.finish(made.describe(), as_json, made.summary(), *(f"Wrote {file}" for file in made.files))
-    _tell_failures(made.failures)
+    end_with(made.failures)
 
 
 def pairs(
@@ -178,13 +177,4 @@ def pairs(
         )  # fmt: skip
     results.table(COLUMNS, found.rows, title="Pairs", summary=found.summary())
     results.finish(found.describe() | ({} if output else {"results": found.rows}), as_json, found.summary())
-    _tell_failures(found.failures)
-
-
-def _tell_failures(failures: dict[str, str]) -> None:
-    for name, why in list(failures.items())[:_MOST_FAILURES]:
-        note(f"error: {name}: {why}")
-    if len(failures) > _MOST_FAILURES:
-        note(f"error: and {len(failures) - _MOST_FAILURES:,} more, which --json lists")
-    if failures:
-        raise Exit(1)
+    end_with(found.failures)

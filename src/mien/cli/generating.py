@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 from mien.cli import options as o
-from mien.cli.output import note, progress_bar
+from mien.cli.output import end_with, progress_bar
 from mien.cli.results import Results
 
 
@@ -41,7 +41,4 @@ def generate(
         )  # fmt: skip
     results.report(made.report)
     results.finish(made.describe(), as_json, made.summary(), *(f"Wrote {file}" for file in made.files))
-    for name, error in list(made.failures.items())[:20]:
-        note(f"error: {name}: {error}")
-    if made.failures:
-        raise Exit(1)
+    end_with(made.failures)

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import note
+from mien.cli.output import end_with
 from mien.cli.results import Results
 from mien.errors import InputError
-
-_MOST_NOTES = 20
 
 
 def lift(
@@ -54,12 +52,9 @@ def lift(
         from mien.shape.depth.report import lift_page
 
         results.report(lambda: lift_page(lifted, summary))
-    for row in failed[:_MOST_NOTES]:
-        note(f"error: {'' if lifted.ids else 'shape '}{row['id']}: {row['error']}")
     shapes = [row | {"landmarks": lifted.landmarks(at)} for at, row in enumerate(rows) if as_json]
     results.finish({"results": shapes}, as_json, summary)
-    if failed:
-        raise Exit(1)
+    end_with({row["id"] if lifted.ids else f"shape {row['id']}": row["error"] for row in failed})
 
 
 def _train(table: Path, output: Path, report: Path | None, as_json: bool, *, folds: int, seed: int) -> None:

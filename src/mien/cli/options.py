@@ -24,6 +24,7 @@ Table = Annotated[Path | None, Option(metavar="FILE.csv", help="JODs by landmark
 Kind = Annotated[str, Option(help="smoothing, noise, simplification, compression, blur or overall.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Processes. [default: all cores, for many files]")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Units = Annotated[str | None, Option(metavar="mm|cm|dm|m|in", help="The files' unit. [default: judged by the eyes]")]
 Resume = Annotated[bool, Option("--resume", help="Keep the rows of an earlier run whose files are unchanged.")]
 
 Triangles = Annotated[str | None, Option(metavar="N,N,...", help="The most triangles; several make a chain.")]

@@ -7,7 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from typer import Exit
+
 from mien.tables import shown
+
+MOST_FAILURES = 20  # that are printed
 
 
 def note(text: str) -> None:
@@ -34,6 +38,16 @@ def show_progress_notes() -> None:
 
 def answer(result: dict[str, Any], as_json: bool, *lines: str) -> None:
     print(json.dumps(result) if as_json else "\n".join(map(printable, lines)))
+
+
+def end_with(failures: Mapping[Any, str]) -> None:
+    """Name the inputs that failed, with their causes, and if there are any exit with status 1."""
+    for name, cause in list(failures.items())[:MOST_FAILURES]:
+        note(f"error: {name}: {cause}")
+    if len(failures) > MOST_FAILURES:
+        note(f"error: and {len(failures) - MOST_FAILURES:,} more, which --json lists")
+    if failures:
+        raise Exit(1)
 
 
 def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[str]:

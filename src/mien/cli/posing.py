@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import answer, note, progress_bar
+from mien.cli.output import answer, end_with, progress_bar
 from mien.cli.results import Csv, Results
 
 
@@ -68,9 +68,6 @@ def resting(
             inputs, population=population, landmarks=landmarks, jobs=jobs, scheduler=scheduler, beside=output,
             resume=resume, progress=progress,
         )  # fmt: skip
-    failed = [row for row in found.rows if row["error"]]
-    for row in failed[:20]:
-        note(f"error: {row['file']}: {row['error']}")
     reasons = []
     if output:
         results.table(COLUMNS, found.rows)
@@ -81,5 +78,4 @@ def resting(
 
         results.report(lambda: page(found))
     results.finish({"results": found.rows}, as_json, *reasons, found.summary())
-    if failed:
-        raise Exit(1)
+    end_with({row["file"]: row["error"] for row in found.rows if row["error"]})

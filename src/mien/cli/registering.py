@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import answer, note, progress_bar
-from mien.cli.shapes import Units
+from mien.cli.output import answer, end_with, progress_bar
 
 _PHOTOS_PER_SCAN = 50  # in time taken
 
@@ -17,7 +16,7 @@ def register(
     output: o.OutputFolder,
     region: Annotated[str, Option(metavar="face|head", help="head adds the ears, skull and neck.")] = "face",
     format: Annotated[str, Option(metavar="ply|obj|glb", help="Of the meshes that are written.")] = "ply",
-    units: Units = None,
+    units: o.Units = None,
     landmarks: Annotated[
         Path | None, Option(metavar="FILE.json|DIR", help="Landmarks of one scan, or a folder of NAME.json files.")
     ] = None,
@@ -39,10 +38,6 @@ def register(
             assets, output, region=region, format=format, units=units, landmarks=landmarks,
             jobs=jobs, scheduler=scheduler, resume=resume, report=report, progress=progress,
         )  # fmt: skip
-    failed = [row for row in rows if row["error"]]
-    for row in failed[:20]:
-        note(f"error: {row['file']}: {row['error']}")
     written = [f"Wrote {file}" for file in (output / registering.TABLE, report) if file]
     answer({"results": rows}, as_json, summary_of(rows), *written)
-    if failed:
-        raise Exit(1)
+    end_with({row["file"]: row["error"] for row in rows if row["error"]})

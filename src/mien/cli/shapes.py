@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import note, progress_bar
+from mien.cli.output import end_with, progress_bar
 from mien.cli.results import Results
 from mien.errors import InputError
 from mien.files import write_files
@@ -15,7 +15,6 @@ from mien.files import write_files
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="DIR|FILE.csv", help="A folder for everything, or just the table.")
 ]
-Units = Annotated[str | None, Option(metavar="mm|cm|dm|m|in", help="The files' unit. [default: judged by the eyes]")]
 _ALIGN = "similarity removes size, rigid keeps it, and none trusts the files."
 
 
@@ -29,7 +28,7 @@ def space(
         float | None, Option(metavar="K", help="Also write each face K times as far from the mean, such as 1.5.")
     ] = None,
     align: Annotated[str, Option(help=_ALIGN)] = "similarity",
-    units: Units = None,
+    units: o.Units = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     report: o.Report = None,
@@ -56,7 +55,7 @@ def space(
     results.report(lambda: space_files.space_report(found))
     facts = {"faces": len(found.ids), "explained": found.explained.tolist(), "results": found.rows}
     results.finish(facts, as_json, found.summary(), f"Wrote {folder}" if folder else "")
-    _end(found.cohort.failed)
+    end_with(found.cohort.failed)
 
 
 def disentangle(
@@ -71,7 +70,7 @@ def disentangle(
     exclude: Annotated[str, Option(metavar="A,B", help="A table's columns to leave out.")] = "",
     modes: Annotated[int | None, Option(metavar="N", help="[default: as many as help]")] = None,
     align: Annotated[str | None, Option(help=f"{_ALIGN} [default: rigid for meshes]")] = None,
-    units: Units = None,
+    units: o.Units = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     report: o.Report = None,
@@ -96,7 +95,7 @@ def disentangle(
     results.report(lambda: files.disentangled_report(found))
     rows = files.correlation_rows(found)
     results.finish(found.facts(), as_json, *table(rows, list(rows[0])), found.summary())
-    _end(found.codes.failed)
+    end_with(found.codes.failed)
 
 
 def _results(output: Path | None, report: Path | None, inputs: list[Path]) -> tuple[Path | None, Results]:
@@ -112,10 +111,3 @@ def _results(output: Path | None, report: Path | None, inputs: list[Path]) -> tu
 
 def _jobs(given: int | None, inputs: Iterable[Path]) -> int:
     return o.jobs_for(given, sum(sum(1 for _ in path.rglob("*")) or 1 for path in inputs))
-
-
-def _end(failed: dict[str, str]) -> None:
-    for name, cause in list(failed.items())[:20]:
-        note(f"error: {name}: {cause}")
-    if failed:
-        raise Exit(1)

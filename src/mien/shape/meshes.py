@@ -73,7 +73,7 @@ def file_ids(files: list[Path]) -> list[str]:
     for depth in range(1, max((len(file.parts) for file in files), default=0) + 1):
         if len(set(ids := ["/".join(file.with_suffix("").parts[-depth:]) for file in files])) == len(ids):
             return ids
-    return list(map(str, files))
+    return [file.name for file in files] if len({file.name for file in files}) == len(files) else list(map(str, files))
 
 
 def _frame(points: Array, triangles: Array, size: float) -> tuple[Array, float]:
@@ -88,7 +88,7 @@ def _frame(points: Array, triangles: Array, size: float) -> tuple[Array, float]:
 
 def _factors(eyes: Array, units: str | None, files: list[Path], *, scaled: bool) -> Array:
     """(N,) the millimetres in each file's unit. Files of about the usual size all have the same."""
-    usual = float(np.median(eyes))
+    usual = float(np.sort(eyes)[len(eyes) // 2])
     if (unit := unit_of(usual, units)) is None:
         warn(f"the meshes are in no common unit, so millimetres assume {USUAL_EYES:.0f} between the eyes; see --units")
     factors = np.full(len(eyes), UNITS[unit] if unit else USUAL_EYES / usual)

@@ -10,7 +10,7 @@ from typing import Any
 from mien.asset import flatten, load
 from mien.asset.build import mesh_asset
 from mien.asset.formats import READERS, encode
-from mien.batch import Outcome, run_batch
+from mien.batch import in_order
 from mien.errors import InputError, about, warn
 from mien.face.photos import photo_files
 from mien.files import PathLike, check_free, output_format, write_files
@@ -102,15 +102,10 @@ class _Receipts(Journal):
 
 
 def _rows(worker: _Worker, tasks: list[Task], jobs: int, scheduler: str | None) -> Iterator[Row]:
-    """In order. A scan takes too long to travel in a bundle, as `in_order`'s items do."""
-    early, due = dict[int, Outcome[Row]](), 0
-    for index, finished in run_batch(worker, tasks, jobs=jobs, scheduler=scheduler):
-        early[index] = finished
-        while outcome := early.pop(due, None):
-            for message in outcome.warnings:
-                warn(message)
-            yield (outcome.value or {}) | {"error": outcome.error.removeprefix(f"{tasks[due].scan}: ")}
-            due += 1
+    for task, outcome in zip(tasks, in_order(worker, tasks, jobs=jobs, scheduler=scheduler, bundle=1), strict=True):
+        for message in outcome.warnings:
+            warn(message)
+        yield (outcome.value or {}) | {"error": outcome.error.removeprefix(f"{task.scan}: ")}
 
 
 def _warn_of_strays(folder: Path, rows: list[Row]) -> None:

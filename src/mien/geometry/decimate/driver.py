@@ -83,13 +83,17 @@ def decimate(problem: Problem, targets: Iterable[int], *, polish: bool = True) -
         yield chain.result()
 
 
+def bare_problem(positions: Array, triangles: Array) -> Problem:
+    """For a shape alone, about 1 across: no attribute counts, and every place weighs the same."""
+    zeros = np.zeros(len(positions), np.int32)
+    values, weights = np.tile((0, 0, 1, 0, 0), (len(zeros), 1)), np.ones((len(zeros), 6))
+    return Problem(positions, triangles, values, weights, zeros, zeros, zeros > 0, values[:, :0], 5, np.ones(1))
+
+
 def coarsen(positions: Array, triangles: Array, count: int) -> tuple[Array, Array]:
     """A welded copy of the bare shape with about `count` triangles at most."""
-    zeros, size = np.zeros(len(positions), np.int32), np.ptp(positions, axis=0).max()
-    values, weights = np.tile((0, 0, 1, 0, 0), (len(zeros), 1)), np.ones((len(zeros), 6))
-    chain = _Chain(
-        Problem(positions / size, triangles, values, weights, zeros, zeros, zeros > 0, values[:, :0], 5, np.ones(1))
-    )
+    size = np.ptp(positions, axis=0).max()
+    chain = _Chain(bare_problem(positions / size, triangles))
     chain.collapse(count, count)
     return chain.mesh.positions * size, chain.mesh.site[chain.mesh.triangles]
 

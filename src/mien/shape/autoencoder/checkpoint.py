@@ -1,15 +1,10 @@
 """A training run's state between two epochs, and its file."""
 
-import io
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from mien.arrays import Array
-from mien.errors import InputError
-from mien.files import write_files
-from mien.stored import check_version, stored_arrays
+from mien.stored import save_checkpoint, stored_checkpoint
 
 VERSION = 1
 
@@ -22,17 +17,12 @@ class State(NamedTuple):
 
 
 def save_state(path: Path, state: State, recipe: str) -> None:
-    np.savez(buffer := io.BytesIO(), version=VERSION, recipe=recipe, **state._asdict())
-    write_files({path: buffer.getvalue()})
+    save_checkpoint(path, VERSION, recipe, state._asdict())
 
 
 def load_state(path: Path, recipe: str, *, insist: bool) -> State | None:
-    """`recipe` stands for the inputs and options. A state from other ones gives None, or with `insist` an error."""
-    with stored_arrays(path, otherwise="is no checkpoint; delete or move it to start again") as stored:
-        check_version(stored["version"], VERSION)
-        if stored["recipe"] != recipe:
-            if insist:
-                raise InputError("is from other inputs or options; use the same ones, or leave out --resume")
+    with stored_checkpoint(path, VERSION, recipe, insist=insist) as stored:
+        if stored is None:
             return None
         state = State(*(stored[name] for name in State._fields))
         if not state.moments.shape == (2, *state.best.shape) == (2, *state.parameters.shape):

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from mien.arrays import Array, floats, integers
 from mien.geometry.closest import TriangleTree
-from mien.geometry.decimate import Decimated, Problem, StuckError, decimate
+from mien.geometry.decimate import Decimated, StuckError, bare_problem, decimate
 from mien.geometry.measure import areas
 
 DEPTH, FACTOR, LENGTH = 4, 4, 9  # decimations, by how much each, and the vertices in a spiral
@@ -46,9 +46,7 @@ def coarser(points: Array, triangles: Array, count: int) -> tuple[Array, Array]:
 
 
 def _decimated(points: Array, triangles: Array, count: int) -> Decimated:
-    zeros, size = np.zeros(len(points), np.int32), np.ptp(points, axis=0).max()
-    values, weights = np.tile((0, 0, 1, 0, 0), (len(zeros), 1)), np.ones((len(zeros), 6))
-    problem = Problem(points / size, triangles, values, weights, zeros, zeros, zeros > 0, values[:, :0], 5, np.ones(1))
+    problem = bare_problem(points / np.ptp(points, axis=0).max(), triangles)
     while True:
         try:
             return next(decimate(problem, [count], polish=False))
