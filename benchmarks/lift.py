@@ -21,7 +21,7 @@ from mien.shape import lift, train_lift
 from mien.shape.depth.fitting import sizes_of
 from mien.shape.landmark_tables import LandmarkTable, read_landmark_table
 from mien.shape.procrustes import centroid_sizes, onto
-from mien.tables import read_table
+from mien.tables.reading import read_table
 
 FAULTS = {
     "exact": (0, 0), "1% noise": (0.01, 0), "2% noise": (0.02, 0), "10% missing": (0, 0.1), "30% missing": (0, 0.3),
@@ -77,7 +77,7 @@ def measure(row, label, shapes, parts):
 
 def aflw():
     path = DATA / "shapes" / "aflw2000-landmarks.csv"
-    shapes = read_landmark_table(path).points[np.abs(read_table(path).numbers(["yaw_deg"])[:, 0]) <= 99]
+    shapes = read_landmark_table(path).points[np.abs(read_table(path).numbers("yaw_deg")) <= 99]
     folds = list(KFold(5, shuffle=True, random_state=0).split(shapes))
     row = table(f"AFLW2000, {len(shapes):,} shapes", *FAULTS, "shapes/s")
     for label, learner in (("trained, five-fold", ours), ("RBF kernel ridge, five-fold", kernel_ridge)):

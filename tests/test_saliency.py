@@ -9,7 +9,7 @@ from mien.errors import InputError, OutputError
 from mien.perception.baselines import baseline
 from mien.perception.painted import read_painted
 from mien.perception.spread import FLOOR
-from mien.perception.table import FACEMAP, KINDS, read_table
+from mien.perception.table import FACEMAP, KINDS, read_jod_table
 
 CLEAN = FACEMAP.read_text()
 
@@ -22,7 +22,7 @@ def maps(head, face):
 def test_every_map_passes_through_the_table_and_has_a_floor(maps):
     at_points, behind = maps.field.at(maps.face.points), maps.surface.positions[:, 2] < -0.15
     assert tuple(maps.maps) == KINDS
-    for kind, column in read_table().items():
+    for kind, column in read_jod_table().items():
         assert np.allclose(at_points[kind], np.maximum(column, FLOOR), atol=0.03)
         assert maps.maps[kind].min() >= FLOOR
         assert np.allclose(maps.maps[kind][behind], FLOOR, atol=0.01)
@@ -61,7 +61,7 @@ def test_no_image_without_uvs(surface, face, tmp_path):
 )
 def test_tables_as_spreadsheets_save_them(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
-    assert all((column == read_table()[kind]).all() for kind, column in read_table(tmp_path / "t.csv").items())
+    assert all((column == read_jod_table()[kind]).all() for kind, column in read_jod_table(tmp_path / "t.csv").items())
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
 def test_bad_tables_name_the_cause(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
-        read_table(tmp_path / "t.csv")
+        read_jod_table(tmp_path / "t.csv")
 
 
 def test_a_table_may_tell_the_sides_apart(head, face, tmp_path):

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 import mien
 from mien import study
-from mien.perception.table import read_table
+from mien.perception.table import read_jod_table
 from mien.study import bayes
 from mien.study.codes import DISTORTIONS, PARTS
 from mien.study.effects import linear_model
@@ -236,7 +236,7 @@ def test_active_sampling_beats_random_pairs_without_inflating_the_scale(cli):
 def test_a_study_becomes_a_map_that_steers(cli, facemap_rows, small_file, tmp_path):
     trials = written(tmp_path / "t.csv", facemap_rows)
     assert cli("study", "map", trials, "-o", tmp_path / "map.csv").code == 0
-    table = read_table(tmp_path / "map.csv")
+    table = read_jod_table(tmp_path / "map.csv")
     assert len(table) == 6
     assert np.sort(table["overall"])[[15, -1]] == pytest.approx([0.75, 2.25], abs=0.3)
     assert cli("lod", small_file, "--ratio", 0.3, "--table", tmp_path / "map.csv", "-o", tmp_path / "l.glb").code == 0

@@ -18,7 +18,7 @@ from mien.shape import lift, train_lift
 from mien.shape.depth.fitting import _Solver, sizes_of
 from mien.shape.depth.learning import Recipe, learn, symmetry
 from mien.shape.landmark_tables import LandmarkTable, encode_landmark_table, holds_landmarks, read_landmark_table
-from mien.tables import read_table
+from mien.tables.reading import read_table
 
 TWO = np.array([[[1.5, 2], [3, 4], [5, 6]], [[7, 8], [np.nan] * 2, [-9, 10]]])
 FORMS = {

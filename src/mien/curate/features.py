@@ -1,6 +1,5 @@
 """What describes each head: a table of sliders, or a folder of meshes with one topology."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about
 from mien.files import PathLike
-from mien.tables import read_rows
+from mien.tables.reading import read_table
 
 ID_COLUMNS = ("id", "head", "face_id", "name")
 MOST_FEATURES, MODES = 2000, 30
@@ -39,15 +38,12 @@ def read_features(path: PathLike) -> Features:
 
 
 def _table(path: Path) -> Features:
-    rows = read_rows(path, first_column=ID_COLUMNS)
-    names = tuple(n for n in dict.fromkeys(n for row in rows for n in row.cells) if n not in ("", "id"))
-    # A column in which no cell is a number holds remarks.
-    names = tuple(n for n in names if any(re.fullmatch(r"[-−+.,\deE]*\d[.,]?", row.cells.get(n, "")) for row in rows))
-    if not rows or not 0 < len(names) <= MOST_FEATURES:
+    table = read_table(path, having=ID_COLUMNS)
+    naming = table.among(ID_COLUMNS) or ""
+    names = tuple(name for name in table.names if name not in ("", naming) and table.is_numeric(name))
+    if not 0 < len(names) <= MOST_FEATURES:
         raise InputError(f"needs a row for each head, with its id and 1 to {MOST_FEATURES:,} columns of numbers")
-    return Features(
-        [row.cells.get("id", "") for row in rows], names, np.array([list(map(r.number, names)) for r in rows])
-    )
+    return Features(list(table.column(naming)), names, table.matrix(names))
 
 
 def _meshes(folder: Path) -> Features:

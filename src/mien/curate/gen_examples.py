@@ -1,7 +1,6 @@
 """A prior fitted to the user's own heads, given as sliders or as meshes."""
 
 import logging
-import re
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +18,10 @@ from mien.face.head import head_model
 from mien.face.model import Anchors, HeadModel, Prior
 from mien.face.photos import photo_files
 from mien.face.register import template_of
-from mien.files import read_text
 from mien.geometry.align import similarity
 from mien.geometry.measure import transform
-from mien.tables import SEPARATORS, key_of, read_rows
+from mien.tables.cells import key_of
+from mien.tables.reading import read_table
 
 MEAN_WORTH, SPREAD_WORTH = 1, 10  # how many examples the model's own prior counts for
 EXACT, FOUND = 1e-5, 1e-4  # metres that a fit may miss by in any one direction of shape: same topology, and any head
@@ -53,19 +52,16 @@ def fit_prior(model: HeadModel, source: Path) -> tuple[Prior, int]:
 def _from_table(model: HeadModel, path: Path) -> list[Example]:
     """Sliders that have no column follow the others, as they do in the model's prior."""
     keys, prior = [key_of(name) for name in model.identity.names], model.prior
-    words = {key_of(word) for word in re.split(f"[{SEPARATORS}\"'\r\n]", read_text(path)[:100_000])}
-    given = [at for at, key in enumerate(keys) if key in words]
-    if not given:
-        raise InputError(f"has no column named as one of the model's sliders, such as {model.identity.names[0]!r}")
-    if not (rows := read_rows(path, first_column=(keys[given[0]],))):
+    table = read_table(path, having=keys)
+    if not table:
         raise InputError("has no rows; give one for each example")
-    given = [at for at in given if keys[at] in rows[0].cells] or given
-    if unknown := sorted(set(rows[0].cells) - {*keys, "id", ""}):
+    given = [at for at, key in enumerate(keys) if key in table]
+    if unknown := sorted(set(table.names) - {*keys, "id", ""}):
         warn(f"{path}: columns that name no slider were passed over: {', '.join(unknown[:5])}")
-    offsets = np.array([[row.number(keys[at]) for at in given] for row in rows]) - prior.mean[given]
+    offsets = table.matrix([keys[at] for at in given]) - prior.mean[given]
     covariance = prior.factor @ prior.factor.T
     if (sizes := np.abs(offsets).max(axis=1)).max() > FARTHEST * np.sqrt(covariance.max()):
-        raise InputError(f"line {rows[sizes.argmax()].line} is far outside the sliders' range; check its units")
+        raise InputError(f"line {table.lines[sizes.argmax()]} is far outside the sliders' range; check its units")
     gain = covariance[:, given] @ np.linalg.pinv(covariance[np.ix_(given, given)], 1e-9, hermitian=True)
     gain[given] = np.eye(len(given))
     doubt = covariance - gain @ covariance[given]

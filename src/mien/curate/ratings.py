@@ -1,19 +1,18 @@
 """Tables of `rater,id,accept`."""
 
 from dataclasses import dataclass
-from unicodedata import normalize
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.files import PathLike
-from mien.tables import read_rows
+from mien.tables.cells import flag_of, is_missing, loose
+from mien.tables.reading import read_table
 
 MOST_RATERS = 500
-_WORDS = dict.fromkeys(("yes", "y", "true", "accept", "accepted"), 1) | dict.fromkeys(
-    ("no", "n", "false", "reject", "rejected"), 0
-)
+_WORDS = {"accept": True, "accepted": True, "reject": False, "rejected": False}
+_VERDICTS = ("accept", "accepted")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,27 +22,22 @@ class Ratings:
     random: Array  # (N,) whether the expert's head was drawn at random, and not chosen by a model
 
 
-def key_of_name(text: str) -> str:
-    """Spreadsheets drop an id's leading zeros, and people vary their names' case."""
-    return text.lstrip("0") or "0" if text.isdecimal() else normalize("NFKC", text).removeprefix("'").casefold()
-
-
 def read_ratings(path: PathLike, ids: list[str], expert: str, *, strict: bool = True) -> Ratings:
     """A rater's last word on a head stands. Unless `strict`, ratings of other heads are passed over."""
-    keys = [key_of_name(name) for name in ids]
-    loose = {key: k for k, key in enumerate(keys)} if len(set(keys)) == len(keys) else {}
-    exact, raters, cells = {name: k for k, name in enumerate(ids)}, {key_of_name(expert): expert}, []
+    keys = [loose(name) for name in ids]
+    roughly = {key: k for k, key in enumerate(keys)} if len(set(keys)) == len(keys) else {}
+    exact, raters, cells = {name: k for k, name in enumerate(ids)}, {loose(expert): expert}, []
     with about(path):
-        for row in read_rows(path, first_column=("accept", "accepted")):
-            if not (rater := row.cells.get("rater")) or not (name := row.cells.get("id")):
-                raise InputError(f"line {row.line} lacks its rater or id; the columns are rater,id,accept")
-            if (head := exact.get(name, loose.get(key_of_name(name)))) is None and strict:
-                raise InputError(f"line {row.line}: the features have no head {name[:40]!r}")
-            if head is not None and (word := row.cells.get("accept", "").lower()):
-                if (vote := _WORDS[word] if word in _WORDS else row.number("accept")) not in (0, 1):
-                    raise InputError(f"line {row.line}: accept is {word[:40]!r}; write 1 or 0")
-                raters.setdefault(key_of_name(rater), rater)
-                cells.append((key_of_name(rater), head, vote, row.cells.get("chosen", "").lower() != "model"))
+        table = read_table(path, having=_VERDICTS)
+        columns = table.filled("rater"), table.filled("id"), table.column(table.among(_VERDICTS) or "")
+        for line, rater, name, word, chosen in zip(table.lines, *columns, table.optional("chosen"), strict=True):
+            if (head := exact.get(name, roughly.get(loose(name)))) is None and strict:
+                raise InputError(f"line {line}: the features have no head {name[:40]!r}")
+            if head is not None and not is_missing(word):
+                if (vote := _WORDS.get(loose(word), flag_of(word))) is None:
+                    raise InputError(f"line {line}: accept is {word[:40]!r}; write 1 or 0")
+                raters.setdefault(loose(rater), rater)
+                cells.append((loose(rater), head, vote, chosen.lower() != "model"))
         if len(raters) > MOST_RATERS:
             raise InputError(f"has over {MOST_RATERS} raters, which is the limit; pool some")
     if not cells:

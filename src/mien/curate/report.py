@@ -13,7 +13,8 @@ from mien.face.fit import fit_photo
 from mien.face.photos import photo_files, read_photo
 from mien.face.resting import LONDON, look_of, photo_proportions
 from mien.media import encode_image, shrunk
-from mien.tables import read_rows
+from mien.tables.reading import read_table
+from mien.tables.table import Table
 from mien.web.document import Section, document
 from mien.web.plots import encode_figure, new_figure
 
@@ -88,8 +89,8 @@ class _Pictures:
     def __init__(self, folder: Path) -> None:
         has_any = (folder / "portraits").is_dir() and any((folder / "portraits").iterdir())
         self._files = {file.stem: file for file in photo_files(folder / "portraits")} if has_any else {}
-        rows = read_rows(folder / "resting.csv", first_column=("id",)) if (folder / "resting.csv").is_file() else []
-        self.looks = {row.cells.get("id"): row.cells.get("looks", "") for row in rows}
+        table = read_table(path, having=("id",)) if (path := folder / "resting.csv").is_file() else Table.of([])
+        self.looks = dict(zip(table.optional("id"), table.optional("looks"), strict=True))
 
     def card(self, row: dict[str, Any]) -> tuple[bytes, str] | None:
         if row["id"] not in self._files:

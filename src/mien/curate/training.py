@@ -12,10 +12,11 @@ from mien.curate.comparison import compared
 from mien.curate.ensembles import installed
 from mien.curate.features import Scaler, read_features
 from mien.curate.model import METHODS, Model, learn, load_model
-from mien.curate.ratings import Ratings, agreement, key_of_name, read_ratings
+from mien.curate.ratings import Ratings, agreement, read_ratings
 from mien.curate.thresholds import check_rate, held_out_scores, shortfall
 from mien.errors import InputError, about, warn
 from mien.files import PathLike, check_free, write_files
+from mien.tables.cells import loose
 
 FEWEST, MOST = 3, 3000  # of each verdict, and of the expert's ratings in all
 
@@ -75,12 +76,12 @@ def _check_expert(ratings: Ratings) -> None:
 def _merged(old: Model, ids: list[str], values: Array, new: Ratings) -> tuple[list[str], Array, Ratings]:
     """The old heads and then the new."""
     count, at = len(old.ids), old.places(ids, values)
-    raters = {key_of_name(name): name for name in (*old.ratings.raters, *new.raters)}
+    raters = {loose(name): name for name in (*old.ratings.raters, *new.raters)}
     votes, random = np.full((len(raters), count + len(ids)), np.nan), np.r_[old.ratings.random, new.random]
     votes[: len(old.ratings.raters), :count] = old.ratings.votes
     for name, own in zip(new.raters, new.votes, strict=True):
         if np.isfinite(own).any():
-            votes[row := list(raters).index(key_of_name(name))] = np.nan
+            votes[row := list(raters).index(loose(name))] = np.nan
             votes[row, at], random[at] = own, random[at] if row else new.random
     return old.ids + ids, np.vstack([old.values, values]), Ratings(tuple(raters.values()), votes, random)
 

@@ -8,10 +8,11 @@ import numpy as np
 from mien.arrays import Array
 from mien.curate.features import read_features
 from mien.curate.model import Model, load_model, scored
-from mien.curate.ratings import Ratings, key_of_name, read_ratings
+from mien.curate.ratings import Ratings, read_ratings
 from mien.curate.thresholds import bar, check_rate, shortfall
 from mien.errors import about, warn
 from mien.files import PathLike
+from mien.tables.cells import loose
 
 COLUMNS = ("id", "score", "verdict")
 VERDICTS = ("accept", "review", "reject")
@@ -79,11 +80,11 @@ def judge(
 
 
 def _add_proxies(model: Model, given: Ratings, votes: Array, at: Array) -> None:
-    rows = {key_of_name(name): k for k, name in enumerate(model.ratings.raters)}
+    rows = {loose(name): k for k, name in enumerate(model.ratings.raters)}
     if given.raters[1:] and model.method != "gp":
         return warn(f"{model.method} cannot use proxies' ratings of the heads that it judges; gp can")
-    if strangers := [name for name in given.raters if key_of_name(name) not in rows]:
+    if strangers := [name for name in given.raters if loose(name) not in rows]:
         warn(f"the ratings by {', '.join(strangers[:20])} are left out; train with them first")
     for name, own in zip(given.raters[1:], given.votes[1:], strict=True):
-        if row := rows.get(key_of_name(name)):
+        if row := rows.get(loose(name)):
             votes[row, at] = np.where(np.isfinite(own), own, votes[row, at])

@@ -20,7 +20,7 @@ from mien.face.photos import ENDINGS, photo_files
 from mien.face.resting import LONDON, MEASURES, Population, look_of
 from mien.files import PathLike, as_paths
 from mien.journal import Journal
-from mien.tables import read_rows
+from mien.tables.reading import read_table
 
 COLUMNS = ("file", "score", "percentile", "looks", "reason", *MEASURES, "note", "error")
 NOTABLE = 0.5  # the deviation from which a proportion is given as a reason
@@ -100,8 +100,8 @@ def _make_folder(folder: Path) -> None:
 
 def _tabled(path: Path) -> Array:
     with about(path):
-        rows = [row for row in read_rows(path, first_column=MEASURES[:1]) if row.cells.get(MEASURES[0])]
-        measures = np.reshape([[row.number(name) for name in MEASURES] for row in rows], (-1, 2))
+        measures = read_table(path, having=MEASURES[:1]).matrix(MEASURES, missing=True)
+        measures = measures[np.isfinite(measures[:, 0])]
         if not ((measures > 0) & (measures < 10)).all():
             raise InputError("its proportions are not those of faces; give a table from `expression resting`")
         return measures

@@ -15,10 +15,13 @@ from mien.expression.custom import MOST_PHOTOS, Custom
 from mien.expression.sources import sight_of
 from mien.expression.units import column
 from mien.files import PathLike, check_free, output_format, write_files
-from mien.tables import Row, read_rows
+from mien.tables.cells import is_missing, loose
+from mien.tables.reading import read_table
+from mien.tables.table import Table
 
 FOLDS = 5
 COLUMNS = ("label", "photos", "f1")
+_FILES = ("file", "filename", "image", "path")
 _PEOPLE, _CATEGORIES = ("identity", "person", "subject"), ("category", "expression", "emotion", "label")
 
 
@@ -34,11 +37,7 @@ def train(
         output_format(output, (".npz",))
         check_free(Path(output), [table])
     with about(table):
-        rows = read_rows(table, first_column=("file", "filename", "image", "path"))
-        if len(rows) > MOST_PHOTOS:
-            raise InputError(f"lists {len(rows):,} photos; the limit is {MOST_PHOTOS:,}")
-        people, (answers, units, categories) = _people(rows), _answers(rows)
-        names = [row.cells.get("file", "") for row in rows]
+        names, people, (answers, units, categories) = read_labels(table)
         files = [(find_linked(table.parent, name) or table.parent / name).absolute() for name in names]
         outcomes = list(in_order(_features, files, jobs=jobs, scheduler=scheduler))
         if failed := [outcome.error for outcome in outcomes if outcome.error]:
@@ -57,31 +56,29 @@ def _features(path: Path) -> Array:
     return sight_of(path).features.mean(axis=0)
 
 
-def _people(rows: list[Row]) -> Array:
-    name = next((name for name in _PEOPLE if any(name in row.cells for row in rows)), None)
-    if name is None:
+def read_labels(path: Path) -> tuple[list[str], Array, tuple[Array, tuple[int, ...], tuple[str, ...]]]:
+    """Each photo's file and person, and its labels with their units and categories."""
+    table = read_table(path, having=_FILES)
+    if len(table) > MOST_PHOTOS:
+        raise InputError(f"lists {len(table):,} photos; the limit is {MOST_PHOTOS:,}")
+    if (person := table.among(_PEOPLE)) is None:
         raise InputError("has no column named 'identity', which is needed to leave people out")
-    if blank := next((row for row in rows if not row.cells.get(name)), None):
-        raise InputError(f"line {blank.line} has no {name}")
-    return np.array([row.cells[name][:200].casefold().lstrip("0") for row in rows])
+    people = np.array([loose(cell[:200]) for cell in table.filled(person)])
+    return list(table.column(table.among(_FILES) or "")), people, _answers(table)
 
 
-def _answers(rows: list[Row]) -> tuple[Array, tuple[int, ...], tuple[str, ...]]:
+def _answers(table: Table) -> tuple[Array, tuple[int, ...], tuple[str, ...]]:
     """An empty cell is a label that is not known."""
-    names = [
-        name
-        for name in dict.fromkeys(name for row in rows for name in row.cells)
-        if any(r.cells.get(name) for r in rows)
-    ]
+    names = [name for name in table.names if any(table.column(name))]
     units = {int(found[1]): name for name in names if (found := re.fullmatch(r"au_?(\d{1,2})", name))}
-    values = np.array(
-        [[row.number(name) if row.cells.get(name) else np.nan for name in units.values()] for row in rows]
-    )
-    for row, own in zip(rows, values, strict=True):
-        if ((own < 0) | (own > 1)).any():
-            raise InputError(f"line {row.line}: units go from 0 to 1, and are present from 0.5; rescale FACS's 0 to 5")
-    heading = next((name for name in _CATEGORIES if name in names), "")
-    given = [" ".join(row.cells.get(heading, "").lower().split())[:200] if heading else "" for row in rows]
+    values = table.matrix(list(units.values()), missing=True)
+    for row in np.flatnonzero(((values < 0) | (values > 1)).any(axis=1)).tolist():
+        line = table.lines[row]
+        raise InputError(f"line {line}: units go from 0 to 1, and are present from 0.5; rescale FACS's 0 to 5")
+    heading = next((name for name in _CATEGORIES if name in names), _CATEGORIES[0])
+    given = [
+        "" if is_missing(cell) and loose(cell) != "none" else loose(cell[:200]) for cell in table.optional(heading)
+    ]
     categories = tuple(sorted(set(given) - {""}))
     if not (units or categories) or len(categories) == 1 or len(categories) > 200:
         raise InputError("needs columns such as AU12, or a column named 'category' with 2 to 200 different values")

@@ -11,7 +11,9 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError
 from mien.face.points import NAMES, Face
-from mien.files import PathLike, read_text
+from mien.files import PathLike
+from mien.tables.cells import key_of
+from mien.tables.json_file import read_json
 
 VERSION = 1
 FEWEST = 4
@@ -36,7 +38,7 @@ def encode_landmarks(face: Face) -> bytes:
 
 def read_landmarks(source: Mapping[str, Any] | PathLike) -> dict[str, Array]:
     """Checked points by name, from a file or a mapping. Points set to null are left out."""
-    content = source if isinstance(source, Mapping) else _parse(read_text(source))
+    content = source if isinstance(source, Mapping) else read_json(source, key=key_of)
     entries = content.get("landmarks", content) if isinstance(content, Mapping) else None
     if not isinstance(entries, Mapping):
         raise InputError('holds no landmarks; expected {"landmarks": {"nose_tip": [x, y, z], ...}}')
@@ -44,7 +46,7 @@ def read_landmarks(source: Mapping[str, Any] | PathLike) -> dict[str, Array]:
         raise InputError(f"has format version {content['version']!r}; upgrade mien to read it")
     points = {}
     for key, value in entries.items():
-        name = re.sub(r"[\s-]+", "_", key.strip().lower())
+        name = key_of(key)
         if name not in NAMES:
             (hint,) = difflib.get_close_matches(name, NAMES, 1, 0)
             raise InputError(f"{key!r} is not a landmark; did you mean {hint!r}?")
@@ -55,24 +57,6 @@ def read_landmarks(source: Mapping[str, Any] | PathLike) -> dict[str, Array]:
     if len(points) < FEWEST:
         raise InputError(f"has {len(points)} landmarks; give at least {FEWEST}")
     return points
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise InputError(f"is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError("is not a landmark file; write one with `mien landmarks`") from error
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for key, value in pairs:
-        if key.lower() in result:
-            raise InputError(f"{key} is given twice; keep one")
-        result[key.lower()] = value
-    return result
 
 
 def _point(name: str, value: Any) -> Array:

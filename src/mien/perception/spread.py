@@ -22,7 +22,7 @@ from mien.files import PathLike
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import smoothstep, transform
 from mien.geometry.smooth import point_matrix
-from mien.perception.table import read_table
+from mien.perception.table import read_jod_table
 
 FLOOR = 0.05  # JODs, away from the face
 FADE = (0.4, 1.2)  # eye distances from the head over which a part, such as a hand, falls to the floor
@@ -83,7 +83,7 @@ def peak_of(values: Array) -> float:
 
 def table_for(kind: str, table: PathLike | None) -> dict[str, Array]:
     """The table, which must have `kind`."""
-    columns = read_table(table)
+    columns = read_jod_table(table)
     if kind not in columns:
         with about(table):
             raise InputError(f"there is no map of kind {kind!r}; choose from {', '.join(columns)}")

@@ -9,9 +9,10 @@ from scipy.sparse.csgraph import connected_components
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.quality.naming import match_names
-from mien.quality.samples import Samples, Table, file_of, is_yes, rows_of
+from mien.quality.samples import Samples, TableLike, file_of, table_of
 
 COLUMNS = ("a", "b", "similarity", "mated")
+_SCORES = ("similarity", "score")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +33,18 @@ class Comparisons:
         return np.unique(connected_components(graph, directed=False)[1][self.samples[:, 0]], return_inverse=True)[1]
 
 
-def read_comparisons(table: Table, samples: Samples) -> Comparisons:
+def read_comparisons(given: TableLike, samples: Samples) -> Comparisons:
     """The pairs whose samples both have a row. Without a `mated` column, all are taken as mated."""
-    with about(file_of(table)):
-        rows = rows_of(table, ("similarity", "score"))
-        if not rows:
+    with about(file_of(given)):
+        if not (table := table_of(given, _SCORES)):
             raise InputError("has no pairs")
-        if blank := next((row for row in rows if not (row.cells.get("a") and row.cells.get("b"))), None):
-            raise InputError(f"line {blank.line} does not name two samples; the columns are a,b,similarity")
         names: dict[str, int] = {}
-        numbers = [[names.setdefault(row.cells[end], len(names)) for end in "ab"] for row in rows]
-        marked = any("mated" in row.cells for row in rows)
+        numbers = [[names.setdefault(name, len(names)) for name in table.filled(end)] for end in "ab"]
         places = match_names(list(names), samples.names)
         found = Comparisons(
-            places[np.array(numbers)],
-            np.array([row.number("similarity") for row in rows]),
-            np.array([not marked or is_yes(row, "mated") for row in rows]),
+            places[np.array(numbers).T],
+            table.numbers(table.among(_SCORES) or _SCORES[0]),
+            table.flags("mated", blank=None if "mated" in table else True),
         )
         if not found.mated.any():
             raise InputError("has no mated pairs, which compare two samples of one person")

@@ -14,8 +14,8 @@ from mien.errors import InputError, about, warn
 from mien.files import PathLike
 from mien.quality import pose
 from mien.quality.comparisons import read_comparisons
-from mien.quality.samples import ANGLES, Samples, Table, read_samples
-from mien.tables import key_of
+from mien.quality.samples import ANGLES, Samples, TableLike, read_samples
+from mien.tables.cells import key_of
 
 STARTING_ERROR, LIMIT = 0.05, 0.2
 COLUMNS = ("score", "pauc", "above_ideal", "error_at_limit")
@@ -81,7 +81,7 @@ class Discarding:
 
 
 def edc(
-    pairs: Table, quality: Table, *, starting_error: float = STARTING_ERROR, limit: float = LIMIT,
+    pairs: TableLike, quality: TableLike, *, starting_error: float = STARTING_ERROR, limit: float = LIMIT,
     columns: Sequence[str] = (), lower_better: Sequence[str] = (), pose_model: PathLike | pose.PoseModel | None = None,
 ) -> Discarding:  # fmt: skip
     """A curve for each score in `quality`, or for those in `columns`, over the mated `pairs`.

@@ -10,8 +10,7 @@ from mien.errors import InputError, about, warn
 from mien.face.photos import photo_files
 from mien.files import PathLike
 from mien.quality.naming import parts_of
-from mien.quality.samples import is_yes, read_samples
-from mien.tables import Row
+from mien.quality.samples import read_samples
 
 LABELS = "labels.csv"
 IDENTITY_COLUMNS = ("identity", "person", "subject", "id", "label")
@@ -49,21 +48,17 @@ def _from_table(file: Path) -> list[Labelled]:
     with about(file):
         if not (column := next((name for name in IDENTITY_COLUMNS if samples.has(name)), None)):
             raise InputError("has no column named 'identity'")
-        if blank := next((row for row in samples.rows if not row.cells.get(column)), None):
-            raise InputError(f"line {blank.line} has no {column}")
+        samples.table.filled(column)
         turns = np.full(len(samples.names), np.nan)
         if samples.has("yaw", "pitch"):
             turns = np.hypot(samples.numbers("yaw"), samples.numbers("pitch"))
+        columns = samples.table.flags("reference", blank=False), samples.is_neutral(), turns
         return [
-            Labelled(name, row.cells[column], _located(name, file.parent), _is_reference(row), neutral, turn)
-            for name, row, neutral, turn in zip(
-                samples.names, samples.rows, samples.is_neutral().tolist(), turns.tolist(), strict=True
+            Labelled(name, person, _located(name, file.parent), *rest)
+            for name, person, *rest in zip(
+                samples.names, samples.table.labels(column), *(one.tolist() for one in columns), strict=True
             )
         ]
-
-
-def _is_reference(row: Row) -> bool:
-    return bool(row.cells.get("reference")) and is_yes(row, "reference")
 
 
 def _located(name: str, folder: Path) -> Path:

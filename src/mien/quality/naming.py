@@ -13,8 +13,7 @@ Name = tuple[str, ...]
 
 
 def parts_of(name: str) -> Name:
-    """A name's folders and file, the same from any operating system, and without a CSV's guard against formulas."""
-    name = name[1:] if name[:1] == "'" and name[1:2] in tuple("=+-@") else name
+    """A name's folders and file, the same from any operating system."""
     parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", ".")) or (name,)
 

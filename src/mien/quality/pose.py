@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.files import PathLike, read_text
+from mien.files import PathLike
+from mien.tables.json_file import read_json
 
 FORMAT, VERSION = "mien pose model", 1
 
@@ -99,7 +100,7 @@ def pose_model(name_or_file: PathLike | PoseModel = "arcface") -> PoseModel:
         if not name.endswith(".json"):
             raise unknown
         try:
-            stored = json.loads(read_text(name_or_file))
+            stored = read_json(name_or_file)
             if stored["format"] != FORMAT:
                 raise unknown
             if stored["version"] != VERSION:

@@ -11,7 +11,7 @@ from mien.quality.comparisons import Comparisons, read_comparisons
 from mien.quality.discard import LIMIT, Discarding, discarding
 from mien.quality.impact import impact_cells
 from mien.quality.pose import TERMS, PoseModel, iso_pose, pose_model, pose_terms
-from mien.quality.samples import Samples, Table, file_of, read_samples
+from mien.quality.samples import Samples, TableLike, file_of, read_samples
 
 ALPHA = 1e-6  # the paper's
 STARTING_ERROR = 0.1  # the paper's
@@ -46,7 +46,12 @@ class Refit:
 
 
 def fit(
-    pairs: Table, quality: Table, *, alpha: float = ALPHA, starting_error: float = STARTING_ERROR, limit: float = LIMIT
+    pairs: TableLike,
+    quality: TableLike,
+    *,
+    alpha: float = ALPHA,
+    starting_error: float = STARTING_ERROR,
+    limit: float = LIMIT,
 ) -> Refit:
     """Fit mated similarity to the `yaw` and `pitch` in `quality` of each pair's more turned sample.
 

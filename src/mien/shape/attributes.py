@@ -11,7 +11,9 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.files import PathLike
-from mien.tables import ID_COLUMNS, Table, is_missing, is_number, key_of, read_table
+from mien.tables.cells import is_missing, key_of, loose
+from mien.tables.reading import read_table
+from mien.tables.table import Table
 
 MOST_CATEGORIES = 20
 
@@ -72,9 +74,11 @@ def _rows_of(table: Table, ids: Sequence[str] | int) -> Array:
         if len(table) != ids:
             raise InputError(f"has {len(table):,} rows for {ids:,} shapes; give both tables a column named id")
         return np.arange(ids)
-    columns = [table.column(name) for name in table.id_columns()]
-    if table.names[0] not in ID_COLUMNS and len(set(first := columns[-1])) < len(first) and all(map(is_number, first)):
-        columns[-1] = []  # ages, say, would match some numbered ids
+    columns, first = list(map(table.column, table.id_columns())), table.names[0]
+    # Ages, say, would match some numbered ids.
+    columns.append(
+        table.column(first) if len(set(table.column(first))) == len(table) or not table.is_numeric(first) else []
+    )
     # The ids' own spelling comes first. Spreadsheets drop leading zeros, and people add paths and endings.
     for spelling in (str, _plain_id):
         found = max((_matched(cells, ids, spelling) for cells in columns), key=_count)
@@ -93,7 +97,7 @@ def _count(rows: Array) -> int:
     return int((rows != -1).sum())
 
 
-def _matched(cells: list[str], ids: Sequence[str], spelling: Callable[[str], str]) -> Array:
+def _matched(cells: Sequence[str], ids: Sequence[str], spelling: Callable[[str], str]) -> Array:
     """As `_rows_of`, with -2 where the row is in doubt."""
     keys, wanted = list(map(spelling, cells)), list(map(spelling, ids))
     counts, rows = Counter(keys), {key: row for row, key in enumerate(keys)}
@@ -106,16 +110,14 @@ def _matched(cells: list[str], ids: Sequence[str], spelling: Callable[[str], str
 
 
 def _plain_id(text: str) -> str:
-    name = re.sub(r"\.([a-z][a-z]{2,3}|0)$", "", PureWindowsPath(text).name.lower())
-    return name.lstrip("0") if name.isdigit() else name
+    return loose(re.sub(r"\.[a-z]{3,4}$", "", PureWindowsPath(text).name.lower()))
 
 
 def _attribute(table: Table, rows: Array, name: str) -> Attribute:
-    column, _, chosen = (name, "", "") if key_of(name) in table.names else name.partition("=")
+    column, _, chosen = (name, "", "") if name in table else name.partition("=")
     cells = table.column(column)
-    known = [cell for cell in cells if not is_missing(cell)]
-    if not chosen and sum(map(is_number, known)) > len(known) / 2:  # the rest are slips, which `numbers` names
-        found = Attribute(name, np.r_[table.numbers([column], missing=True), [[np.nan]]][rows])
+    if not chosen and table.is_numeric(column):
+        found = Attribute(name, np.r_[table.numbers(column, missing=True), np.nan][rows, None])
     else:
         found = _categories(name, [cells[row] if row >= 0 else "" for row in rows], chosen)
     if len(np.unique(found.values[np.isfinite(found.values)])) < 2:
@@ -123,15 +125,20 @@ def _attribute(table: Table, rows: Array, name: str) -> Attribute:
     return found
 
 
+def _is_unknown(cell: str) -> bool:
+    """Among categories, "none" is one."""
+    return loose(cell) in ("unknown", "missing") or (is_missing(cell) and loose(cell) != "none")
+
+
 def _categories(name: str, cells: list[str], chosen: str) -> Attribute:
-    keys = np.array(["" if is_missing(cell) else key_of(cell) for cell in cells])
+    keys = np.array(["" if _is_unknown(cell) else loose(cell[:200]) for cell in cells])
     labels = {key: cells[(keys == key).argmax()] for key in sorted(set(keys.tolist()) - {""})}
-    if chosen and key_of(chosen) not in labels:
+    if chosen and loose(chosen) not in labels:
         raise InputError(f"nobody has {name}; the values are {', '.join(list(labels.values())[:MOST_CATEGORIES])}")
     if not chosen and len(labels) > MOST_CATEGORIES:
         raise InputError(
             f"{name} holds {len(labels):,} different texts; use numbers, or {MOST_CATEGORIES} categories at most"
         )
-    columns = [key_of(chosen)] if chosen else list(labels)[len(labels) == 2 :]
+    columns = [loose(chosen)] if chosen else list(labels)[len(labels) == 2 :]
     values = np.where(keys[:, None] == "", np.nan, keys[:, None] == np.array(columns, str))
     return Attribute(name, values, ("others", labels[columns[0]]) if chosen else tuple(labels.values()))

@@ -12,7 +12,9 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.shape.changes import Form
-from mien.tables import ID_COLUMNS, Table, is_missing, is_number, key_of, read_table
+from mien.tables.cells import is_missing, is_number, key_of
+from mien.tables.reading import read_table
+from mien.tables.table import Table
 
 MOST_CODES = 200
 _NOT_FEATURES = re.compile(r"|index|unnamed:_0|row|no\.?|nr\.?|#|error")
@@ -78,18 +80,18 @@ def _of_table(path: Path, features: Sequence[str], exclude: Collection[str]) -> 
     ]
     if not 0 < len(names) <= MOST_CODES:
         raise InputError(f"needs 1 to {MOST_CODES} columns of numbers besides the attributes; choose with --features")
-    values = table.numbers(names, missing=True)
+    values = table.matrix(names, missing=True)
     spreads = np.sqrt(np.ma.masked_invalid(values).var(axis=0).filled(0))
     form = Form("units", names=tuple(names), spreads=np.where(spreads > 0, spreads, 1))
-    rows = list(map(str, range(1, len(table) + 1))) if ids is None else table.column(ids)
+    rows = list(map(str, range(1, len(table) + 1))) if ids is None else list(table.column(ids))
     return Codes("features", rows, ids is not None, values, np.asarray, form, [path])
 
 
 def _id_column(table: Table, taken: set[str]) -> str | None:
     """One that is named so; or the first, if it names each row once and is not a measurement."""
-    if named := [name for name in table.names if name in ID_COLUMNS or name.endswith("_id")]:
+    if named := table.id_columns():
         return named[0]
-    first, cells = table.names[0], [row[0] for row in table.cells]
+    cells = table.column(first := table.names[0])
     if first in taken or len(set(cells)) < len(cells):
         return None
     counts = all(cell.isdecimal() for cell in cells) and max(map(int, cells), default=0) <= len(cells)
@@ -97,11 +99,9 @@ def _id_column(table: Table, taken: set[str]) -> str | None:
 
 
 def _is_feature(table: Table, name: str) -> bool:
-    if name in ID_COLUMNS or _NOT_FEATURES.fullmatch(name):
+    if name in table.id_columns() or _NOT_FEATURES.fullmatch(name) or not table.is_numeric(name):
         return False
     known = [cell for cell in table.column(name) if not is_missing(cell)]
-    if sum(map(is_number, known[:200])) <= len(known[:200]) / 2:
-        return False
     if len(known) < len(table) / 2:
         warn(f"{name} is missing for over half of the rows, and is left out")
     return len(known) >= len(table) / 2

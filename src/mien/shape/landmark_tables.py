@@ -1,10 +1,7 @@
 """Files of many shapes' landmarks: wide and long tables, tpsDig's files, and our JSON."""
 
-import csv
-import io
-import json
+import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +16,11 @@ from mien.face.landmark_file import VERSION
 from mien.files import PathLike, read_text
 from mien.names import NAMES
 from mien.stored import check_version
-from mien.tables import ID_COLUMNS, SEPARATORS, Table, csv_line, is_missing, is_number, key_of, read_table
+from mien.tables import csv_line
+from mien.tables.cells import is_missing, is_number, key_of, number_of
+from mien.tables.json_file import read_json
+from mien.tables.reading import read_table
+from mien.tables.table import ID_COLUMNS, Table
 
 AXES = "xyz"
 _FEWEST = 3
@@ -46,7 +47,7 @@ def read_landmark_table(path: PathLike, *, pixels: bool = False) -> LandmarkTabl
     """
     with about(path):
         if _is_json(path):
-            found = _json(read_text(path))
+            found = _json(read_json(path, key=_point_name))
         elif _is_tps(path):
             found = _tps(read_text(path), pixels)
         else:
@@ -92,15 +93,11 @@ def _is_tps(path: PathLike) -> bool:
 
 def _table(path: PathLike, pixels: bool) -> Table:
     """OpenFace tells pixels (x_0) from millimetres (X_0) by letter case alone, which `read_table` passes over."""
-    text = read_text(path)
-    header = text.partition("\n")[0]
-    if not (re.search(r"\bX_0\b", header) and (found := re.search(rf"\bx_0\"?([{SEPARATORS}])", header))):
+    header = read_text(path).partition("\n")[0]
+    if not (re.search(r"\bX_0\b", header) and re.search(r"\bx_0\b", header)):
         return read_table(path)
-    names, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=found[1], skipinitialspace=True)
     unwanted = re.compile(r"[XYZ]_\d+" if pixels else r"[xy]_\d+")
-    names = ["" if unwanted.fullmatch(name.strip()) else key_of(name) for name in names]
-    kept = {line: row + [""] * (len(names) - len(row)) for line, row in enumerate(rows, 2) if any(row)}
-    return Table(names, list(kept), list(kept.values()))
+    return read_table(path, key=lambda name: "" if unwanted.fullmatch(name) else key_of(name))
 
 
 def _wide_columns(names: list[str]) -> dict[str, dict[str, str]]:
@@ -127,7 +124,7 @@ def _matching(names: list[str], pattern: re.Pattern[str]) -> dict[str, dict[str,
 
 
 def _point_name(text: str) -> str:
-    name = key_of(unicodedata.normalize("NFKC", text).replace(".", "_")).strip("_")
+    name = key_of(text.replace(".", "_")).strip("_")
     return str(int(name)) if name.isdecimal() and len(name) < 10 else name
 
 
@@ -144,22 +141,20 @@ def _wide(table: Table, columns: dict[str, dict[str, str]]) -> LandmarkTable:
     plain = Counter(_UNIT.sub("", name) for name in table.names)
     if twice := [name for name in used if plain[_UNIT.sub("", name)] > 1]:
         raise InputError(f"has {twice[0]} in another unit too; keep the columns of one")
-    points = table.numbers(used, missing=True).reshape(len(table), len(names), len(axes))
+    points = table.matrix(used, missing=True).reshape(len(table), len(names), len(axes))
     if "success" in table.names:  # OpenFace writes numbers even for a frame in which it lost the face
         points[[cell == "0" for cell in table.column("success")]] = np.nan
     labels = [table.column(name) for name in _SHAPE_COLUMNS if name in table.names]
-    if table.names[0] not in used and _could_be_ids(first := [row[0] for row in table.cells]):
+    if table.names[0] not in used and _could_be_ids(first := table.column(table.names[0])):
         labels.append(first)
     if not labels:
         return LandmarkTable(None, names, points)
     ids = next(filter(_could_be_ids, labels), labels[0])
-    if ids and key_of(ids[-1]) in ("total", "sum"):
-        raise InputError(f"line {table.lines[-1]} is a total and not a shape; remove it")
     kept = [at for at, label in enumerate(ids) if label or not np.isnan(points[at]).all()]
     return LandmarkTable([ids[at] for at in kept], names, points[kept])
 
 
-def _could_be_ids(cells: list[str]) -> bool:
+def _could_be_ids(cells: Sequence[str]) -> bool:
     return len(set(cells)) == len(cells) and all(cell.isdecimal() or (cell and not is_number(cell)) for cell in cells)
 
 
@@ -175,7 +170,7 @@ def _long(table: Table) -> LandmarkTable:
     rows = {name: at for at, name in enumerate(dict.fromkeys(ids or [""]))}
     places = {name: at for at, name in enumerate(_in_order(list(dict.fromkeys(labels))))}
     points, seen = np.full((len(rows), len(places), len(axes)), np.nan), set()
-    values = table.numbers(axes, missing=True)
+    values = table.matrix(axes, missing=True)
     for line, shape, label, point in zip(table.lines, ids or [""] * len(table), labels, values, strict=True):
         if not label or (ids and not shape):
             raise InputError(f"line {line} does not name its {'shape' if label else 'landmark'}; fill the cell")
@@ -186,7 +181,7 @@ def _long(table: Table) -> LandmarkTable:
     return LandmarkTable(list(rows) if ids else None, tuple(places), points)
 
 
-def _long_labels(table: Table, axes: list[str]) -> tuple[list[str] | None, list[str]]:
+def _long_labels(table: Table, axes: list[str]) -> tuple[Sequence[str] | None, list[str]]:
     """Each row's shape, and its landmark."""
     marks = [table.column(name) for name in _POINT_COLUMNS if name in table.names]
     others = [name for name in (*_SHAPE_COLUMNS, "label", "index", *table.names[:1]) if name and name in table.names]
@@ -262,15 +257,17 @@ def _specimens(text: str) -> list[_Specimen]:
 
 
 def _value(cell: str, line: int) -> float:
-    return float(Table(["value"], [line], [[cell]]).numbers(["value"], missing=True)[0, 0])
+    return math.nan if is_missing(cell) else _number(cell, line)
 
 
-def _json(text: str) -> LandmarkTable:
+def _number(cell: str, line: int) -> float:
+    if not is_number(cell):
+        raise InputError(f"line {line}: {cell[:40]!r} is not a number")
+    return number_of(cell, "," if "," in cell and "." not in cell else ".")
+
+
+def _json(content: Any) -> LandmarkTable:
     """One shape. If it has only points of the study, it has all 32 in their order."""
-    try:
-        content = json.loads(text, object_pairs_hook=_keyed)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid JSON: {error}") from error
     if isinstance(content, dict) and str(version := content.pop("version", VERSION)).isdecimal():
         check_version(int(version), VERSION)
     entries = content.get("landmarks", content) if isinstance(content, dict) else content
@@ -282,12 +279,6 @@ def _json(text: str) -> LandmarkTable:
         raise InputError('expected {"landmarks": {"nose_tip": [x, y], ...}}, with a z for all points or for none')
     names, absent = NAMES if entries.keys() <= set(NAMES) else _in_order(list(entries)), [np.nan] * widths.pop()
     return LandmarkTable(None, names, np.array([[points.get(name, absent) for name in names]]))
-
-
-def _keyed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeated := [name for name, count in Counter(_point_name(key) for key, _ in pairs).items() if count > 1]:
-        raise InputError(f"{repeated[0]} is given twice; keep one")
-    return {_point_name(key): value for key, value in pairs}
 
 
 def _json_point(name: str, value: Any) -> list[float]:

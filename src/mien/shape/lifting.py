@@ -19,7 +19,7 @@ from mien.shape.depth.learning import Recipe, completed, held_out, learn, symmet
 from mien.shape.depth.model import LiftModel, load_lift_model, present
 from mien.shape.depth.result import Lifted
 from mien.shape.landmark_tables import LandmarkTable, read_landmark_table
-from mien.tables import key_of
+from mien.tables.cells import key_of
 
 FEWEST_SHAPES = 10
 _BENDINGS = (0, 0.1)

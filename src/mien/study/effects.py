@@ -16,7 +16,8 @@ from mien.study.design import Design
 from mien.study.pairs import JOD, MOST_CONDITIONS, log_chance
 from mien.study.scaling import screened
 from mien.study.trials import SIDE, Trials, TrialsLike, paths_of, read_trials
-from mien.tables import has_column, read_rows
+from mien.tables.reading import has_column, read_table
+from mien.tables.table import usual_spellings
 
 COLUMNS = ("factor", "test", "df", "statistic", "p", "share")
 PERMUTATIONS = 1999
@@ -56,13 +57,16 @@ def _row(
 
 
 def _ratings(given: Any) -> tuple[Array, dict[str, Array]]:
-    values, rows = [], []
+    values, tables = [], []
     for path in paths_of(given):
         with about(path):
-            rows += (own := read_rows(path, first_column=("rating",)))
-            values += [row.number("rating") for row in own]
-    names = [name for name in ("condition", "scene", "observer") if all(name in row.cells for row in rows)]
-    return np.array(values), {name: np.array([row.cells[name][:200] for row in rows]) for name in names}
+            tables.append(read_table(path, having=("rating",)))
+            values.append(tables[-1].numbers("rating"))
+    factors = {}
+    for name in (name for name in ("condition", "scene", "observer") if all(name in table for table in tables)):
+        usual = usual_spellings(cells := [cell[:200] for table in tables for cell in table.column(name)])
+        factors[name] = np.array([usual[cell] for cell in cells])
+    return np.concatenate(values), factors
 
 
 def linear_model(values: Array, factors: Mapping[str, Array], *, interactions: bool) -> list[dict[str, Any]]:

@@ -2,16 +2,15 @@
 
 from mien.errors import InputError, about
 from mien.files import PathLike
-from mien.tables import read_rows
+from mien.tables.reading import read_table
 
 
 def read_jods(path: PathLike) -> dict[str, float]:
     with about(path):
-        jods = {}
-        for row in read_rows(path, first_column=("jod",)):
-            if (name := row.cells.get("condition", f"line {row.line}")) in jods:
-                raise InputError(
-                    f"line {row.line}: {name[:40]} is given twice; use a table of one scene, or of all pooled"
-                )
-            jods[name] = row.number("jod")
+        table, jods = read_table(path, having=("jod",)), dict[str, float]()
+        names = table.column("condition") if "condition" in table else [f"line {line}" for line in table.lines]
+        for line, name, jod in zip(table.lines, names, table.numbers("jod").tolist(), strict=True):
+            if name in jods:
+                raise InputError(f"line {line}: {name[:40]} is given twice; use a table of one scene, or of all pooled")
+            jods[name] = jod
     return jods

@@ -9,7 +9,7 @@ from mien.study.codes import DISTORTIONS, PARTS, REFERENCE
 from mien.study.jods import read_jods
 from mien.study.scaling import scale, screened
 from mien.study.trials import Trials, TrialsLike, paths_of, read_trials
-from mien.tables import has_column
+from mien.tables.reading import has_column
 
 
 def map(trials: TrialsLike, *, method: str = "bayes", outliers: str = "mean") -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ from mien.study.intervals import intervals
 from mien.study.outliers import Observer, judge_observers
 from mien.study.pairs import JOD
 from mien.study.trials import Trials, TrialsLike, read_trials
-from mien.tables import key_of
+from mien.tables.cells import key_of
 
 COLUMNS = ("condition", "jod", "jod_low", "jod_high")
 MOST_SAMPLES = 100_000

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,9 @@ from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.files import PathLike, as_paths
 from mien.study.codes import REFERENCE
-from mien.tables import Row, key_of, read_rows
+from mien.tables.cells import key_of, loose
+from mien.tables.reading import read_table
+from mien.tables.table import Table, usual_spellings
 
 CHOICE = "is_a_selected"
 ROLES = ("observer", "scene", "a", "b", "choice", "winner", "loser")
@@ -99,27 +100,37 @@ def read_trials(given: TrialsLike, columns: Mapping[str, str] | str | None = Non
         with about(path):
             answer = roles.get("choice") or roles.get("winner") or CHOICE
             try:
-                rows = read_rows(path, first_column=(answer,))
+                table = read_table(path, having=(answer,))
             except InputError as error:
                 advice = "; name the columns with --columns, as in a=left,b=right,choice=answer"
                 raise InputError(error.args[0] + advice * ("no header" in error.args[0])) from None
-            parts.append(_parsed(rows, roles))
+            parts.append(_parsed(table, roles))
             if parts[-1].factors.keys() - {SIDE} != parts[0].factors.keys() - {SIDE} or (
                 "observer" in parts[-1].columns
             ) != ("observer" in parts[0].columns):
                 raise InputError(f"has other columns than {paths[0]}; scale it by itself")
     factors, others = (_joined([getattr(part, field) for part in parts]) for field in ("factors", "columns"))
-    for name, values in factors.items():
-        spellings = {value.casefold(): value for value in np.unique(values).tolist()}
-        if odd := set(np.unique(values).tolist()) - set(spellings.values()):
-            warn(f"{min(odd)!r} and {spellings[min(odd).casefold()]!r} are taken as two values of {name}")
+    factors = {name: _one_spelling(name, values) for name, values in factors.items()}
+    others |= {name: _one_spelling(name, others[name]) for name in ROLES[:2] if name in others}
     return Trials(factors, others, np.concatenate([part.a_won for part in parts]), tuple(paths))
 
 
 def trials_of(records: Iterable[Mapping[str, object]]) -> Trials:
     """From rows in memory, with the columns that a table would have."""
-    cells = ({key_of(name): "" if value is None else str(value) for name, value in row.items()} for row in records)
-    return _parsed([Row(line, row) for line, row in enumerate(cells, 1)], {})
+    return _parsed(Table.of(records), {})
+
+
+def _one_spelling(name: str, values: Array) -> Array:
+    """Blur and blur are one, unless a trial sets them against each other. Single letters keep their case."""
+    texts, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
+    usual = usual_spellings(dict(zip(texts.tolist(), counts.tolist(), strict=True)))
+    if not (odd := {text: other for text, other in usual.items() if text != other and len(text) > 1}):
+        return values
+    merged = np.array([odd.get(text, text) for text in texts.tolist()])[numbers].reshape(values.shape)
+    if values.ndim == 2 and ((merged[:, 0] == merged[:, 1]) & (values[:, 0] != values[:, 1])).any():
+        return values
+    warn(f"{name} {min(odd)!r} is taken as {odd[min(odd)]!r}")
+    return merged
 
 
 def _joined(tables: list[Mapping[str, Array]]) -> dict[str, Array]:
@@ -138,56 +149,57 @@ def _roles(columns: Mapping[str, str] | str | None) -> dict[str, str]:
     return roles
 
 
-def _parsed(rows: list[Row], roles: Mapping[str, str]) -> Trials:
-    if not rows:
+def _parsed(table: Table, roles: Mapping[str, str]) -> Trials:
+    if not table:
         raise InputError("holds no trials")
-    names = [name for name in dict.fromkeys(name for row in rows for name in row.cells) if name]
-    if missing := [name for name in roles.values() if name not in names]:
-        raise InputError(f"has no column {missing[0]!r}; it has {', '.join(names)}")
+    names = list(filter(None, table.names))
+    for name in roles.values():
+        table.column(name)
     pairs = {name[:-2]: (name, f"{name[:-2]}_b") for name in names if name.endswith("_a") and f"{name[:-2]}_b" in names}
     for first, second in (("a", "b"), ("winner", "loser")):
         if first in roles and second in roles:
             pairs = {"condition": (roles[first], roles[second])}
     if not pairs.keys() - {SIDE}:
         raise InputError("has no columns such as condition_A and condition_B; name them with --columns a=...,b=...")
-    factors = {name: np.stack([_texts(rows, column, name) for column in both], axis=1) for name, both in pairs.items()}
+    factors = {name: np.stack([_texts(table, column, name) for column in both], axis=1) for name, both in pairs.items()}
     paired = {column for both in pairs.values() for column in both}
     others = {name: name for name in names if name not in paired} | {r: roles[r] for r in ROLES[:2] if r in roles}
-    columns = {name: _texts(rows, column, name, required=name == "observer") for name, column in others.items()}
+    columns = {name: _texts(table, column, name, required=name == "observer") for name, column in others.items()}
     if "winner" not in roles:
-        return Trials(factors, columns, _choices(rows, roles.get("choice", CHOICE)))
-    matches = _texts(rows, roles["winner"], "condition")[:, None] == next(iter(factors.values()))
+        return Trials(factors, columns, _choices(table, roles.get("choice", CHOICE)))
+    winners, both = _texts(table, roles["winner"], "condition")[:, None], next(iter(factors.values()))
+    matches = winners == both
+    for row in np.flatnonzero(~matches.any(axis=1)):
+        matches[row] = [loose(text) == loose(winners[row, 0]) for text in both[row]]
     if not matches.any(axis=1).all():
-        raise InputError(f"line {rows[matches.any(axis=1).argmin()].line}: the winner is neither of the two conditions")
+        raise InputError(
+            f"line {table.lines[int(matches.any(axis=1).argmin())]}: the winner is neither of the two conditions"
+        )
     return Trials(factors, columns, matches[:, 0])
 
 
-@cache
 def _plain(text: str, meaning: str) -> str:
     """Undo what spreadsheets do to a value: 001 and 1 are one observer, and 2.000 and 2 one level."""
-    text = unicodedata.normalize("NFC", re.sub(r'^"(.*)"$', r"\1", text))  # they keep quotes that follow a space
+    text = loose(text) if meaning == "choice" else unicodedata.normalize("NFC", text)
     if meaning in ("observer", "level", "choice") and (number := re.fullmatch(r"0*(\d+)([.,]0*)?", text)):
         return number[1]
     if meaning == "level" and re.fullmatch(r"-?\d+[.,]\d+", text):
         return text.replace(",", ".").rstrip("0")
-    return text.lower() if meaning in (*FACEMAP_FACTORS, SIDE, "choice") else re.sub(r"^'(?=[=+@-])", "", text)
+    return text.lower() if meaning in (*FACEMAP_FACTORS, SIDE) else text
 
 
-def _texts(rows: list[Row], column: str, meaning: str, *, required: bool = True) -> Array:
-    texts = [_plain(row.cells.get(column, ""), meaning) for row in rows]
-    if required and meaning != SIDE and "" in texts:
-        raise InputError(f"line {rows[texts.index('')].line}: {column} is empty; fill it in, or delete the row")
-    if len(longest := max(texts, key=len)) > 200:  # NumPy gives every text the room of the longest
-        if required:
-            raise InputError(f"line {rows[texts.index(longest)].line}: {column} is over 200 characters; shorten it")
-        texts = [text[:200] for text in texts]
-    return np.array(texts)
+def _texts(table: Table, column: str, meaning: str, *, required: bool = True) -> Array:
+    cells = table.filled(column) if required and meaning != SIDE else table.column(column)
+    places = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+    if required and len(longest := max(places, key=len)) > 200:  # NumPy gives every text the room of the longest
+        raise InputError(f"line {table.lines[cells.index(longest)]}: {column} is over 200 characters; shorten it")
+    return np.array([_plain(cell[:200], meaning) for cell in places])[[places[cell] for cell in cells]]
 
 
-def _choices(rows: list[Row], column: str) -> Array:
-    texts = _texts(rows, column, "choice").tolist()
+def _choices(table: Table, column: str) -> Array:
+    texts = _texts(table, column, "choice").tolist()
     allowed = _MEANS_A.keys() - ({"2"} if "0" in texts else set())
-    for row, text in zip(rows, texts, strict=True):
+    for line, text in zip(table.lines, texts, strict=True):
         if text not in allowed:
-            raise InputError(f"line {row.line}: {column} is {text[:40]!r}; write 1 if A was chosen, and 0 if B was")
+            raise InputError(f"line {line}: {column} is {text[:40]!r}; write 1 if A was chosen, and 0 if B was")
     return np.array([_MEANS_A[text] for text in texts])

@@ -13,7 +13,7 @@ from mien.budget.photos.develop import stored_size
 from mien.budget.photos.lens import Lens
 from mien.budget.photos.shots import Calibration, Shot, find_photo
 from mien.errors import InputError, about
-from mien.files import read_text
+from mien.tables.json_file import read_json
 
 NAMES = ("transforms.json", "transforms_train.json")
 _DISTORTION = ("k1", "k2", "k3", "k4", "p1", "p2", "k5", "k6")  # nerfstudio's `distortion_params` has the first six
@@ -24,7 +24,7 @@ _FROM_OPENGL = np.diag([1.0, -1, -1])
 def read_transforms(path: Path) -> Calibration:
     with about(path):
         try:
-            return _read(json.loads(read_text(path)), path)
+            return _read(read_json(path), path)
         except json.JSONDecodeError as error:
             raise InputError(f"line {error.lineno} is not valid JSON in UTF-8 ({error.msg}); mend it") from error
         except KeyError as error:

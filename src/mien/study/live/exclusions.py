@@ -8,7 +8,8 @@ from mien.arrays import Array
 from mien.errors import InputError, about
 from mien.files import PathLike
 from mien.study.live.scenes import Scene
-from mien.tables import read_rows
+from mien.tables.reading import read_table
+from mien.tables.table import Table
 
 
 def excluded_pairs(scenes: Sequence[Scene], path: PathLike | None) -> dict[str, Array]:
@@ -20,12 +21,14 @@ def excluded_pairs(scenes: Sequence[Scene], path: PathLike | None) -> dict[str, 
     masks = {name: np.outer(marks, marks) for name, marks in references.items()}
     numbers = {scene.name: {c.name: number for number, c in enumerate(scene.conditions)} for scene in scenes}
     with about(path):
-        for row in read_rows(path, first_column=("condition_a",)) if path else ():
-            a, b, only = (row.cells.get(column, "") for column in ("condition_a", "condition_b", "scene"))
+        table = read_table(path, having=("condition_a",)) if path else Table.of([])
+        for line, a, b, only in zip(
+            table.lines, *map(table.optional, ("condition_a", "condition_b", "scene")), strict=True
+        ):
             found = {name: at for name, at in numbers.items() if only in ("", name) and a in at and b in at}
             if not found:
                 where, example = f"scene {only!r}" if only else "scene", scenes[0].conditions[0].name
-                raise InputError(f"line {row.line}: no {where} has both {a!r} and {b!r}; names are like {example!r}")
+                raise InputError(f"line {line}: no {where} has both {a!r} and {b!r}; names are like {example!r}")
             for name, at in found.items():
                 masks[name][at[a], at[b]] = masks[name][at[b], at[a]] = True
     return masks
