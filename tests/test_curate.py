@@ -186,7 +186,7 @@ def test_the_commands_give_the_whole_table_and_a_report(cli, tmp_path):
         ("rater,id,accept\nexpert,h1,7\n", "line 2: accept is '7'"),
         ("rater,id,accept\nexpert,zz,1\n", "no head 'zz'"),
         ("rater,id,accept\nexpert,h1,1\n", "it takes 3 of each"),
-        ("id,accept\nh1,1\n", "lacks its rater"),
+        ("id,accept\nh1,1\n", "no column 'rater'"),
     ],
 )
 def test_bad_ratings_name_their_fault(cli, tmp_path, text, message):

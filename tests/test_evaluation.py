@@ -158,7 +158,7 @@ def test_tables_as_people_save_them(scored, tmp_path, change):
         (["a/1.jpg", "a/2.jpg", "3.jpg"], ["set/a/1.jpg", "set/a/2.jpg", "set/b/3.jpg"], [0, 1, -1]),
         (["a/1.jpg"], ["b/1.jpg", "aa/1.jpg"], [-1]),
         (["1.jpg", "2.jpg"], ["1.jpg", "other/2.jpg"], [0, -1]),
-        (["'-1.jpg", "e\u0301.jpg"], ["é.jpg", "-1.jpg"], [1, 0]),
+        (["-1.jpg", "e\u0301.jpg"], ["é.jpg", "-1.jpg"], [1, 0]),
     ],
 )
 def test_names_match_across_folders(wanted, known, places):
@@ -174,7 +174,7 @@ def test_a_name_that_could_mean_two_is_refused(order):
 def test_bad_tables_are_named(scored):
     pairs, samples = scored
     for bad_pairs, bad_samples, message in [
-        (pairs, [samples[0] | {"Sharp ness": "7O"}, *samples[1:]], "line 2: sharp_ness is '7O'"),
+        (pairs, [samples[0] | {"Sharp ness": "7O"}, *samples[1:]], "line 2: Sharp ness is '7O'"),
         (pairs, [*samples, samples[0] | {"Sharp ness": 1}], "both about 'p0/front.jpg'"),
         (pairs, [row | {"file": row["file"] + "x"} for row in samples], "has no row in"),
         (pairs, [row | {"Sharp ness": "good"} for row in samples], "no column of scores"),

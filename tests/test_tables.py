@@ -18,6 +18,7 @@ LINES = ["id,bmi,height,sex", "007,22.5,1712,male", "b,-3.25,950,female", "c,30.
 HEAD, *ROWS = LINES
 FORMS = {
     "title": ["Results, March, site A, final, v2", "", *LINES],
+    "a title as wide": ["Results, March, site A, final", *LINES],
     "export details": ["Name,My study", "Exported by,Bob", "", *LINES],
     "remarks": ["# one, two, three, four", HEAD, ROWS[0], "# second day", *ROWS[1:]],
     "numpy": [f"# {HEAD}", *ROWS],
@@ -63,6 +64,8 @@ def test_every_form_gives_the_clean_table(tmp_path, form, having):
         (["id,x", "a,1", "b,2", "average,9"], [1, 2, 9]),
         (["id,x", "a,1", "b,2", "Max,2"], [1, 2, 2]),
         (["id,x", "total,1", "b,2", "total,3"], [1, 2, 3]),
+        (["who,x", "a,NA", "b,2", "c,3"], [np.nan, 2, 3]),
+        (["who,x", "", "a,1"], [1]),
         (["id,x", "#1,1", "#2,2"], [1, 2]),
         (["y,x", "NA,NA", "1,2", "3,4"], [np.nan, 2, 4]),
         (["id,x", "a,1", "b"], [1, np.nan]),

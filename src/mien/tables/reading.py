@@ -6,7 +6,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import islice
+from operator import itemgetter
 from statistics import fmean, median
 
 from mien.errors import InputError, warn
@@ -14,7 +15,7 @@ from mien.files import PathLike, read_text
 from mien.tables.cells import is_missing, is_number, key_of, loose, number_of
 from mien.tables.table import ID_COLUMNS, Table
 
-Line = tuple[int, list[str]]
+Line = tuple[int, tuple[str, ...]]  # the garbage collector passes over tuples of text, but would walk every list
 
 _SEPARATORS = ",;\t| "
 _GLANCE, _GLANCE_LETTERS = 100, 1 << 20  # the header must be among these first lines, and letters
@@ -68,7 +69,7 @@ def _lines(text: str, separator: str, *, whole: bool = False) -> Iterator[Line]:
                 if cells != [_END]:
                     raise InputError(f'line {last + 1} opens a quote (") that is never closed; remove it')
                 return
-            yield (last := reader.line_num), cells
+            yield (last := reader.line_num), tuple(cells)
     except csv.Error as error:
         raise InputError(f"line {last + 1} is not valid CSV ({error}); look for a quote that is not closed") from error
 
@@ -93,17 +94,25 @@ def _header(text: str, having: Collection[str]) -> tuple[str, int, list[str]] | 
         if separator == " " and ranked:
             break
         try:
-            lines = [(n, [cell.strip() for cell in cells]) for n, cells in _lines(early, separator) if any(cells)]
+            lines = [(n, tuple(map(str.strip, cells))) for n, cells in _lines(early, separator) if any(cells)]
         except InputError:  # under the wrong separator, a long line is one huge cell
             continue
         for at, (number, cells) in enumerate(lines):
-            remark, later = bool(_REMARK.match(cells[0])), [len(row) for _, row in lines[at + 1 : at + 10]]
+            remark, later = bool(_REMARK.match(cells[0])), lines[at + 1 : at + 10]
             names = [cells[0].lstrip("# ") if remark else cells[0], *cells[1:]]
-            if _could_head(names, having, first=not at) and (separator != " " or later[:1] == [len(names)]):
-                width = sum(map(bool, names)) + (not names[0])
-                rank = max(later, default=width) > 1, not remark, max(later, default=width) >= width, width, -at
-                ranked.append((rank, separator, number, names))
+            fits = separator != " " or (later and len(later[0][1]) == len(names))
+            if fits and _could_head(names, having, first=not at):
+                ranked.append(((*_merit(number, names, later, remark=remark), -at), separator, number, names))
     return max(ranked, key=lambda found: found[0])[1:] if ranked else None
+
+
+def _merit(number: int, names: list[str], later: list[Line], *, remark: bool) -> tuple[int, ...]:
+    """What tells a header from a title, a remark, or a row of words, the surest sign first."""
+    width = sum(map(bool, names)) + (not names[0])
+    room, (following, row) = max((len(cells) for _, cells in later), default=width), later[0] if later else (0, ())
+    over_numbers = any(map(is_number, row)) and not any(name and is_missing(name) for name in names)
+    names_rows = any(key_of(name) in ID_COLUMNS for name in names)
+    return room > 1, not remark, room >= width, width, following == number + 1 or not later, names_rows, over_numbers
 
 
 def _could_head(cells: list[str], having: Collection[str], *, first: bool) -> bool:
@@ -139,13 +148,13 @@ def _columns(header: list[str], lines: list[Line], key: Callable[[str], str], *,
     for number, cells in lines:
         if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
             raise InputError(f"line {number} has more cells than the header; quote numbers that hold a comma")
-    columns = zip_longest(header, *(cells[: len(names)] for _, cells in lines), fillvalue="")
+    rows = [cells if len(cells) >= len(names) else cells + ("",) * len(names) for _, cells in lines]
     clean = _unguarded if guarded else str.strip
     found: dict[str, Sequence[str]] = {}
     headers = {}
-    for name, (heading, *cells) in zip(names, columns, strict=True):
-        if name or (not found and not heading and any(cells)):
-            found[name], headers[name] = list(map(clean, cells)), heading
+    for at, (name, heading) in enumerate(zip(names, header, strict=True)):
+        if name or (not found and not heading and any(row[at] for row in rows)):
+            found[name], headers[name] = list(map(clean, map(itemgetter(at), rows))), heading
     return Table(headers, [number for number, _ in lines], found)
 
 
