@@ -9,10 +9,11 @@ from peers import gltfpack
 
 import mien
 from mien.asset import flatten
-from mien.budget.judge import Judge, flip
+from mien.budget.judge import Judge
 from mien.budget.motion import target_names
 from mien.face.points import head_camera
 from mien.render import Camera, Scene, orbit
+from mien.render.flip import flip
 
 BLINK = ("eyeBlinkLeft", "eyeBlinkRight")
 EXPRESSIONS = (

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import flip_evaluator
 import numpy as np
 import pytest
 from meshes import asset_of, grid
@@ -8,6 +9,7 @@ from mien.asset import flatten
 from mien.asset.build import mesh_asset
 from mien.media import encode_image
 from mien.render import Camera, Scene, orbit, rasterise_uv
+from mien.render.flip import flip
 from mien.render.scene import UNLIT
 
 SQUARE = Camera(np.array([0.5, 0.5, 0]), orbit(), 1, (16, 16))
@@ -91,3 +93,15 @@ def test_uv_space_gives_each_texel_its_own_coordinates():
     positions, triangles = grid(3)
     texels = rasterise_uv(positions[:, :2] + (2, -1), triangles, (8, 4))
     assert np.allclose(texels.blend(positions[:, :2], triangles), (np.dstack(np.mgrid[:4, :8][::-1]) + 0.5) / (8, 4))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_flip_equals_its_authors_library(seed):
+    """On noise, saturated blocks, near-black and a faint change, at sizes down to less than the filters'."""
+    random = np.random.default_rng(seed)
+    a, b = random.random((2, *random.integers(3, 24, 2), 3), np.float32)
+    blocks = [picture.round().repeat(8, axis=0).repeat(8, axis=1) for picture in (a, b)]
+    for pair in ((a, b), blocks, (a / 20, b / 20), (a, 0.99 * a + 0.01 * b)):
+        theirs = flip_evaluator.evaluate(*pair, "LDR", applyMagma=False)[0][..., 0]
+        assert flip(*pair) == pytest.approx(theirs, abs=1e-4)
+    assert not flip(a, a).any()

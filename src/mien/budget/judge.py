@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import flip_evaluator
 import numpy as np
 
 from mien.arrays import Array
@@ -13,11 +12,11 @@ from mien.face.points import Face, head_camera
 from mien.jit import threads
 from mien.perception.spread import FLOOR
 from mien.render import Scene
+from mien.render.flip import Appearance, appearance, difference
 from mien.render.splats import draw_splats
 
 FRONT_YAWS = (-60, -30, 0, 30, 60)
 BACK_YAWS = (125, 180, 235)
-_MARGIN = 16  # pixels; FLIP's filters reach less far
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +37,8 @@ class Judge:
         """`saliency` (V,) weights the `face` error."""
         self._from_world = face.from_world
         scene = Scene(source.moved(self._from_world))
-        self._pictures = self._photograph(scene, (*FRONT_YAWS, *BACK_YAWS))
-        seen = {yaw: scene.fragments(head_camera(yaw)) for yaw in self._pictures}
+        self._appearances = _appearances(self._photograph(scene, (*FRONT_YAWS, *BACK_YAWS)))
+        seen = {yaw: scene.fragments(head_camera(yaw)) for yaw in self._appearances}
         self._covered = {yaw: fragments.covered for yaw, fragments in seen.items()}
         self._weights = {
             yaw: np.maximum(seen[yaw].blend(saliency, source.triangles), FLOOR) * self._covered[yaw]
@@ -63,8 +62,7 @@ class Judge:
         """Judge what stands in the source's world coordinates. Without `back`, that error is 0."""
         pictures, covered = self._seen(candidate, FRONT_YAWS + BACK_YAWS * back)
         overlap = (covered & self._covered[0]).sum() / max((covered | self._covered[0]).sum(), 1)
-        with ThreadPoolExecutor(threads()) as pool:
-            errors = dict(zip(pictures, pool.map(flip, self._pictures.values(), pictures.values()), strict=True))
+        errors = {yaw: difference(self._appearances[yaw], own) for yaw, own in _appearances(pictures).items()}
 
         def mean(weights: dict[int, Array], yaws: tuple[int, ...]) -> float:
             views = [
@@ -76,12 +74,6 @@ class Judge:
         return Verdict(face, front, mean(self._covered, BACK_YAWS), overlap, errors)
 
 
-def flip(reference: Array, test: Array) -> Array:
-    """(H, W) FLIP error of two sRGB pictures. Only the box in which they differ is computed."""
-    error = np.zeros(reference.shape[:2], np.float32)
-    rows, columns = np.nonzero((reference != test).any(axis=2))
-    if len(rows):
-        box = tuple(slice(max(at.min() - 2 * _MARGIN, 0), at.max() + 2 * _MARGIN) for at in (rows, columns))
-        pair = (np.ascontiguousarray(picture[box]) for picture in (reference, test))
-        error[box] = flip_evaluator.evaluate(*pair, "LDR", applyMagma=False)[0][..., 0]
-    return error
+def _appearances(pictures: dict[int, Array]) -> dict[int, Appearance]:
+    with ThreadPoolExecutor(threads()) as pool:
+        return dict(zip(pictures, pool.map(appearance, pictures.values()), strict=True))

@@ -1,5 +1,6 @@
 """Cameras. Pixel (0, 0) is top left, and a pixel's centre lies at half-integer coordinates."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +20,19 @@ def orbit(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Array:
     return tilt @ nod @ turn
 
 
+class Projection(ABC):
+    @abstractmethod
+    def matrix(self) -> Array:
+        """The 4×4 map from world points to (x·w, y·w, w, depth); depth grows away from the viewer."""
+
+    def clip(self, points: Array) -> Array:
+        """(N, 4) `points` under `matrix`."""
+        matrix = self.matrix()
+        return floats(points @ matrix[:, :3].T + matrix[:, 3])
+
+
 @dataclass(frozen=True, eq=False)
-class Camera:
+class Camera(Projection):
     centre: Array  # (3,) the point in the middle of the picture
     rotation: Array  # (3, 3); its rows point to image right, up, and towards the viewer
     width: float  # of the picture at `centre`, in world units
@@ -33,18 +45,12 @@ class Camera:
         return self.width / self.size[0]
 
     def matrix(self) -> Array:
-        """The 4×4 map from world points to (x·w, y·w, w, depth); depth grows away from the viewer."""
         view = np.eye(4)
         view[:3] = np.c_[self.rotation, -self.rotation @ self.centre]
         w = np.array([0, 0, -1 / self.distance if self.distance else 0, 1])
         x = np.array([1 / self.pixel, 0, 0, 0]) + w * self.size[0] / 2
         y = np.array([0, -1 / self.pixel, 0, 0]) + w * self.size[1] / 2
         return np.array([x, y, w, (0, 0, -1, 0)]) @ view
-
-    def clip(self, points: Array) -> Array:
-        """(N, 4) `points` under `matrix`."""
-        matrix = self.matrix()
-        return floats(points @ matrix[:, :3].T + matrix[:, 3])
 
     def project(self, points: Array) -> Array:
         """(N, 3) pixel coordinates and depth behind `centre`."""

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mien.arrays import Array, floats
+from mien.arrays import Array
 from mien.geometry.align import scale_of
+from mien.render.camera import Projection
 
 
 @dataclass(frozen=True, eq=False)
-class Pinhole:
+class Pinhole(Projection):
     """A camera without distortion. Pixel (0, 0) is top left, and a pixel's centre lies at half-integers."""
 
     view: Array  # (3, 4) a rotation and shift from the world to x right, y down and z forward
@@ -22,14 +23,8 @@ class Pinhole:
         return -self.view[:, :3].T @ self.view[:, 3]
 
     def matrix(self) -> Array:
-        """As `Camera.matrix`."""
         (fx, fy), (cx, cy) = self.focal, self.principal
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1], [0, 0, 1]]) @ self.view
-
-    def clip(self, points: Array) -> Array:
-        """(N, 4) `points` under `matrix`."""
-        matrix = self.matrix()
-        return floats(points @ matrix[:, :3].T + matrix[:, 3])
 
     def moved(self, matrix: Array) -> "Pinhole":
         """The camera that sees the same after the world has had a 4×4 rotation, uniform scale and shift."""

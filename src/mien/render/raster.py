@@ -15,7 +15,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset.look import Look
 from mien.geometry.measure import interpolate
-from mien.geometry.vectors import cross, dot, row
+from mien.geometry.vectors import Vector, cross, dot, row
 from mien.jit import helper, kernel, real, spread
 from mien.render.texture import Materials, mip_level, pack_materials, sample
 
@@ -83,9 +83,19 @@ def _span(a: float, b: float, c: float, first: int, last: int) -> tuple[int, int
     return (math.ceil(low), math.floor(high) + 1) if low <= high else (0, 0)
 
 
+@helper
+def is_hole(mesh: Drawable, t: int, at: Vector, level: float) -> bool:
+    """Whether a mask cuts away this barycentric point of triangle `t`, at a mip level."""
+    triangles, pieces, uv, colours, materials = mesh
+    i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+    u, v = dot(at, (uv[i, 0], uv[j, 0], uv[k, 0])), dot(at, (uv[i, 1], uv[j, 1], uv[k, 1]))
+    alpha = dot(at, (colours[i, 3], colours[j, 3], colours[k, 3])) * sample(materials, pieces[t], u, v, level)[3]
+    return alpha < materials.looks[pieces[t]].cutoff
+
+
 @kernel
 def _draw(first: int, last: int, clip: Array, mesh: Drawable, ids: Array, weights: Array, depths: Array) -> None:
-    triangles, pieces, uv, colours, materials = mesh
+    triangles, pieces, uv, _, materials = mesh
     for t in range(len(triangles)):
         i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
         a, b, c = row(clip, i), row(clip, j), row(clip, k)
@@ -114,10 +124,7 @@ def _draw(first: int, last: int, clip: Array, mesh: Drawable, ids: Array, weight
                 depth = real(np.float32(p * clip[i, 3] + q * clip[j, 3] + r * clip[k, 3]))
                 if not depth < depths[y, x]:
                     continue
-                if look.cutoff > 0:
-                    u, v = (p * uv[i, 0] + q * uv[j, 0] + r * uv[k, 0], p * uv[i, 1] + q * uv[j, 1] + r * uv[k, 1])
-                    alpha = p * colours[i, 3] + q * colours[j, 3] + r * colours[k, 3]
-                    if alpha * sample(materials, pieces[t], u, v, level)[3] < look.cutoff:
-                        continue
+                if look.cutoff > 0 and is_hole(mesh, t, (p, q, r), level):
+                    continue
                 ids[y, x], depths[y, x] = t, depth
                 weights[y, x, 0], weights[y, x, 1], weights[y, x, 2] = p, q, r

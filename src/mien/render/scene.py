@@ -12,7 +12,7 @@ from mien.jit import kernel, real, spread
 from mien.media import to_srgb
 from mien.render.camera import Camera
 from mien.render.pinhole import Pinhole
-from mien.render.raster import Drawable, Fragments, rasterise
+from mien.render.raster import Drawable, Fragments, is_hole, rasterise
 from mien.render.texture import mip_level, pack_materials, sample
 
 _SRGB = to_srgb(np.linspace(0, 1, 16384)).astype(np.float32)
@@ -101,12 +101,8 @@ class Scene:
 
 @kernel
 def _mark_solid(first: int, last: int, mesh: Drawable, ids: Array, weights: Array, solid: Array) -> None:
-    triangles, pieces, uv, colours, materials = mesh
     for n in range(first, last):
-        piece, at, (i, j, k) = pieces[ids[n]], row(weights, n), triangles[ids[n]]
-        u, v = dot(at, (uv[i, 0], uv[j, 0], uv[k, 0])), dot(at, (uv[i, 1], uv[j, 1], uv[k, 1]))
-        alpha = dot(at, (colours[i, 3], colours[j, 3], colours[k, 3])) * sample(materials, piece, u, v, 0.0)[3]
-        solid[n] = alpha >= materials.looks[piece].cutoff
+        solid[n] = not is_hole(mesh, ids[n], row(weights, n), 0.0)
 
 
 @kernel
