@@ -1,15 +1,6 @@
 """Generates heads, and learns an art director's verdicts on them. Names load on first use."""
 
-from typing import TYPE_CHECKING
+from lazy_loader import attach_stub
 
-from mien.lazy import lazy_names
-
-if TYPE_CHECKING:
-    from mien.curate.generation import generate as generate
-    from mien.curate.live import export as export
-    from mien.curate.live import serve as serve
-    from mien.curate.training import train as train
-    from mien.curate.verdicts import apply as apply
-
-_HOMES = {"generation": ("generate",), "live": ("export", "serve"), "training": ("train",), "verdicts": ("apply",)}
-__getattr__, __dir__ = lazy_names(__name__, _HOMES)
+# The public names stand in __init__.pyi.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

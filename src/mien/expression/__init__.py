@@ -1,14 +1,6 @@
 """Action units and expression categories. Labels describe appearance, never feelings. Names load on first use."""
 
-from typing import TYPE_CHECKING
+from lazy_loader import attach_stub
 
-from mien.lazy import lazy_names
-
-if TYPE_CHECKING:
-    from mien.expression.at_rest import resting as resting
-    from mien.expression.posing import pose as pose
-    from mien.expression.reading import read as read
-    from mien.expression.training import train as train
-
-_HOMES = {"at_rest": ("resting",), "posing": ("pose",), "reading": ("read",), "training": ("train",)}
-__getattr__, __dir__ = lazy_names(__name__, _HOMES)
+# The public names stand in __init__.pyi.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -50,17 +50,7 @@ class Reader:
     @property
     def columns(self) -> tuple[str, ...]:
         units = self.custom.units if self.custom and self.custom.units else READABLE
-        return (
-            "file",
-            "frame",
-            *map(column, units),
-            "category",
-            "not_face",
-            "error",
-            "chance",
-            "runners_up",
-            "seconds",
-        )
+        return "file", "frame", *map(column, units), "category", "not_face", "error", "chance", "runners_up", "seconds"
 
     def __call__(self, source: Path | Array | Asset) -> Row:
         """A photo's or a head's row."""
@@ -69,29 +59,32 @@ class Reader:
         units = network.stated(sight.units) if sight.units else network.classify(sight.features, rest)
         return self._described(sight.features, units, together=True)[0] | {"frame": 0}
 
+    def _classified(self, features: Array, found: network.Units) -> tuple[network.Units, Array | None]:
+        """The user's model takes over the units, and gives its own categories' chances, if it has any."""
+        if self.custom is None:
+            return found, None
+        units, shares = self.custom.classify(features)
+        own = network.Units(self.custom.units, units, units)
+        return own if self.custom.units else found, shares if self.custom.categories else None
+
     def _described(self, features: Array, found: network.Units, *, together: bool = False) -> list[Row]:
-        numbers, chances, values = found
-        names, own = list(CATEGORIES), self.custom and self.custom.classify(features)
-        if own and self.custom and self.custom.units:
-            numbers, chances, values = self.custom.units, own[0], own[0]
-        if together:
-            chances, values = chances.mean(axis=0, keepdims=True), values.mean(axis=0, keepdims=True)
-        shares = category_chances(numbers, chances)
-        if own and self.custom and self.custom.categories:
-            names, shares = list(self.custom.categories), own[1].mean(axis=0, keepdims=True) if together else own[1]
-        rows, columns = [], self.columns
+        """A row for each picture, or one for all `together`."""
+
+        def pooled(each: Array) -> Array:
+            return each.mean(axis=0, keepdims=True) if together else each
+
+        (numbers, chances, values), own = self._classified(features, found)
+        chances, values = pooled(chances), pooled(values)
+        names = (self.custom and self.custom.categories) or tuple(CATEGORIES)
+        shares = category_chances(numbers, chances) if own is None else pooled(own)
+        rows, shown = [], set(self.columns)
         for units, share, negation in zip(values.tolist(), shares, not_face_chances(numbers, chances), strict=True):
             best, *others = np.argsort(-share, kind="stable")[:3]
             row: Row = {
-                column(unit): round(value, 3)
-                for unit, value in zip(numbers, units, strict=True)
-                if column(unit) in columns
+                column(n): round(value, 3) for n, value in zip(numbers, units, strict=True) if column(n) in shown
             }
-            row |= {
-                "category": names[best],
-                "not_face": round(float(negation), 3),
-                "chance": round(float(share[best]), 3),
-            }
+            row |= {"category": names[best], "chance": round(float(share[best]), 3)}
+            row |= {"not_face": round(float(negation), 3)}
             rows.append(row | {"runners_up": "; ".join(f"{names[k]} {share[k]:.2f}" for k in others)})
         return rows
 

@@ -55,7 +55,8 @@ def sight_of(source: Path | Array | Asset, landmarks: LandmarksLike = None) -> S
 def _head(asset: Asset, landmarks: LandmarksLike) -> Sight:
     """A rig that its file poses by ARKit's shapes states its units. By other targets, it is its own baseline."""
     posed = flatten(asset)
-    rest = flatten(asset, {name: 0 for part in asset.parts for name in asset.target_names(part)})
+    targets = {name: 0 for part in asset.parts for name in asset.target_names(part)}
+    rest = flatten(asset, targets) if targets else posed
     from_world, fits = face_of(rest, landmarks).from_world, []
     stated = units_of(shapes_shown(asset))
     is_stated = any(stated.values())

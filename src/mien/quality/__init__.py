@@ -1,15 +1,6 @@
 """Face photos: pose and neutrality scores, and the tools to evaluate such scores. Names load on first use."""
 
-from typing import TYPE_CHECKING
+from lazy_loader import attach_stub
 
-from mien.lazy import lazy_names
-
-if TYPE_CHECKING:
-    from mien.quality.discard import edc as edc
-    from mien.quality.grid import synth as synth
-    from mien.quality.matching import pairs as pairs
-    from mien.quality.refit import fit as fit
-    from mien.quality.scoring import score as score
-
-_HOMES = {"discard": ("edc",), "grid": ("synth",), "matching": ("pairs",), "refit": ("fit",), "scoring": ("score",)}
-__getattr__, __dir__ = lazy_names(__name__, _HOMES)
+# The public names stand in __init__.pyi.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .effects import anova as anova
+from .live import export as export
+from .live import serve as serve
+from .live import serving as serving
+from .mapping import map as map
+from .sampling import next_batch as next_batch
+from .scaling import scale as scale
+from .simulation import simulate as simulate
+from .stimuli import distort as distort
+from .stimuli import open_stimuli as open_stimuli
