@@ -193,6 +193,7 @@ def test_one_table_may_hold_both_and_a_category_may_be_the_target(measures, tmp_
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
+        ({}, {"target": "bmi", "exclude": "g"}, "no column 'g'"),
         ({}, {"target": "site"}, "3 categories"),
         ({}, {"target": "weight"}, "no column 'weight'; it has id, bmi"),
         ({}, {"target": "bmi", "bias": "BMI"}, "named twice"),
@@ -209,6 +210,14 @@ def test_unusable_attributes_are_named(measures, tmp_path, change, options, mess
         mien.shape.disentangle(
             measures[0], attributes=write_table(tmp_path / "a.csv", **measures[1] | change), **options
         )
+
+
+def test_a_person_with_several_rows_is_held_out_whole(tmp_path):
+    random, ids = np.random.default_rng(0), np.arange(40)
+    values = np.repeat(random.standard_normal((40, 30)), 3, axis=0).round(3)
+    table = write_table(tmp_path / "f.csv", id=ids.repeat(3), **{f"f{k}": column for k, column in enumerate(values.T)})
+    attributes = write_table(tmp_path / "a.csv", id=ids, luck=random.standard_normal(40))
+    assert mien.shape.disentangle(table, attributes=attributes, target="luck", seed=-1).target_r < 0.4
 
 
 def test_ids_that_differ_only_in_zeros_stay_apart(tmp_path):

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
+from mien.asset.formats import READERS
 from mien.errors import InputError, about, warn
+from mien.face.photos import ENDINGS
 from mien.shape.changes import Form
 from mien.tables.cells import is_missing, is_number, key_of
 from mien.tables.reading import read_table
@@ -35,16 +37,23 @@ class Codes:
     failed: dict[str, str] = field(default_factory=dict)
 
 
-def read_codes(path: Path, *, features: Sequence[str], exclude: Collection[str], **reading: Any) -> Codes:
-    """`features` and `exclude` choose among a table's columns. `reading` goes to `read_cohort`."""
+def read_codes(
+    path: Path, *, features: Sequence[str], exclude: Collection[str], studied: Collection[str] = (), **reading: Any
+) -> Codes:
+    """`features` and `exclude` choose among a table's columns, less any that are `studied`.
+
+    `reading` goes to `read_cohort`.
+    """
     from mien.shape.landmark_tables import holds_landmarks
 
     with about(path):
+        if path.suffix.lower() in (*READERS, *ENDINGS):
+            raise InputError("is one face; name the folder that holds them all")
         is_model = zipfile.is_zipfile(path) and path.suffix.lower() not in (".xlsx", ".ods")
         if not (path.is_dir() or is_model or holds_landmarks(path)) or (features and path.is_file() and not is_model):
-            return _of_table(path, features, exclude)
-        if features:
-            raise InputError("--features picks a table's columns, and this is no table")
+            return _of_table(path, features, exclude, studied)
+        if features or exclude:
+            raise InputError("--features and --exclude pick among columns of measurements, and this holds shapes")
         return _of_model(path) if is_model else _of_shapes(path, reading)
 
 
@@ -70,8 +79,10 @@ def _of_shapes(path: Path, reading: dict[str, Any]) -> Codes:
     )  # fmt: skip
 
 
-def _of_table(path: Path, features: Sequence[str], exclude: Collection[str]) -> Codes:
-    table, left_out = read_table(path), set(map(key_of, exclude))
+def _of_table(path: Path, features: Sequence[str], exclude: Collection[str], studied: Collection[str]) -> Codes:
+    table, left_out = read_table(path), set(map(key_of, (*exclude, *studied)))
+    for name in exclude:
+        table.column(name)  # a slip would leave it in
     ids = _id_column(table, left_out | set(map(key_of, features)))
     names = [
         name

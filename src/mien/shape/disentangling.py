@@ -142,12 +142,9 @@ def disentangle(
     if modes is not None and not 1 <= modes <= MOST_CODES:
         raise InputError(f"modes is {modes}; it must be from 1 to {MOST_CODES}")
     read_attributes(attributes, None, target=target, bias=bias)  # a slip there must not wait for a thousand meshes
-    left_out = [
-        *names_in(exclude),
-        *(part for name in (target, *names_in(bias)) for part in (name, name.partition("=")[0])),
-    ]
+    studied = [part for name in (target, *names_in(bias)) for part in (name, name.partition("=")[0])]
     reading = {"align": align, "units": units, "jobs": jobs, "scheduler": scheduler, "progress": progress}
-    codes = read_codes(Path(source), features=names_in(features), exclude=left_out, **reading)
+    codes = read_codes(Path(source), features=names_in(features), exclude=names_in(exclude), studied=studied, **reading)
     if modes and not codes.ranked:
         raise InputError(f"--modes is for shapes, and {source} gives its own {codes.kind}")
     if not codes.named and codes.failed:
@@ -198,9 +195,15 @@ def _check_enough(known: Attributes, used: Array, count: int) -> None:
 
 
 def _solve(codes: Codes, known: Attributes, used: Array, finder: _Finder, seed: int) -> Disentangled:
-    splits, random = np.full((REPEATS if codes.held_out is None else 1, len(used)), -1), np.random.default_rng(seed)
+    splits, random = (
+        np.full((REPEATS if codes.held_out is None else 1, len(used)), -1),
+        np.random.default_rng(abs(seed)),
+    )
     if codes.held_out is None:
-        splits[:, used] = [random.permutation(used.sum()) % FOLDS for _ in splits]
+        names, people = np.unique(np.array(codes.ids)[used], return_inverse=True)  # rows with one id stay together
+        if len(names) < FOLDS:
+            raise InputError(f"the ids name only {len(names)} people, and {FOLDS} are needed to hold some out")
+        splits[:, used] = [random.permutation(len(names))[people] % FOLDS for _ in splits]
     elif (used & codes.held_out).sum() < FOLDS:
         raise InputError("too few of the model's held-out meshes have every attribute; train it on more")
     else:  # the encoder has seen the others' attributes

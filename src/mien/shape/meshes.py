@@ -45,6 +45,9 @@ def read_meshes(
     check_alignment(align)
     unit_of(1, units)
     series = read_series(photo_files(inputs, endings=tuple(READERS)), jobs=jobs, scheduler=scheduler, progress=progress)
+    if len(series.files) < 2:
+        cause = "; {}: {}".format(*next(iter(series.failed.items()))) if series.failed else ""
+        raise InputError(f"two or more meshes of one topology are needed{cause}")
     sizes = centroid_sizes(series.points)
     if not sizes.all():
         raise InputError(f"{series.files[sizes.argmin()]}: all its vertices lie at one point")
@@ -53,8 +56,8 @@ def read_meshes(
     factors = _factors(eyes * sizes / sizes[usual], units, series.files, scaled=align == "similarity")
     points = series.points
     if align == "none":
-        for shape in points:
-            shape[:] = transform(frame, shape) * factors[usual]
+        for shape, factor in zip(points, factors, strict=True):
+            shape[:] = transform(frame, shape * (factor / factors[usual])) * factors[usual]
     else:
         points *= factors[:, None, None].astype(np.float32)
         mean = consensus(points[:: len(points) // 500 + 1], scale=align == "similarity")

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+GREATEST = 1e30  # no measurement is as large, and squares of larger numbers overflow
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "–", "—", ".", "?"))
 _YES, _NO = ("1", "yes", "y", "true"), ("0", "no", "n", "false")
 _WHOLE = re.compile(r"0*(\d+)(?:[.,]0{1,2}|[.,]0{4,}|(?:\.0*)?e\+0+)?")
@@ -54,4 +55,4 @@ def number_of(cell: str, mark: str) -> float:
         value = math.nan if mark == "," and "." in text else factor * float(text.replace(mark, "."))
     except ValueError:
         return math.nan
-    return value if math.isfinite(value) else math.nan
+    return value if abs(value) < GREATEST else math.nan

@@ -11,7 +11,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError
-from mien.tables.cells import flag_of, is_missing, is_number, key_of, loose, number_of
+from mien.tables.cells import GREATEST, flag_of, is_missing, is_number, key_of, loose, number_of
 
 ID_COLUMNS = ("id", "face_id", "subject", "subjectid", "participant", "specimen", "file", "image", "name")
 _SAMPLE = 200  # cells that show what a column holds
@@ -99,7 +99,7 @@ class Table:
         with suppress(ValueError):
             values = np.array(list(map(float, cells)), float)
             # Only a column in which each point could be parting thousands needs a closer look.
-            if np.isfinite(values).all() and (_marks(cells[:_SAMPLE]) or "," not in self._marks):
+            if (np.abs(values) < GREATEST).all() and (_marks(cells[:_SAMPLE]) or "," not in self._marks):
                 return values
         texts = [cell for cell in dict.fromkeys(cells) if not (missing and is_missing(cell))]
         readings = {text: (number_of(text, "."), number_of(text, ",")) for text in texts}
