@@ -9,6 +9,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about
 from mien.files import PathLike
+from mien.tables.cells import key_of
 from mien.tables.reading import read_table
 
 ID_COLUMNS = ("id", "head", "face_id", "name")
@@ -90,8 +91,9 @@ class Scaler:
         )
 
     def __call__(self, features: Features) -> Array:
-        if missing := [name for name in self.names if name not in features.names]:
+        places = {key_of(name): at for at, name in enumerate(features.names)}
+        if missing := [name for name in self.names if key_of(name) not in places]:
             raise InputError(f"the model was trained on {missing[0]!r}, which these features lack")
         if features.of_meshes:
             return ((features.values - self.mean) @ self.factors).astype(float)
-        return (features.values[:, [features.names.index(name) for name in self.names]] - self.mean) * self.factors
+        return (features.values[:, [places[key_of(name)] for name in self.names]] - self.mean) * self.factors

@@ -132,7 +132,7 @@ def _scores(
     names = [*(columns or samples.score_columns()), *lower_better]
     for key, name in {key_of(name): name for name in names}.items():
         values = samples.numbers(name)
-        yield samples.columns[key], -np.abs(values) if key in ANGLES else -values if key in lower else values
+        yield samples.table.headers[key], -np.abs(values) if key in ANGLES else -values if key in lower else values
     if model is not None or (not names and samples.has("yaw", "pitch")):
         angles = samples.numbers("yaw"), samples.numbers("pitch")
         if not names:
