@@ -103,5 +103,6 @@ def test_flip_equals_its_authors_library(seed):
     blocks = [picture.round().repeat(8, axis=0).repeat(8, axis=1) for picture in (a, b)]
     for pair in ((a, b), blocks, (a / 20, b / 20), (a, 0.99 * a + 0.01 * b)):
         theirs = flip_evaluator.evaluate(*pair, "LDR", applyMagma=False)[0][..., 0]
-        assert flip(*pair) == pytest.approx(theirs, abs=1e-4)
+        assert flip(*pair) == pytest.approx(theirs, abs=5e-4)  # its roots magnify rounding
+        assert flip(*pair).mean() == pytest.approx(theirs.mean(), abs=1e-5)
     assert not flip(a, a).any()
