@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from clips import write_clip
 
-from mien import video
 from mien.errors import InputError
 from mien.video import Video
+from mien.video import frames as video
 
 COUNT = 60
 KINDS = ["mp4", "mov", "mkv", "webm", "avi", "ts"]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from mien.errors import InputError, OutputError, about
 
@@ -17,8 +18,9 @@ def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
     return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
-def read_bytes(path: PathLike) -> bytes:
-    """The content of a regular, non-empty file of at most 4 GiB."""
+@contextmanager
+def opened_file(path: PathLike, *, any_size: bool = False) -> Iterator[BinaryIO]:
+    """A regular, non-empty file of at most 4 GiB, or of `any_size`. Failures in the block name it."""
     path = Path(path)
     with about(path):
         try:
@@ -27,11 +29,17 @@ def read_bytes(path: PathLike) -> bytes:
             size = path.stat().st_size
             if size == 0:
                 raise InputError("the file is empty; export it again")
-            if size > MAX_BYTES:
+            if size > MAX_BYTES and not any_size:
                 raise InputError("the file is over the limit of 4 GiB; split or reduce it")
-            return path.read_bytes()
+            with path.open("rb") as file:
+                yield file
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror})") from error
+
+
+def read_bytes(path: PathLike) -> bytes:
+    with opened_file(path) as file:
+        return file.read()
 
 
 def read_text(path: PathLike) -> str:

@@ -1,13 +1,14 @@
 """Images: decoding, encoding and colour."""
 
 import io
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from mien.arrays import Array
 from mien.errors import InputError
@@ -18,6 +19,7 @@ FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "DDS", "PPM", "PSD", "TG
 # Pillow's own guard would refuse the largest textures that we accept.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_SIDE**2)
+logging.getLogger("PIL").addHandler(logging.NullHandler())  # or a damaged TIFF prints a line of its own
 
 
 class ImageTooLargeError(InputError):
@@ -32,9 +34,11 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
             if max(image.size) > MAX_SIDE:
                 raise too_large
             yield image
-    except Image.DecompressionBombError as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:  # a caller may raise warnings
         raise too_large from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Pillow's readers raise many kinds
         raise InputError("the image is damaged or of an unknown kind; save it as PNG or JPEG") from error
 
 
@@ -67,9 +71,19 @@ def decode_photo(data: bytes, *, at_least: int = MAX_SIDE) -> Array:
         return np.asarray(plain if plain.mode == "RGB" else plain.convert("RGB"))
 
 
+def exif_orientation(data: bytes) -> object:
+    with _opened(data) as image:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips 16-bit grey."""
-    return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
+    """Pillow's own conversion clips 16-bit grey, and makes floats from 0 to 1 black."""
+    if image.mode == "F":
+        values = np.nan_to_num(np.asarray(image))
+        return Image.fromarray(to_bytes(values / 255 if values.max() > 2 else values))
+    if image.mode.startswith("I"):
+        return Image.fromarray((np.clip(np.asarray(image), 0, 65535) >> 8).astype(np.uint8))
+    return image
 
 
 def encode_image(pixels: Array, format: str = "PNG", **options: Any) -> bytes:

@@ -48,9 +48,10 @@ def load(source: AssetLike) -> Asset:
         if path.suffix.lower() not in READERS and not path.is_dir():
             raise InputError(f"cannot read this kind of file; use one of {', '.join(READERS)}")
         data = read_bytes(path)
-        asset = READERS[path.suffix.lower()](path, data)
-        check_triangle_count(asset.triangle_count)
-        if not asset.triangle_count:
+        with np.errstate(all="ignore"):  # whatever overflows is refused below
+            asset = READERS[path.suffix.lower()](path, data)
+        check_triangle_count(count := asset.triangle_count)
+        if not count:
             raise InputError("holds no triangles; it is cut short, or is points or curves and not a mesh")
         return replace(asset, parts=tuple(map(_checked, asset.parts)))
 

@@ -1,5 +1,6 @@
 """Files that an asset refers to: material libraries, textures and buffers. They come from disk alone."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,12 +9,13 @@ from mien.files import read_bytes
 from mien.media import ImageTooLargeError, decode_image, encode_image, image_format, image_size
 
 KTX2_SIGNATURE = b"\xabKTX 20\xbb\r\n\x1a\n"
+_DEEPEST = 32  # folders of a path, from its end, that are tried
 
 
 def find_linked(folder: Path, reference: str) -> Path | None:
     """Find a file as named on another machine: with any slashes, letter case or leading folders."""
     reference = reference.strip().strip('"').replace("\\", "/")
-    pieces = [piece for piece in reference.split("/") if piece]
+    pieces = [piece for piece in reference.split("/") if piece][-_DEEPEST:]
     try:
         if not reference.startswith("//") and (folder / reference).is_file():  # //host/... is a network share
             return folder / reference
@@ -25,11 +27,12 @@ def find_linked(folder: Path, reference: str) -> Path | None:
 
 def _descend(path: Path, pieces: list[str]) -> Path | None:
     for piece in pieces:
-        entries = sorted(path.iterdir()) if path.is_dir() else []
-        matches = [entry for entry in entries if entry.name.casefold() == piece.casefold()]
-        if piece != ".." and not matches:
+        if piece != "..":
+            names, wanted = os.listdir(path) if path.is_dir() else [], piece.casefold()  # noqa: PTH208 (far faster)
+            piece = min((name for name in names if name.casefold() == wanted), default="")
+        if not piece:
             return None
-        path = matches[0] if matches else path / piece
+        path /= piece
     return path if path.is_file() else None
 
 
@@ -37,7 +40,7 @@ def read_texture(owner: Path, reference: str, sources: list[Path]) -> bytes | No
     """The image that `owner` names, noted in `sources`; or a warning and None."""
     path = find_linked(owner.parent, reference)
     if path is None:
-        warn(f"{owner}: texture {reference!r} is missing; going on without it")
+        warn(f"{owner}: texture {reference[:200]!r} is missing; going on without it")
         return None
     sources.append(path)
     try:

@@ -44,7 +44,7 @@ def look_of(asset: Asset, index: int | None) -> Look:
     factor, info = base.get("baseColorFactor", (1, 1, 1, 1)), base.get("baseColorTexture")
     if older := material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness"):
         factor, info = older.get("diffuseFactor", (1, 1, 1, 1)), older.get("diffuseTexture")
-    red, green, blue, alpha = map(float, factor)
+    red, green, blue, alpha = (min(max(float(value), 0.0), 1.0) for value in factor)
     cutoffs = {"MASK": float(material.get("alphaCutoff", 0.5)), "BLEND": 0.5}
     cutoff = cutoffs.get(material.get("alphaMode"), 0)
     glass = material.get("extensions", {}).get("KHR_materials_transmission", {})
@@ -76,7 +76,8 @@ def sampler_of(document: Json, info: Json) -> Json:
 def sampled(document: Json, info: Json) -> Look:
     """As `placed`, with the wrapping of the texture's sampler."""
     sampler = sampler_of(document, info)
-    return replace(placed(info), wrap=(int(sampler.get("wrapS", REPEAT)), int(sampler.get("wrapT", REPEAT))))
+    across, down = (sampler[key] if sampler.get(key) in (CLAMP, MIRROR) else REPEAT for key in ("wrapS", "wrapT"))
+    return replace(placed(info), wrap=(across, down))
 
 
 def texture_references(tree: object) -> Iterator[Json]:

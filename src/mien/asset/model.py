@@ -13,6 +13,8 @@ from mien.errors import InputError
 Json = dict[str, Any]
 
 MAX_TRIANGLES = 20_000_000
+MAX_PIECES = 100_000
+LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +86,8 @@ class Asset:
         nodes = self.document.get("nodes", [])
         return {child: index for index, node in enumerate(nodes) for child in node.get("children", [])}
 
-    def instances(self) -> list[tuple[int, int]]:
-        """(part, node) for each part that the default scene draws, in the nodes' order."""
+    def _showing(self) -> dict[int, list[int]]:
+        """For each mesh of the default scene, the nodes that show it."""
         nodes, scenes = self.document.get("nodes", []), self.document.get("scenes")
         roots = set(range(len(nodes))) - set(self.parents())
         pending = list(scenes[self.document.get("scene", 0)].get("nodes", []) if scenes else roots)
@@ -96,13 +98,21 @@ class Asset:
                 seen.add(node)
                 pending += nodes[node].get("children", [])
                 shown.setdefault(nodes[node].get("mesh", -1), []).append(node)
+        return shown
+
+    def instances(self) -> list[tuple[int, int]]:
+        """(part, node) for each part that the default scene draws, in the nodes' order."""
+        shown = self._showing()
+        if sum(len(shown.get(part.mesh, [])) for part in self.parts) > MAX_PIECES:
+            raise InputError(f"draws over {MAX_PIECES:,} separate parts, which is the limit; join or remove some")
         pairs = [(index, node) for index, part in enumerate(self.parts) for node in shown.get(part.mesh, [])]
         return sorted(pairs, key=lambda pair: pair[1])
 
     def target_names(self, part: Part) -> list[str]:
         """The names of a part's morph targets; one without a name goes by its number."""
         extras = self.document["meshes"][part.mesh].get("extras") or part.other.get("extras")
-        names = extras.get("targetNames", []) if isinstance(extras, dict) else []
+        names = extras.get("targetNames") if isinstance(extras, dict) else None
+        names = names if isinstance(names, list) else []  # extras may hold anything
         return [str(names[i] if i < len(names) else i) for i in range(len(part.targets))]
 
     def unshared(self) -> "Asset":
@@ -123,9 +133,21 @@ def check_triangle_count(count: int) -> None:
         raise InputError(f"has over {MAX_TRIANGLES:,} triangles, which is the limit; split or reduce it")
 
 
-def check_finite(values: Array, what: str) -> None:
-    if not (np.abs(values) <= np.finfo(np.float32).max).all():
+def check_vertex_count(count: int) -> None:
+    if count > 3 * MAX_TRIANGLES:
+        raise InputError(f"has over {3 * MAX_TRIANGLES:,} vertices, which is the limit; split or reduce it")
+
+
+def check_finite(values: Array, what: str, largest: float = LARGEST) -> float:
+    """Returns the greatest magnitude."""
+    reach = max(-float(values.min(initial=0)), float(values.max(initial=0)))
+    if not reach <= LARGEST:
         raise InputError(f"has {what} that are not finite numbers (NaN or infinity); mend or export it again")
+    if reach > largest:
+        raise InputError(
+            f"has {what} of {reach:.2g}, which is over the limit of {largest:.2g}; mend or export it again"
+        )
+    return reach
 
 
 def check_indices(indices: Array, count: int, what: str = "vertex") -> None:

@@ -1,6 +1,7 @@
 """Wavefront MTL material libraries."""
 
 import re
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ from mien.errors import InputError, warn
 from mien.files import read_text
 from mien.media import decode_image, encode_image
 
+_LARGEST = 1e9
 _OPTION = re.compile(
     r"-(?:(?P<name>[ost]|mm)(?P<numbers>(?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3})"
     r"|(?:blend[uv]|bm|boost|cc|clamp|imfchan|texres|type|colorspace)\s+\S+)\s+",
@@ -28,15 +30,19 @@ class Library:
         self._builder = builder
         self._entries: dict[str, tuple[Path, dict[str, str]]] = {}
         self._added: dict[str, int] = {}
-        for reference in references:
+        self._texture = cache(partial(read_texture, sources=builder.sources))  # many materials may share one
+        paths: dict[Path | None, None] = {}
+        for reference in dict.fromkeys(references):
             whole = find_linked(owner.parent, reference)
-            found = [whole] if whole else [find_linked(owner.parent, word) for word in reference.split()]
+            found = [whole] if whole else [find_linked(owner.parent, word) for word in dict.fromkeys(reference.split())]
             if not any(found):  # a pair of files is often renamed together
                 found = [find_linked(owner.parent, owner.stem + ".mtl")]
             if not any(found):
-                warn(f"{owner}: material library {reference!r} is missing; going on without it")
-            for path in filter(None, found):
-                self._read(path)
+                warn(f"{owner}: material library {reference[:200]!r} is missing; going on without it")
+            paths |= dict.fromkeys(found)
+        for path in filter(None, paths):
+            self._read(path)
+        self._spellings = {name.casefold(): name for name in reversed(self._entries)}
 
     def _read(self, path: Path) -> None:
         self._builder.sources.append(path)
@@ -45,7 +51,8 @@ class Library:
         except InputError as error:
             return warn(f"{error}; going on without these materials")
         entry: dict[str, str] = {}
-        for key, value in re.findall(r"^[ \t]*(\w+)[ \t]*(.*?)[ \t]*$", "\n".join(text.splitlines()), re.M):
+        for key, value in re.findall(r"^[ \t]*(\w+)(.*)", "\n".join(text.splitlines()), re.M):
+            value = value.strip(" \t")
             if key.lower() == "newmtl":
                 self._entries[value] = path, (entry := {})
             entry[key.lower()] = value
@@ -55,8 +62,7 @@ class Library:
         if not name and len(self._entries) == 1:  # scanners often leave out `usemtl`
             (name,) = self._entries
         if name not in self._added:
-            known = next((key for key in (name, *self._entries) if key.casefold() == name.casefold()
-                          and key in self._entries), None)  # fmt: skip
+            known = name if name in self._entries else self._spellings.get(name.casefold())
             if known is None:
                 self._added[name] = self._builder.material(name or "default", plain)
             else:
@@ -66,7 +72,7 @@ class Library:
     def _convert(self, name: str, path: Path, entry: dict[str, str], plain: tuple[float, ...]) -> int:
         def image(*keys: str) -> bytes | None:
             given = next((entry[key] for key in keys if entry.get(key)), None)
-            return given and read_texture(path, _split_options(given)[0], self._builder.sources)  # type: ignore[return-value]
+            return self._texture(path, _split_options(given)[0]) if given else None
 
         colour_map, alpha_map, normal_map = image("map_kd"), image("map_d"), image("norm", "map_bump", "bump")
         colour = np.resize(_numbers(entry.get("kd", "")) or plain[:3], 3)
@@ -92,7 +98,8 @@ class Library:
 
 
 def _numbers(text: str) -> list[float]:
-    return [float(word) for word in re.findall(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d\d?)?", text.replace(",", "."))]
+    words = re.findall(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d\d?)?", text.replace(",", "."))
+    return [min(max(float(word), -_LARGEST), _LARGEST) for word in words]
 
 
 def _split_options(statement: str) -> tuple[str, Json]:

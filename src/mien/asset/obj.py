@@ -20,6 +20,8 @@ from mien.geometry.polygons import triangulate
 from mien.geometry.weld import distinct_rows
 from mien.media import to_linear, to_srgb
 
+_CONTINUED = re.compile(rb"(#[^\r\n]*)|\\ *\r?\n")  # a comment may end in a Windows folder, and does not go on
+
 
 @dataclass
 class _Statements:
@@ -50,12 +52,13 @@ def read_obj(path: Path, data: bytes) -> Asset:
             corners[:, column] = -1  # some exporters number what they never write
         check_indices(corners[corners[:, column] != -1, column], len(table), what)
     places, polygon = triangulate(positions, corners[:, 0], sizes)
+    uv = np.vstack([uv, (0, 0)])  # for corners that have none
     library = Library(builder, path, lines.libraries)
     for (name, material), chosen in parse_groups(lines.runs, polygon).items():
         at, uv_at, normal_at = (corners[:, column][places[chosen]] for column in range(3))
         attributes: dict[str, Indexed] = {"POSITION": (positions, at)}
         if uv_at.max() >= 0:
-            attributes["TEXCOORD_0"] = np.vstack([uv, (0, 0)]), uv_at
+            attributes["TEXCOORD_0"] = uv, uv_at
         if normal_at.min() >= 0:
             attributes["NORMAL"] = normals, normal_at
         elif normal_at.max() >= 0:
@@ -70,7 +73,7 @@ def read_obj(path: Path, data: bytes) -> Asset:
 def sorted_lines(data: bytes, name: str) -> _Statements:
     data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\t", b" ")
     if b"\\" in data:
-        data = re.sub(rb"\\ *\r?\n", b" ", data)
+        data = _CONTINUED.sub(lambda found: found[1] or b" ", data)
     lines = _Statements(runs=[(0, name, "")])
     bulk = {b"v": lines.v, b"vt": lines.vt, b"vn": lines.vn, b"f": lines.f}
     naming = b"o" if re.search(rb"\no ", b"\n" + data) else b"g"

@@ -28,7 +28,7 @@ def read_ply(path: Path, data: bytes) -> Asset:
     corners, sizes = _index_lists(face)
     check_indices(corners, len(positions))
     check_triangle_count(int(np.maximum(sizes - 2, 0).sum()))
-    places, polygon = triangulate(positions, corners, sizes)
+    places, polygon = triangulate(positions if sizes.max(initial=0) <= 3 else positions.astype(float), corners, sizes)
     triangles = corners[places]
     strips, lengths = _index_lists(elements.get("tristrips", {}))
     if len(strips):
@@ -38,9 +38,11 @@ def read_ply(path: Path, data: bytes) -> Asset:
     attributes = {"POSITION": (positions, triangles), **_vertex_attributes(vertex, triangles)}
     attributes |= _face_attributes(face, places, polygon, len(corners), coloured="COLOR_0" in attributes)
     files = [text[12:] for text in comments if text.lower().startswith("texturefile ")]
-    numbers = face["texnumber"].values[polygon] if "texnumber" in face else np.zeros(len(triangles), int)
-    for number in np.unique(numbers).astype(int):
-        image = read_texture(path, files[number], builder.sources) if 0 <= number < len(files) else None
+    given = scalars(face, "texnumber")
+    numbers = np.zeros(len(triangles), int) if given is None else given[polygon, 0]
+    numbers = np.where((numbers >= 0) & (numbers < len(files)), numbers, len(files)).astype(int)
+    for number in np.unique(numbers):
+        image = read_texture(path, files[number], builder.sources) if number < len(files) else None
         chosen = {key: (table, index[numbers == number]) for key, (table, index) in attributes.items()}
         if image and "TEXCOORD_0" in chosen:
             chosen.pop("COLOR_0", None)  # scanners store the same colours twice, and glTF would multiply them
@@ -53,7 +55,7 @@ def _index_lists(element: Element) -> tuple[Array, Array]:
     column = element.get("vertex_indices") or element.get("vertex_index")
     if column is None or column.sizes is None:
         return np.zeros(0, int), np.zeros(0, int)
-    check_finite(column.values, "indices")
+    check_finite(column.values, "indices", 2**53)
     return column.values.astype(np.int64), column.sizes
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.model import check_triangle_count
+from mien.asset.model import check_finite, check_triangle_count
 from mien.asset.text import parse_rows
 from mien.errors import InputError
 
@@ -97,11 +97,13 @@ def _header(text: str) -> tuple[str, list[tuple[str, int, list[Property]]], list
 
 
 def _as_declared(column: Column, type: str) -> Column:
-    if type in "fd":
+    """Text may hold integers beyond their declared type. Those stay as written, and do not wrap around."""
+    values = column.values
+    if type in "fd" or values.dtype == type:
         return column
-    if not np.isfinite(column.values).all():
-        raise InputError("has an integer that is not a finite number; export it again")
-    return Column(np.clip(column.values, -(2**53), 2**53).astype(np.int64).astype(type), column.sizes)
+    check_finite(values, "integers", 2**53)
+    fitting = np.iinfo(type).min <= values.min(initial=0) and values.max(initial=0) <= np.iinfo(type).max
+    return Column(values.astype(type if fitting else np.int64), column.sizes)
 
 
 def _read_table(data: bytes, offset: int, count: int, properties: list[Property], order: str) -> tuple[Element, int]:

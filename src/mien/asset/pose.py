@@ -66,7 +66,7 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
         positions, normals = _morphed(asset, part, node, morphs or {})
         colours = np.ones((len(positions), 4))
         if "COLOR_0" in part.attributes:
-            colours[:, : part.attributes["COLOR_0"].shape[1]] = part.attributes["COLOR_0"]
+            colours[:, : part.attributes["COLOR_0"].shape[1]] = part.attributes["COLOR_0"].clip(0, 1)
         uv = look.texture_uv(part.attributes.get(look.uv_name, np.zeros((len(positions), 2))))
         rows.append((move_points(matrices, positions), move_normals(matrices, normals), uv, colours))
         triangles.append(starts[-1] + (part.triangles[:, ::-1] if mirrors(matrices) else part.triangles))

@@ -37,7 +37,7 @@ def _binary_corners(data: bytes) -> Array:
 
 
 def _text_corners(text: bytes) -> Array:
-    rows = re.findall(rb"[\r\n]\s*vertex([^\r\n]*)", text)
+    rows = re.findall(rb"[\r\n][ \t]*vertex([^\r\n]*)", text)
     check_triangle_count(len(rows) // 3)
     values, counts = parse_rows(rows, "vertex")
     if text.rfind(b"endsolid") < text.rfind(b"endloop") or len(rows) % 3 or (counts != 3).any():

@@ -10,14 +10,15 @@ import numpy as np
 from mien.arrays import Array
 from mien.curate.ensembles import CLASSIFIERS, JOININGS, Crowd, agreeing
 from mien.curate.features import Scaler
-from mien.curate.process import Process
+from mien.curate.process import VARIANCES, Process
 from mien.curate.ratings import Ratings
 from mien.errors import InputError
 from mien.files import PathLike
-from mien.stored import check_version, stored_arrays
+from mien.stored import check_version, fits, require, stored_arrays
 
 VERSION = 1
 METHODS = ("gp", *(f"{kind}-{joining}" for kind in CLASSIFIERS for joining in JOININGS))
+_ANY_UNIT, _SCALED = 1e100, 1e9  # bounds on features, as given and as scaled
 
 Learned = dict[str, Array]
 
@@ -86,6 +87,40 @@ def load_model(path: PathLike) -> Model:
             {name[8:]: file[name] for name in file if name.startswith("learned_")}, file["held_out"],
             plain["false_accept"], plain["table"],
         )  # fmt: skip
-        if model.method not in METHODS or model.ratings.votes.shape != (len(plain["raters"]), len(model.values)):
-            raise ValueError
+        _check(model)
+        _check_learned(model)
     return model
+
+
+def _check(model: Model) -> None:
+    scaler, ratings, (heads, columns) = model.scaler, model.ratings, model.values.shape
+    measures = len(scaler.mean)
+    of_meshes = scaler.factors.ndim == 2
+    require(
+        model.method in METHODS and 0 < model.false_accept < 1,
+        isinstance(model.table, list) and all(isinstance(row, dict) for row in model.table),
+        isinstance(model.ids, list) and len(model.ids) == heads,
+        all(isinstance(name, str) for name in (*model.ids, *scaler.names, *ratings.raters)),
+        len(scaler.names) == 1 if of_meshes else len(scaler.names) == measures == columns,
+        fits(scaler.mean, (measures,), "f", -_ANY_UNIT, _ANY_UNIT),
+        fits(scaler.factors, (measures, columns) if of_meshes else (columns,), "f", -_ANY_UNIT, _ANY_UNIT),
+        fits(model.values, (heads, columns), "f", -_SCALED, _SCALED) and model.values.size,
+        fits(np.nan_to_num(model.held_out), (2, heads)) and fits(ratings.random, (heads,), "b"),
+        fits(np.nan_to_num(ratings.votes), (len(ratings.raters), heads)) and len(ratings.raters),
+    )
+    require(np.isin(np.nan_to_num(ratings.votes), (0, 1)).all(), np.isin((0, 1), ratings.votes[0]).all())
+
+
+def _check_learned(model: Model) -> None:
+    learned, votes, names = model.learned, model.ratings.votes, {"kept"}
+    require(fits(learned["kept"], (len(votes) - 1,), "b"))
+    if model.method == "gp":
+        names |= {"variances", "weights"}
+        require(fits(learned["variances"], VARIANCES.shape, "f", 1e-6, 1e4))
+        require(fits(learned["weights"], model.values.shape[1:], "f", 1e-30))
+        require(fits(model.values * np.sqrt(learned["weights"]), model.values.shape, "f", -_SCALED, _SCALED))
+    elif not model.method.endswith("expert"):
+        names |= {"lessons"}
+        shape = np.isfinite(votes[0]).sum(), learned["kept"].sum()
+        require(fits(learned["lessons"], shape, "f", -_SCALED, _SCALED), learned["kept"].any())
+    require(learned.keys() == names)

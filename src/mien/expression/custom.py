@@ -14,11 +14,12 @@ from scipy.special import softmax
 from mien.arrays import Array
 from mien.expression import features, network
 from mien.files import PathLike
-from mien.stored import check_version, stored_arrays
+from mien.stored import check_version, fits, require, stored_arrays
 
 VERSION = 1
 MOST_PHOTOS = 8000
 RIDGE = 0.1
+_LARGEST = float(np.finfo(np.float16).max)  # as the examples are stored
 _SHARPNESS = 6  # from the categories' scores, which lie near 0 and 1, to chances
 
 
@@ -78,13 +79,12 @@ def load_custom(path: PathLike) -> Custom:
     with stored_arrays(path, otherwise="is no model; make one with `mien expression train`") as file:
         check_version(file["version"], VERSION)
         check_version(file["features"], features.VERSION)
-        model = Custom(file["examples"], file["answers"], *(tuple(file[k].tolist()) for k in ("units", "categories")))
-        count, labels = len(model.answers), len(model.units) + len(model.categories)
-        shapes = (count, 2, len(network.weights()["mean"])), (count, labels)
-        if (
-            (model.examples.shape, model.answers.shape) != shapes
-            or not 0 < count <= MOST_PHOTOS
-            or not np.isfinite(model.examples).all()
-        ):
-            raise ValueError
-    return model
+        examples, answers, units, categories = (file[k] for k in ("examples", "answers", "units", "categories"))
+        count = len(answers)
+        require(
+            0 < count <= MOST_PHOTOS,
+            fits(examples, (count, 2, len(network.weights()["mean"])), "f", -_LARGEST, _LARGEST),
+            fits(np.nan_to_num(answers), (count, len(units) + len(categories)), "f", -_LARGEST, _LARGEST),
+            fits(units, (len(units),), "iu") and fits(categories, (len(categories),), "U"),
+        )
+    return Custom(examples, answers, tuple(units.tolist()), tuple(categories.tolist()))

@@ -1,5 +1,6 @@
 """From a glTF or GLB file to an Asset."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +11,24 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.build import without_textures
-from mien.asset.gltf.buffers import Buffers, data_uri, fractions, split_container
+from mien.asset.gltf.buffers import Buffers, data_uri, fractions, wrong_size
 from mien.asset.gltf.compression import DRACO, MESHOPT, decode_draco
+from mien.asset.gltf.container import split_container
+from mien.asset.gltf.schema import conform
 from mien.asset.linked import checked_texture, read_texture
 from mien.asset.look import look_of, texture_sources
-from mien.asset.model import Accessor, Asset, Json, Part, check_finite, check_indices, check_triangle_count
+from mien.asset.model import (
+    Accessor,
+    Asset,
+    Json,
+    Part,
+    check_finite,
+    check_indices,
+    check_triangle_count,
+    check_vertex_count,
+)
 from mien.asset.pose import default_weights, placement, world_matrices
-from mien.errors import InputError
+from mien.errors import InputError, warn
 from mien.geometry.polygons import unstrip
 from mien.geometry.weld import compact
 from mien.media import encode_image
@@ -32,12 +44,19 @@ WIDTHS = {
     "WEIGHTS": (4,),
 }
 _STORAGE = ("bufferView", "byteOffset", "sparse", "extensions")
+_INSTANCING = "EXT_mesh_gpu_instancing"
+# Extensions that we read, or that say nothing of where the triangles are.
+_HARMLESS = re.compile(r".*_(materials?|textures?|lights|techniques|animation|gaussian)_|KHR_mesh_quantization|VRM")
 
 
 def read_gltf(path: Path, data: bytes) -> Asset:
     with opened(path, data) as (document, buffers):
         asset = _read(document, buffers)
-        _follow_references(asset)
+        _check_pose(asset)
+    used, required = (asset.document[key] for key in ("extensionsUsed", "extensionsRequired"))
+    for name in dict.fromkeys([*required, *([_INSTANCING] if _INSTANCING in used else [])]):
+        if not _HARMLESS.match(name):
+            warn(f"{path}: {name[:80]} is kept but not applied, so other viewers may show the model otherwise")
     return asset
 
 
@@ -46,11 +65,10 @@ def opened(path: Path, data: bytes) -> Iterator[tuple[Json, Buffers]]:
     """A file's JSON and buffers. What the block trips over in them becomes an `InputError`."""
     document, chunk = split_container(data)
     try:
-        if not str(document["asset"]["version"]).startswith("2"):
-            raise InputError(f"is glTF version {document['asset']['version']}; export it as glTF 2.0")
-        yield document, Buffers(path, document, chunk)
+        conform(document)
+        yield document, Buffers(path, document, chunk, len(data))
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        detail = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        detail = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)[:120]
         raise InputError(f"is not valid glTF 2.0 ({detail}); check it with glTF-Validator") from error
 
 
@@ -76,16 +94,22 @@ def _read(document: Json, buffers: Buffers) -> Asset:
         kept[key] = [name for name in kept.get(key, []) if name not in undone]
     images = _images(kept, buffers)
     consumed = {index for _, p in primitives for index in _accessors_of(p)} - set(_accessors_in_use(kept))
+    spare = set(range(len(document.get("bufferViews", [])))) - set(_views_read(document))
     accessors = {
-        index: Accessor(buffers.accessor(index), {k: v for k, v in accessor.items() if k not in _STORAGE})
+        index: _accessor(buffers, index, accessor)
         for index, accessor in enumerate(document.get("accessors", []))
         if index not in consumed
     }
-    spare = set(range(len(document.get("bufferViews", [])))) - set(_views_read(document))
-    views = {index: bytes(buffers.view(index)) for index in sorted(spare)}
+    views = {index: buffers.copy(index) for index in sorted(spare)}
     sparse = any("sparse" in accessor for accessor in document.get("accessors", []))
     parts = [part for part in parts if len(part.triangles)]
     return Asset(tuple(parts), kept, images, accessors, views, tuple(buffers.sources), sparse)
+
+
+def _accessor(buffers: Buffers, index: int, accessor: Json) -> Accessor:
+    if not accessor["count"]:
+        raise InputError(f"its accessor {index} is empty; check it with glTF-Validator")
+    return Accessor(buffers.accessor(index), {k: v for k, v in accessor.items() if k not in _STORAGE})
 
 
 def is_surface(primitive: Json) -> bool:
@@ -102,11 +126,13 @@ def _part(document: Json, buffers: Buffers, mesh: int, primitive: Json, shared: 
     extensions = dict(primitive.get("extensions", {}))
     draco = extensions.pop(DRACO, None)
     faces, decoded = decode_draco(buffers.view(draco["bufferView"]), draco) if draco else (None, {})
-    count = (
-        len(decoded["POSITION"])
-        if "POSITION" in decoded
-        else document["accessors"][primitive["attributes"]["POSITION"]]["count"]
-    )
+    positions = document["accessors"][primitive["attributes"]["POSITION"]]
+    if faces is not None:
+        buffers.claim(faces.nbytes + sum(values.nbytes for values in decoded.values()))
+    elif not positions.keys() & {"bufferView", "sparse"}:
+        packing = next(iter([*extensions, *positions.get("extensions", {})]), "a way that is not read")
+        raise InputError(f"its positions are missing, or packed by {packing[:80]}; export it without compression")
+    count = len(decoded["POSITION"]) if "POSITION" in decoded else positions["count"]
 
     def attributes(named: Json, decoded: dict[str, Array]) -> dict[str, Array]:
         return {
@@ -116,19 +142,13 @@ def _part(document: Json, buffers: Buffers, mesh: int, primitive: Json, shared: 
             for name, index in named.items()
         }
 
-    values = attributes(primitive["attributes"], decoded)
+    values = _complete(attributes(primitive["attributes"], decoded))
     if faces is not None:  # Draco gives a list of triangles, whatever the mode
-        indices, primitive = faces.ravel(), {**primitive, "mode": TRIANGLES}
+        check_indices(faces, count)
+        triangles = _triangles(faces.ravel(), TRIANGLES)
     else:
-        indices = buffers.accessor(primitive["indices"])[:, 0] if "indices" in primitive else np.arange(count)
-    check_indices(indices, count)
-    indices = indices.astype(np.int32)
-    if primitive.get("mode") == STRIP:
-        triangles = unstrip(indices)
-    elif primitive.get("mode") == FAN:
-        triangles = np.c_[indices[1:-1], indices[2:], np.full(len(indices) - 2, indices[0])]
-    else:
-        triangles = indices[: len(indices) // 3 * 3].reshape(-1, 3)
+        indices = buffers.indices(primitive["indices"], count) if "indices" in primitive else np.arange(count)
+        triangles = _triangles(indices, primitive.get("mode"))
     targets = tuple(attributes(target, {}) for target in primitive.get("targets", []))
     other = {key: value for key, value in (("extensions", extensions), ("extras", primitive.get("extras"))) if value}
     part = Part(triangles, values, mesh, primitive.get("material"), targets, other)
@@ -138,28 +158,51 @@ def _part(document: Json, buffers: Buffers, mesh: int, primitive: Json, shared: 
     return part.remade(used, numbers[triangles])
 
 
+def _triangles(indices: Array, mode: int | None) -> Array:
+    indices = indices.astype(np.int32)
+    if mode == STRIP:
+        return unstrip(indices)
+    if mode == FAN:
+        return np.c_[indices[1:-1], indices[2:], np.full(len(indices) - 2, indices[0])]
+    return indices[: len(indices) // 3 * 3].reshape(-1, 3)
+
+
 def _attribute(name: str, values: Array, accessor: Json, count: int) -> Array:
     """Undo quantisation. Joints and applications' own integers stay integers."""
     kind = name.partition("_")[0]
     if len(values) != count or values.shape[1] not in WIDTHS.get(kind, (1, 2, 3, 4)):
-        raise InputError(f"a primitive's {name} has the wrong size; check it with glTF-Validator")
+        raise wrong_size(name)
+    if kind == "JOINTS":
+        check_indices(values, 1 << 16, "joint")
+        return values if values.dtype == np.uint8 else values.astype(np.uint16)
     if accessor.get("normalized"):
         return fractions(values)
-    if kind == "JOINTS":
-        return values if values.dtype == np.uint8 else values.astype(np.uint16)
     return values.astype(np.float32, copy=False) if kind in WIDTHS else values
+
+
+def _complete(attributes: dict[str, Array]) -> dict[str, Array]:
+    """As glTF requires: tangents have a handedness, and joints have weights, of which none is negative."""
+    if (tangents := attributes.get("TANGENT")) is not None and tangents.shape[1] == 3:
+        attributes["TANGENT"] = np.pad(tangents, ((0, 0), (0, 1)), constant_values=1)
+    for name in [name.replace("JOINTS_", "WEIGHTS_") for name in attributes if name.startswith("JOINTS_")]:
+        np.maximum(attributes[name], 0, out=attributes[name])
+    return attributes
 
 
 def _images(document: Json, buffers: Buffers) -> tuple[bytes, ...]:
     """Read the images. Materials let go of any that is missing, and a blank keeps its number."""
     owner = buffers.sources[0]
-    images = []
+    images, linked = [], dict[str, bytes | None]()
     for index, image in enumerate(document.get("images", [])):
-        data = data_uri(image["uri"]) if "uri" in image else bytes(buffers.view(image["bufferView"]))
-        if data is None:
-            images.append(read_texture(owner, unquote(image["uri"]), buffers.sources))
-        else:
+        data = data_uri(image["uri"]) if "uri" in image else buffers.copy(image["bufferView"])
+        if data is not None:
             images.append(checked_texture(data, f"{owner}: image {index}"))
+            continue
+        if (name := unquote(image["uri"])) in linked:
+            buffers.claim(len(linked[name] or b""))  # it will be written once for each
+        else:
+            linked[name] = read_texture(owner, name, buffers.sources)
+        images.append(linked[name])
     storage = ("uri", "bufferView", "mimeType")
     document["images"] = [{k: v for k, v in image.items() if k not in storage} for image in document.get("images", [])]
     textures = enumerate(document.get("textures", []))
@@ -193,13 +236,20 @@ def _views_read(document: Json) -> Iterator[int]:
             yield place.get("bufferView", -1)
 
 
-def _follow_references(asset: Asset) -> None:
-    """Meet a broken reference now, and not in the middle of later work."""
-    check_triangle_count(asset.triangle_count)
-    worlds = world_matrices(asset)
-    for index, node in asset.instances():
+def _check_pose(asset: Asset) -> None:
+    """Meet what cannot be posed now, and not in the middle of later work."""
+    instances, worlds = asset.instances(), world_matrices(asset)
+    check_triangle_count(sum(len(asset.parts[index].triangles) for index, _ in instances))
+    check_vertex_count(sum(len(asset.parts[index].positions) for index, _ in instances))
+    for index, node in instances:
         part = asset.parts[index]
-        check_finite(placement(asset, part, node, worlds), "transforms")
-        look_of(asset, part.material)
-        default_weights(asset, part, node)
-        asset.target_names(part)
+        reach = check_finite(part.positions, "coordinates")
+        for weight, target in zip(default_weights(asset, part, node), part.targets, strict=True):
+            reach += weight and abs(weight) * sum(check_finite(v, "morph targets") for v in target.values())
+        matrices = placement(asset, part, node, worlds)
+        linear, shift = (check_finite(block, "transforms") for block in (matrices[:, :3, :3], matrices[:, :3, 3]))
+        check_finite(np.array([reach, 3 * linear * reach + shift]), "posed coordinates")
+    for part in asset.parts:
+        look = look_of(asset, part.material)
+        reach = check_finite(part.attributes.get(look.uv_name, np.zeros(0)), f"{look.uv_name} values")
+        check_finite(look.texture_uv(reach * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])), "texture coordinates")

@@ -131,8 +131,9 @@ class _Packer:
 
 def _well_formed(attributes: Mapping[str, Array]) -> dict[str, Array]:
     """Meet glTF's rules where sources often do not: colours within 0 to 1, and weights that sum to 1."""
-    result = {k: np.clip(v, 0, 1) if k.startswith(("COLOR_", "WEIGHTS_")) else v for k, v in attributes.items()}
+    result = {k: np.clip(v, 0, 1) if k.startswith("COLOR_") else v for k, v in attributes.items()}
     if sets := [name for name in result if name.startswith("WEIGHTS_")]:
+        result |= {name: np.maximum(result[name], 0) for name in sets}
         total = sum(result[name].sum(axis=1, keepdims=True, dtype=float) for name in sets)
         for name in sets:
             result[name] = (result[name] / np.where(total > 0, total, 1)).astype(np.float32)

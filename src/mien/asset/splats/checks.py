@@ -10,6 +10,7 @@ from mien.errors import InputError, warn
 from mien.geometry.measure import normalised
 
 MAX_SPLATS = 16_000_000  # 4 GiB at degree 3
+LARGEST = 1e15  # the kernels square these numbers in float32
 
 
 def check_count(count: int) -> None:
@@ -24,7 +25,7 @@ def checked(positions: Array, rotations: Array, scales: Array, opacities: Array,
     check_count(len(positions))
     named = {"positions": positions, "rotations": rotations, "scales": scales, "opacities": opacities}
     for name, values in {**named, "colours": harmonics}.items():
-        check_finite(values, f"splat {name}")
+        check_finite(values, f"splat {name}", LARGEST)
     if scales.min() < 0:
         raise InputError("has negative splat scales, perhaps logarithms; export it again with a newer tool")
     if opacities.min() < 0 or opacities.max() > 1:

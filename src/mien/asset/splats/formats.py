@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from mien.asset.splats.axes import GLTF, PLY, SPZ, mapped, to_gltf
 from mien.asset.splats.checks import checked
 from mien.asset.splats.dot_splat import encode_splat, read_splat
@@ -44,7 +46,8 @@ def load_splats(path: PathLike, *, keep_axes: bool = False) -> Splats:
     with about(path):
         if (kind := FORMATS.get(path.suffix.lower())) is None:
             raise InputError(f"cannot read splats from this kind of file; use one of {', '.join(ENDINGS)}")
-        splats = kind.read(path, read_bytes(path))
+        with np.errstate(all="ignore"):  # every reader checks its result
+            splats = kind.read(path, read_bytes(path))
     splats = replace(splats, sources=splats.sources or (path,))
     return splats if keep_axes else mapped(splats, to_gltf(kind.axes))
 
@@ -67,6 +70,6 @@ def holds_splats(path: PathLike) -> bool:
     if kind is None or kind.holds_splats is None:
         return kind is not None
     try:
-        return Path(path).is_file() and kind.holds_splats(Path(path))
-    except (OSError, InputError):
+        return kind.holds_splats(Path(path))
+    except InputError:
         return False

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.gltf.buffers import Buffers, fractions, read_json
+from mien.asset.gltf.buffers import Buffers, fractions, wrong_size
+from mien.asset.gltf.container import json_text, parsed
 from mien.asset.gltf.read import is_surface, opened
 from mien.asset.gltf.write import encode_glb, encode_gltf
-from mien.asset.model import Accessor, Asset, Json, Part, check_finite, check_indices
+from mien.asset.model import Accessor, Asset, Json, Part, check_finite
 from mien.asset.pose import world_matrices
 from mien.asset.splats.axes import mapped
-from mien.asset.splats.checks import check_count, checked
+from mien.asset.splats.checks import LARGEST, check_count, checked
 from mien.asset.splats.harmonics import CONSTANT
 from mien.asset.splats.model import Splats
 from mien.errors import InputError
@@ -34,8 +35,10 @@ def _is_splats(primitive: Json) -> bool:
 
 def gltf_holds_splats(path: Path) -> bool:
     """A file that has triangles as well counts as a mesh."""
+    if EXTENSION.encode() not in (text := json_text(path)):
+        return False
     try:
-        primitives = [primitive for mesh in read_json(path)["meshes"] for primitive in mesh["primitives"]]
+        primitives = [primitive for mesh in parsed(text)["meshes"] for primitive in mesh["primitives"]]
         return any(map(_is_splats, primitives)) and not any(map(is_surface, primitives))
     except (KeyError, TypeError, AttributeError):
         return False
@@ -54,7 +57,7 @@ def read_gltf(path: Path, data: bytes) -> Splats:
         check_count(
             sum(document["accessors"][p.get("indices", p["attributes"]["POSITION"])]["count"] for p, _ in shown)
         )
-        check_finite(worlds := world_matrices(scene), "transforms")
+        check_finite(worlds := world_matrices(scene), "transforms", LARGEST)
         pieces = [mapped(_primitive(document, buffers, primitive), worlds[node]) for primitive, node in shown]
     return replace(_joined(pieces), sources=tuple(buffers.sources))
 
@@ -66,7 +69,7 @@ def _primitive(document: Json, buffers: Buffers, primitive: Json) -> Splats:
     def table(name: str, width: int) -> Array:
         values = buffers.accessor(named[name])
         if values.shape != (document["accessors"][named["POSITION"]]["count"], width):
-            raise InputError(f"a primitive's {name} has the wrong size; check it with glTF-Validator")
+            raise wrong_size(name)
         return fractions(values) if document["accessors"][named[name]].get("normalized") else values.astype(np.float32)
 
     degree = max((band for band in range(5) if _harmonic_names(band)[-1] in named), default=0)
@@ -74,7 +77,7 @@ def _primitive(document: Json, buffers: Buffers, primitive: Json) -> Splats:
     harmonics = np.stack([table(name, 3) for name in _harmonic_names(degree)], axis=1)
     arrays = [positions, rotations, scales, opacities[:, 0], harmonics]
     if "indices" in primitive:
-        check_indices(rows := buffers.accessor(primitive["indices"])[:, 0], len(positions))
+        rows = buffers.indices(primitive["indices"], len(positions))
         arrays = [values[rows] for values in arrays]
     return checked(*arrays)
 

@@ -11,6 +11,7 @@ from mien.asset.ply_elements import encode_elements, read_elements, read_header,
 from mien.asset.splats.checks import check_count, checked
 from mien.asset.splats.model import Splats
 from mien.errors import InputError
+from mien.files import opened_file
 
 _HEADER_BYTES = 1 << 16
 _PACKED = "packed_position"  # marks PlayCanvas's compressed kind
@@ -18,7 +19,7 @@ _EDGE = 1e-7  # keeps logits finite
 
 
 def ply_holds_splats(path: Path) -> bool:
-    with path.open("rb") as file:
+    with opened_file(path) as file:
         return bool({"rot_0", _PACKED} & _vertex_layout(file.read(_HEADER_BYTES))[1])
 
 
@@ -50,8 +51,7 @@ def read_ply(path: Path, data: bytes) -> Splats:
         harmonics = np.hstack([harmonics, table(*higher).reshape(rows, 3, -1).transpose(0, 2, 1)])
     scales = np.zeros((rows, 3))
     logarithms = table(*_numbered("scale", 3 if "scale_2" in names else 2))  # surfels have two
-    with np.errstate(over="ignore"):
-        scales[:, : logarithms.shape[1]] = np.exp(logarithms.astype(float))
+    scales[:, : logarithms.shape[1]] = np.exp(logarithms.astype(float))
     rotations = np.roll(table(*_numbered("rot", 4)), -1, axis=1)
     return checked(table(*"xyz"), rotations, scales, expit(table("opacity")[:, 0].astype(float)), harmonics)
 

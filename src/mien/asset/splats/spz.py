@@ -36,9 +36,8 @@ def read_spz(path: Path, data: bytes) -> Splats:
         opacities[:, 0] / 255,
         np.hstack([constant, higher / np.float32(128) - 1]).reshape(header.splats, -1, 3),
     )
-    if (axes := int.from_bytes(extensions.get(_AXES_EXTENSION, b""), "little")) >= len(_AXES) or _AXES[
-        axes
-    ] in _DOUBTFUL_AXES:
+    axes = int.from_bytes(extensions.get(_AXES_EXTENSION, b"")[:4], "little")
+    if axes >= len(_AXES) or _AXES[axes] in _DOUBTFUL_AXES:
         raise InputError(f"names axes that cannot be read for certain (number {axes}); save it with the default, {SPZ}")
     return mapped(splats, to_gltf(SPZ).T @ to_gltf(_AXES[axes]))
 

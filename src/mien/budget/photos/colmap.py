@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
-from mien.budget.photos.lens import Lens, parameter_names
+from mien.budget.photos.lens import LARGEST, Lens, parameter_names
 from mien.budget.photos.shots import Calibration, Shot, find_photo
 from mien.errors import InputError, about
 from mien.files import read_bytes, read_text
@@ -63,7 +63,7 @@ def _lens(model: str, width: int, height: int, values: Sequence[float]) -> Lens:
 
 def _image(name: str, camera: int, pose: Sequence[float]) -> _Image:
     """`pose` is a quaternion, w first, and a shift, from the world to the camera."""
-    if not (np.abs(pose) < 1e30).all() or abs(np.linalg.norm(pose[:4]) - 1) > 0.01:
+    if not (np.abs(pose) < LARGEST).all() or abs(np.linalg.norm(pose[:4]) - 1) > 0.01:
         raise InputError(f"the pose of {name[:80]!r} is not a unit quaternion and a finite shift; export it again")
     return _Image(name, camera, np.c_[Rotation.from_quat(pose[:4], scalar_first=True).as_matrix(), pose[4:]])
 

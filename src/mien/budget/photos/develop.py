@@ -1,22 +1,20 @@
 """From a photo's file to a small picture without distortion."""
 
-import io
 from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
 
 from mien.arrays import Array
 from mien.budget.photos.lens import Lens
 from mien.budget.photos.shots import Shot
 from mien.errors import InputError, about
 from mien.files import read_bytes
-from mien.media import decode_image, image_size
+from mien.media import decode_image, exif_orientation, image_size
 from mien.render.pinhole import Pinhole
 
-_QUARTER_TURNS = {6: -1, 8: 1}  # by EXIF orientation
+_QUARTER_TURNS: dict[object, int] = {6: -1, 8: 1}  # by EXIF orientation
 _straightened = lru_cache(4)(Lens.straightened)  # most photos share a lens
 
 
@@ -62,8 +60,7 @@ def _decoded(path: Path, calibrated: tuple[int, int]) -> Array:
         pixels = decode_image(data := read_bytes(path))
         if fits(pixels):
             return pixels
-        with Image.open(io.BytesIO(data)) as image:
-            turned = np.rot90(pixels, _QUARTER_TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), 0))
+        turned = np.rot90(pixels, _QUARTER_TURNS.get(exif_orientation(data), 0))
         if fits(turned):
             return np.ascontiguousarray(turned)
         raise InputError(

@@ -11,7 +11,7 @@ from mien.budget.photos.develop import develop
 from mien.budget.photos.shots import Calibration
 from mien.budget.photos.transforms import NAMES, read_transforms
 from mien.errors import InputError, about, warn
-from mien.files import PathLike
+from mien.files import MAX_BYTES, PathLike
 from mien.jit import threads
 from mien.render.pinhole import Pinhole
 
@@ -45,6 +45,9 @@ def read_photos(folder: PathLike, *, longest: int) -> Photos:
             raise InputError(f"none of its photos is there, such as {missing[0][:80]!r}; put them where it names them")
         if not shots:
             raise InputError("its calibration lists no photos; calibrate again")
+        sizes = (shot.lens.size for shot in shots)
+        if sum(4 * w * h * min(1, longest / max(w, h)) ** 2 for w, h in sizes) > MAX_BYTES:
+            raise InputError(f"its {len(shots):,} photos would be over the limit of 4 GiB; use fewer, or smaller ones")
     if missing:
         total = len(shots) + len(missing)
         warn(f"{folder}: {len(missing)} of {total} photos lack a file, such as {missing[0][:80]!r}; going on without")

@@ -10,6 +10,7 @@ from mien.arrays import Array
 from mien.errors import InputError
 from mien.media import MAX_SIDE
 
+LARGEST = 1e15  # of a camera's numbers; the splat kernels square them in float32
 MODELS = {
     "SIMPLE_PINHOLE": "f cx cy",
     "PINHOLE": "fx fy cx cy",
@@ -52,7 +53,8 @@ class Lens:
         """From parameters named as in `MODELS`. Distortion that is not given is zero."""
         parameter_names(model)
         fx, fy = (values["f"], values["f"]) if "f" in values else (values["fx"], values["fy"])
-        if not np.isfinite(list(values.values())).all() or min(fx, fy, *size) <= 0 or max(size) > 4 * MAX_SIDE:
+        usable = all(abs(value) < LARGEST for value in values.values()) and min(fx, fy) > 1 / LARGEST
+        if not usable or min(size) <= 0 or max(size) > 4 * MAX_SIDE:
             raise InputError("a camera's size or focal length is not a usable number; calibrate again")
         terms = tuple(values.get(f"k{k}", 0) for k in range(1, 7))
         above = 3 if model == "FULL_OPENCV" else 6

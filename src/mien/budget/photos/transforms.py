@@ -1,6 +1,5 @@
 """The `transforms.json` of NeRF's synthetic scenes, Instant NGP and nerfstudio."""
 
-import json
 from math import radians, tan
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from scipy.linalg import polar
 from mien.arrays import Array
 from mien.asset.model import Json
 from mien.budget.photos.develop import stored_size
-from mien.budget.photos.lens import Lens
+from mien.budget.photos.lens import LARGEST, Lens
 from mien.budget.photos.shots import Calibration, Shot, find_photo
 from mien.errors import InputError, about
 from mien.tables.json_file import read_json
@@ -22,11 +21,9 @@ _FROM_OPENGL = np.diag([1.0, -1, -1])
 
 
 def read_transforms(path: Path) -> Calibration:
-    with about(path):
+    with about(path), np.errstate(all="ignore"):  # the results are checked
         try:
             return _read(read_json(path), path)
-        except json.JSONDecodeError as error:
-            raise InputError(f"line {error.lineno} is not valid JSON in UTF-8 ({error.msg}); mend it") from error
         except KeyError as error:
             raise InputError(
                 f"lacks {error}; it is not a transforms.json of NeRF, Instant NGP or nerfstudio"
@@ -55,16 +52,16 @@ def _view(settings: Json) -> Array:
     """What nerfstudio applied to the poses is undone, so that the world is the one they were solved in."""
     pose = _matrix(settings["transform_matrix"])
     pose[:3, 3] /= float(settings.get("applied_scale", 1)) or 1
-    pose = np.linalg.solve(_matrix(settings.get("applied_transform", np.eye(4))), pose)
+    pose = _matrix(np.linalg.solve(_matrix(settings.get("applied_transform", np.eye(4))), pose))
     rotation, stretch = polar(pose[:3, :3])
-    if np.linalg.det(pose[:3, :3]) <= 0 or np.abs(stretch / stretch[0, 0] - np.eye(3)).max() > 0.01:
+    if np.linalg.det(pose[:3, :3]) <= 0 or not np.abs(stretch / stretch[0, 0] - np.eye(3)).max() <= 0.01:
         raise InputError(f"the pose of {settings['file_path'][:80]!r} is mirrored or sheared; export it again")
     return _FROM_OPENGL @ rotation.T @ np.c_[np.eye(3), -pose[:3, 3]]
 
 
 def _matrix(rows: object) -> Array:
     matrix = np.array(rows, float)
-    if matrix.shape not in ((3, 4), (4, 4)) or not np.isfinite(matrix).all() or matrix[3:, :3].round(4).any():
+    if matrix.shape not in ((3, 4), (4, 4)) or not (np.abs(matrix) < LARGEST).all() or matrix[3:, :3].round(4).any():
         raise InputError("has a matrix that is not rows of four finite numbers with the shift last; export it again")
     return np.vstack([matrix[:3], (0, 0, 0, 1)])
 

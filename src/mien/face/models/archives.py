@@ -8,7 +8,6 @@ import io
 import math
 import pickle
 import re
-import zipfile
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,6 +17,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, MienError
 from mien.files import read_bytes
+from mien.stored import shaped, unzipped
 
 MAX_BYTES = 512 << 20  # ten times FLAME
 MAX_READS = 2_000_000  # a pickle of arrays takes a few thousand; each may make an object
@@ -81,7 +81,8 @@ def read_arrays(path: Path, names: Collection[str]) -> dict[str, Array]:
     _check_bytes(path.stat().st_size if path.is_file() else 0)
     data = read_bytes(path)
     try:
-        content = _unzipped(data, names) if data.startswith(b"PK") else _unpickled(data)
+        zipped = data.startswith(b"PK")
+        content = unzipped(data, names, most=MAX_BYTES, pickled=_unpickled) if zipped else _unpickled(data)
         return {name: _array(content[name]) for name in names if name in content}
     except MienError:
         raise
@@ -98,24 +99,9 @@ def _unpickled(data: bytes) -> Any:
     return _Unpickler(_Metered(data), encoding="latin1").load()  # Python 2 wrote bytes as text
 
 
-def _unzipped(data: bytes, names: Collection[str]) -> dict[str, Any]:
-    content = {}
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = [member for member in archive.infolist() if member.filename.removesuffix(".npy") in names]
-        _check_bytes(sum(member.file_size for member in members))
-        for member in members:
-            with archive.open(member) as file:
-                first = np.lib.format.read_magic(file) == (1, 0)
-                header = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
-                shape, by_columns, dtype = header(file)
-                body = file.read(member.file_size)
-            value = _unpickled(body) if dtype.hasobject else _shaped(body, dtype.str, shape, by_columns)
-            content[member.filename.removesuffix(".npy")] = value
-    return content
-
-
 def _array(value: Any) -> Array:
     if isinstance(value, np.ndarray):
+        _check_numbers(value.dtype.str)
         return value
     kind = value.arguments[0].kind if value.kind == "instance" else value.kind
     if kind == "chumpy":
@@ -136,12 +122,15 @@ def _code(dtype: _Record) -> str:
     return "".join((dtype.state[1], dtype.arguments[0]))
 
 
-def _shaped(body: Any, code: str, shape: tuple[int, ...], by_columns: bool) -> Array:
+def _check_numbers(code: str) -> None:
     if not re.fullmatch(r"[<>|=][fiub][1248]", code):
         raise InputError("holds an array of something other than numbers where the model should be")
+
+
+def _shaped(body: Any, code: str, shape: tuple[int, ...], by_columns: bool) -> Array:
+    _check_numbers(code)
     body = body.arguments[0] if isinstance(body, _Record) else body
-    body = body.encode("latin1") if isinstance(body, str) else body
-    return np.frombuffer(body, code).reshape(shape, order="F" if by_columns else "C")
+    return shaped(body.encode("latin1") if isinstance(body, str) else body, code, shape, by_columns)
 
 
 def _dense(state: dict[str, Any], *, by_columns: bool) -> Array:
@@ -153,6 +142,9 @@ def _dense(state: dict[str, Any], *, by_columns: bool) -> Array:
     _check_bytes(8 * math.prod(shape))
     values, minor, starts = (_array(state[name]) for name in ("data", "indices", "indptr"))
     major = np.searchsorted(starts, np.arange(len(values)), side="right") - 1
+    if min(minor.min(initial=0), major.min(initial=0)) < 0:  # NumPy would count from the end
+        raise IndexError
     dense = np.zeros(shape)
-    np.add.at(dense, (minor, major) if by_columns else (major, minor), values)
+    with np.errstate(all="ignore"):  # the caller checks the values
+        np.add.at(dense, (minor, major) if by_columns else (major, minor), values)
     return dense

@@ -19,6 +19,7 @@ JOINTS, JAW = 5, 2  # the head, the neck, the jaw and the eyes
 JAW_OPEN = 0.35  # radians at weight 1
 IDENTITY_COMPONENTS = {400: 300, 150: 100, 20: 10}  # by the number in all: the releases, and two common cuts
 
+_LARGEST = 1e9  # products of three such numbers still fit in float32
 _KEYS = ("v_template", "f", "shapedirs", "posedirs", "weights", "J_regressor", "J")
 
 
@@ -48,7 +49,7 @@ def _field(arrays: Mapping[str, Array], name: str, *shape: int) -> Array:
     if len(found) != len(shape) or 0 in found or any(n not in (-1, m) for n, m in zip(shape, found, strict=True)):
         wanted = ", ".join("N" if n < 0 else str(n) for n in shape)
         raise InputError(f"its {name!r} has the shape {found}, and that of a FLAME model would be ({wanted})")
-    check_finite(arrays[name], f"{name!r} values")
+    check_finite(arrays[name], f"{name!r} values", _LARGEST)
     return arrays[name]
 
 

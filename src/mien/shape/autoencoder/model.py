@@ -12,7 +12,7 @@ from mien.arrays import Array
 from mien.errors import InputError, about, needs_extra
 from mien.files import PathLike, write_files
 from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, Level
-from mien.stored import check_version, stored_arrays
+from mien.stored import LARGEST, check_version, fits, require, stored_arrays
 
 if TYPE_CHECKING:
     from mien.shape.autoencoder.network import Autoencoder
@@ -81,8 +81,7 @@ class ShapeModel:
 def load_model(path: PathLike) -> ShapeModel:
     """A file of `mien shape train`, whatever its name's ending."""
     with stored_arrays(path, otherwise="is no model of `mien shape train`; train it again") as stored:
-        if stored["kind"] != KIND:
-            raise ValueError
+        require(stored["kind"] == KIND)
         check_version(stored["version"], VERSION)
         model = ShapeModel(
             ids=[str(name) for name in stored["ids"]],
@@ -108,23 +107,22 @@ def _rows(given: Array, shape: tuple[int, ...], what: str) -> Array:
 
 
 def _check(model: ShapeModel) -> None:
-    """Raises `ValueError` unless the arrays fit together."""
     (people, latent), count, frame = model.latents.shape, len(model.mean), model.frame
-    sound = [
-        len(model.ids) == people and model.held_out.shape == (people,) and model.held_out.dtype == bool,
-        frame.mean.shape == frame.spread.shape == frame.unit.shape == (count, 3) and (frame.spread > 0).all(),
-        frame.readers.shape == frame.writers.shape in ((0, 3 * count), (latent, 3 * count)),
-        all(np.isfinite(array).all() for array in (model.latents, model.pca_latents, model.parameters, *frame)),
-        model.pca_latents.shape == (people, latent),
+    linear = (latent if len(frame.readers) else 0, 3 * count)
+    require(
+        people and latent and len(model.ids) == people and fits(model.held_out, (people,), "b"),
+        fits(frame.mean, (count, 3)) and fits(frame.unit, (count, 3)),
+        fits(frame.spread, (count, 3), "f", 1 / LARGEST),
+        fits(frame.readers, linear) and fits(frame.writers, linear),
+        fits(model.latents, (people, latent)) and fits(model.pca_latents, (people, latent)),
+        fits(model.parameters, (model.parameters.size,)),
         _indexes(model.triangles, (len(model.triangles), 3), count),
-    ]
+    )
     for spirals, kept, corners, weights in model.levels:
-        sound += [_indexes(spirals, (count, LENGTH), count), _indexes(kept, (len(kept),), count)]
-        sound += [_indexes(corners, (count, 3), len(kept)), weights.shape == (count, 3) and np.isfinite(weights).all()]
+        require(_indexes(spirals, (count, LENGTH), count), _indexes(kept, (len(kept),), count))
+        require(_indexes(corners, (count, 3), len(kept)), fits(weights, (count, 3)))
         count = len(kept)
-    if not all(sound):
-        raise ValueError
 
 
 def _indexes(array: Array, shape: tuple[int, ...], count: int) -> bool:
-    return array.shape == shape and array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < count
+    return array.size > 0 and fits(array, shape, "iu", 0, count - 1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.files import PathLike, output_format, write_files
-from mien.stored import check_version, stored_arrays
+from mien.stored import LARGEST, check_version, fits, require, stored_arrays
 
 VERSION = 1
 _ARRAYS = ("mean", "modes", "front", "up", "perspective")
@@ -48,14 +48,14 @@ def present(points: Array) -> Array:
 
 def load_lift_model(path: PathLike) -> LiftModel:
     with stored_arrays(path, otherwise="is not a model from `mien shape lift --train`") as file:
-        if str(file["kind"]) != "lift":
-            raise ValueError
+        require(str(file["kind"]) == "lift")
         check_version(file["version"], VERSION)
-        names, arrays = tuple(map(str, file["names"])), {name: file[name].astype(float) for name in _ARRAYS}
-        shapes = (len(names), 3), (len(arrays["modes"]), len(names), 3), (3,), (3,), (2,)
-        sound = all(a.shape == shape and np.isfinite(a).all() for a, shape in zip(arrays.values(), shapes, strict=True))
-        if not (sound and 0 < float(file["rest"]) < np.inf):
-            raise ValueError
-        return LiftModel(
-            names, rest=float(file["rest"]), training=json.loads(str(file["training"])), bundled=False, **arrays
+        count, training = len(file["names"]), json.loads(str(file["training"]))
+        shapes = (count, 3), (len(file["modes"]), count, 3), (3,), (3,), (2,)
+        require(
+            *(fits(file[name], shape, "fi") for name, shape in zip(_ARRAYS, shapes, strict=True)),
+            fits(file["names"], (count,), "U") and fits(file["rest"], (), "f", 1 / LARGEST),
+            isinstance(training, dict),
         )
+        arrays: dict[str, Any] = {name: file[name].astype(float) for name in _ARRAYS}
+        return LiftModel(tuple(file["names"].tolist()), rest=float(file["rest"]), training=training, **arrays)

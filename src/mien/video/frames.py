@@ -1,33 +1,31 @@
 """Video files, frame by frame and in constant memory, decoded by OpenCV's FFmpeg.
 
 OpenCV reports a broken frame as it does the end, and the declared number of frames is often a guess.
-So damage is told by frames that follow a failure, and by the sizes that the container gives its parts.
+So damage is told by frames that follow a failure, and by the container.
 """
 
 import os
-import struct
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.files import PathLike
+from mien.files import PathLike, opened_file
 from mien.media import MAX_SIDE
+from mien.video.containers import container_of, is_whole
 
 ENDINGS = (".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts")
 AHEAD = 4  # frames that may wait for the consumer
 _RETRIES = 2000  # broken frames in a row that are stepped over
 _OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
-_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675  # Matroska's elements that hold the frames
 _lock = threading.Lock()  # OpenCV takes FFmpeg's options from the environment
 
 # Keeps FFmpeg quiet. OpenCV reads this once, when the process first reads or writes any video.
@@ -50,8 +48,8 @@ class Video:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         with about(path):
-            with self._file() as file:
-                self._container = _container(file.read(1024))
+            with opened_file(path, any_size=True) as file:
+                self._container = container_of(file.read(1024))
             with self._capture() as capture:
                 rate, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
                 # A browser's recording and some AVI files give their clock's ticks in place of frames.
@@ -90,25 +88,8 @@ class Video:
             raise InputError(f"{cause}: it ended at frame {count}, after {seconds:.1f} s; copy or export it again")
 
     def _is_whole(self, frames: int) -> bool:
-        with self._file() as file:
-            size = os.fstat(file.fileno()).st_size
-            try:
-                if not _WHOLE[self._container](file, size):
-                    return False
-                is_short = frames < (self.count or 0) - max(4, self.rate / 4)
-                return not (is_short and self._container == "mov" and _shows_all(file, size))
-            except struct.error:  # it ends inside a header
-                return False
-
-    @contextmanager
-    def _file(self) -> Iterator[BinaryIO]:
-        try:
-            if not self.path.is_file():
-                raise InputError("is a folder; name a file" if self.path.is_dir() else "no such file on this machine")
-            with self.path.open("rb") as file:
-                yield file
-        except OSError as error:
-            raise InputError(f"cannot be read ({error.strerror})") from error
+        with opened_file(self.path, any_size=True) as file:
+            return is_whole(file, self._container, is_short=frames < (self.count or 0) - max(4, self.rate / 4))
 
     @contextmanager
     def _capture(self) -> Iterator[cv2.VideoCapture]:
@@ -132,21 +113,6 @@ def _name_for_opencv(path: Path) -> str:
         return str(path.absolute()).encode().decode()
     except UnicodeError as error:
         raise InputError("its name is not UTF-8; rename it") from error
-
-
-def _container(head: bytes) -> str:
-    """FFmpeg's name for the format that starts so. None of these leads it to other files."""
-    if head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip"):
-        return "mov"
-    if head.startswith(b"\x1a\x45\xdf\xa3"):
-        return "matroska"
-    if head.startswith(b"RIFF") and head[8:12] == b"AVI ":
-        return "avi"
-    if _packet_size(head):
-        return "mpegts"
-    if not head:
-        raise InputError("the file is empty; export it again")
-    raise InputError("is not an MP4, MOV, MKV, WebM, AVI or MPEG-TS video; convert it to one")
 
 
 @contextmanager
@@ -190,102 +156,3 @@ def _measured_rate(capture: cv2.VideoCapture) -> float:
     """From the times of the first frames."""
     times = [capture.get(cv2.CAP_PROP_POS_MSEC) for _ in range(30) if capture.grab()]
     return 1000 * (len(times) - 1) / float(np.ptp(times)) if len(set(times)) > 1 else 30.0
-
-
-def _read(file: BinaryIO, at: int, layout: str) -> tuple[Any, ...]:
-    file.seek(at)
-    return struct.unpack(layout, file.read(struct.calcsize(layout)))
-
-
-def _boxes(file: BinaryIO, at: int, end: int) -> Iterator[tuple[bytes, int, int]]:
-    """Each QuickTime box's kind, and where its content starts and ends."""
-    while at + 8 <= end:
-        (length, kind), header = _read(file, at, ">I4s"), 8
-        if length == 1:
-            (length,), header = _read(file, at + 8, ">Q"), 16
-        yield kind, at + header, (at := at + max(length, header) if length else end)
-
-
-def _whole_mov(file: BinaryIO, size: int) -> bool:
-    """Phones append data of their own, so only the boxes that hold the video must fit."""
-    last, is_fragmented = b"", False
-    for last, _, end in _boxes(file, 0, size):
-        is_fragmented |= last == b"moof"
-        if (end > size and last in (b"mdat", b"moov", b"moof")) or (is_fragmented and last == bytes(4)):
-            return False
-    return last != b"moof"
-
-
-def _shows_all(file: BinaryIO, size: int) -> bool:
-    """Whether the count is of frames that are shown: the movie is in one piece, and no edit list hides a part."""
-
-    def inside(span: tuple[int, ...], *kinds: bytes) -> list[tuple[int, ...]]:
-        found: list[tuple[int, ...]] = [box[1:] for box in _boxes(file, *span) if box[0] == kinds[0]]
-        return [box for outer in found for box in inside(outer, *kinds[1:])] if kinds[1:] else found
-
-    def clock(header: int) -> tuple[int, ...]:
-        """Ticks a second, and the duration in them."""
-        return _read(file, header, ">20xIQ" if _read(file, header, "B")[0] else ">12xII")
-
-    for header, _ in inside((0, size), b"moov", b"mvhd")[:1]:
-        for track in inside((0, size), b"moov", b"trak"):
-            for (edits, _), (media, _) in zip(
-                inside(track, b"edts", b"elst"), inside(track, b"mdia", b"mdhd"), strict=False
-            ):
-                (is_long, count), (ticks, duration) = _read(file, edits, ">B3xI"), clock(media)
-                shown = _read(file, edits + 8, ">Q" if is_long else ">I")[0] / max(clock(header)[0], 1)
-                if count > 1 or duration / max(ticks, 1) - shown > 0.1:
-                    return False
-    return not inside((0, size), b"moof")
-
-
-def _whole_matroska(file: BinaryIO, size: int) -> bool:
-    """Steps from block to block. A live recording gives its segment and clusters no size."""
-    at, end = 0, size
-    while at < end:
-        numbers = []
-        for _ in ("identifier", "size"):
-            if (width := 9 - _read(file, at, "B")[0].bit_length()) > 8:
-                return False
-            numbers.append(int.from_bytes(_read(file, at, f"{width}s")[0]))
-            at += width
-        kind, length = numbers[0], numbers[1] - (1 << 7 * width)
-        if kind not in (_SEGMENT, _CLUSTER):
-            at += length
-        elif kind == _SEGMENT and 0 < length < (1 << 7 * width) - 1:
-            end = at + length
-    return at == end <= size
-
-
-def _whole_avi(file: BinaryIO, size: int) -> bool:
-    """Steps from chunk to chunk. A file over a gigabyte is several RIFFs in a row."""
-    at = end = 0
-    while at < end or (at + 4 <= size and _read(file, at, "4s") == (b"RIFF",)):
-        kind, length, listed = *_read(file, at, "<4sI"), file.read(4)
-        if not kind.replace(b" ", b"").isalnum():
-            return False
-        if kind == b"RIFF":
-            end = at + 8 + length if 0 < length < 2**32 - 1 else size  # a pipe's writer cannot go back to give it
-        at += 12 if kind == b"RIFF" or (kind, listed) == (b"LIST", b"movi") else 8 + length + length % 2
-    return max(at - 1, end) <= size
-
-
-def _packet_size(head: bytes) -> int:
-    """Of a transport stream, or else 0. A camcorder puts four bytes before each packet."""
-    return next((size for size in (188, 192) if head[size - 188 :: size][:4] == b"GGGG"), 0)
-
-
-def _whole_mpegts(file: BinaryIO, size: int) -> bool:
-    """Every packet starts with the same byte. A cut between two packets cannot be told from the end."""
-    if not (packet := _packet_size(file.read(1024))) or size % packet:
-        return False
-    file.seek(0)
-    return not any(part[packet - 188 :: packet].strip(b"G") for part in iter(lambda: file.read(4096 * packet), b""))
-
-
-_WHOLE: dict[str, Callable[[BinaryIO, int], bool]] = {
-    "mov": _whole_mov,
-    "matroska": _whole_matroska,
-    "avi": _whole_avi,
-    "mpegts": _whole_mpegts,
-}
