@@ -1,18 +1,28 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
+from commands import COMMANDS, options_of
 from meshes import teapot
-from outside import assert_valid
+from outside import ROOT, assert_valid
 from PIL import Image
 
 import mien
-from mien.media import decode_image
+from mien.cli.tree import GROUPS
+from mien.face.portraits import Setting, Studio, sitter
+from mien.media import decode_image, encode_image
+
+
+@pytest.fixture(scope="module")
+def portrait():
+    studio = Studio()
+    return encode_image(studio.photograph(studio.scene(sitter(1)), Setting()))
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, mien.cli; print(sorted({'numpy', 'numba', 'scipy'} & set(sys.modules)))"
+    code = "import sys, mien.cli; mien.cli.app; print(sorted({'numpy', 'numba', 'scipy'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
@@ -92,16 +102,90 @@ def test_a_failure_is_one_line_and_leaves_nothing(cli, small_file, tmp_path, mon
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_missing_extra_is_named(cli, small_file, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "igl", None)
-    for module in ("remesh", "charts"):
-        monkeypatch.delitem(sys.modules, f"mien.geometry.{module}", raising=False)
-    run = cli("lod", small_file, "--triangles", 2000, "--method", "remesh", "-o", tmp_path / "a.glb")
-    assert "pip install '.[remesh]'" in run.errors[0]
-
-
 def test_the_demo_leaves_a_users_own_head_alone(cli, tmp_path):
     (own := tmp_path / "head.glb").write_bytes(b"the user's")
     result = cli("demo", "-o", tmp_path)
     assert result.code == 1 and "will not be overwritten" in result.errors[0]
     assert list(tmp_path.iterdir()) == [own] and own.read_bytes() == b"the user's"
+
+
+def test_every_command_keeps_the_conventions():
+    for name, command in COMMANDS.items():
+        options = options_of(command)
+        serves = name.endswith("serve")
+        assert {"--json", "--seed"} <= set(options), name
+        assert ("-o" in options, "--output" in options, "--report" in options) == (not serves,) * 3, name
+        assert ("--scheduler" in options) == ("--jobs" in options and name != "curate train"), name
+        assert "--saliency" not in options or {"--strength", "--table", "--landmarks"} <= set(options), name
+        assert len(command.help.split(". ")[0]) <= 62, f"{name}: its first sentence is cut short in the list"
+        for parameter in command.params:
+            assert re.fullmatch(r"[^\[].*[.?]( \[default: .*\])?", parameter.help), (name, parameter.name)
+            assert parameter.metavar or parameter.is_flag, (name, parameter.name)
+
+
+def test_the_docs_name_the_batch_options_of_every_command():
+    listed = {}
+    for line in (ROOT / "docs" / "commands.md").read_text("utf-8").splitlines():
+        if line.startswith("| `") and "`--jobs`" in (cells := line.split("|"))[2]:
+            listed |= {name: set(re.findall("--[a-z]+", cells[2])) for name in re.findall("`(.*?)`", cells[1])}
+    found = {name: {"--jobs", "--scheduler", "--resume"} & set(options_of(one)) for name, one in COMMANDS.items()}
+    assert listed == {name: flags for name, flags in found.items() if "--jobs" in flags}
+
+
+@pytest.mark.parametrize("flag", ["--json", "--report", "--seed", "--jobs", "--scheduler", "--resume", "--table",
+                                  "--saliency", "--strength", "--units", "--align", "--host", "--port"])  # fmt: skip
+def test_a_shared_option_is_declared_once(flag):
+    own = {"--seed": ["demo"], "--jobs": ["optimize"], "--resume": ["splat", "shape train"]}.get(flag, [])
+    found = [options_of(command).get(flag) for name, command in COMMANDS.items() if name not in own]
+    assert len({(option.help, option.metavar) for option in found if option}) == 1
+
+
+def test_help_is_whole_and_in_the_users_words(cli):
+    assert "Find the face" in cli("--help").out
+    for words in ("", *GROUPS, *COMMANDS):
+        run = cli(*words.split(), "-h")
+        assert (run.code, re.findall(r"[<{].*|[a-z]\.\.\.$", run.out, re.M)) == (0, []), words
+    assert cli("lod", "--no-such-option").code == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "module", "extra"),
+    [
+        ("optimize absent/ more/ -o out --method remesh", "igl", "remesh"),
+        ("shape lift absent.csv -o a.csv --scheduler unused", "distributed", "cluster"),
+        ("curate train --features absent --ratings absent -o m --method xgboost-mean", "xgboost", "learn"),
+    ],
+)
+def test_a_missing_extra_is_named_before_anything_is_read(cli, tmp_path, monkeypatch, line, module, extra):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, module, None)
+    run = cli(*line.split())
+    assert (run.code, len(run.errors), list(tmp_path.iterdir())) == (1, 1, [])
+    assert f"pip install '.[{extra}]'" in run.errors[0]
+
+
+@pytest.mark.parametrize("command", ["quality score", "expression read", "expression resting", "shape lift"])
+def test_batches_of_photos_fail_and_resume_alike(cli, portrait, tmp_path, monkeypatch, command):
+    (photos := tmp_path / "photos").mkdir()
+    (photos / "a.png").write_bytes(portrait)
+    (photos / "phone.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    words = *command.split(), photos, "-o", (table := tmp_path / "new" / "table.csv")
+    run, first = cli(*words), table.read_bytes()
+    assert (run.code, run.out.splitlines()[-1]) == (1, f"Wrote {table}")
+    assert run.errors[-1] == f"error: {photos / 'phone.jpg'}: is a HEIC photo, which cannot be read; export it as JPEG"
+    monkeypatch.setattr("mien.face.photos.find_face", None)  # a finished photo is not looked at again
+    assert (cli(*words, "--resume").code, table.read_bytes()) == (1, first)
+    assert "--resume needs -o" in cli(*command.split(), photos, "--resume", "--json").errors[0]
+
+
+def test_one_name_cannot_serve_two_results(cli, tmp_path):
+    page = tmp_path / "model.html"
+    run = cli("curate", "train", "--features", "absent", "--ratings", "absent", "-o", page, "--report", page)
+    assert "two results" in run.errors[0]
+
+
+def test_pose_and_a_batch_of_assets_have_reports(cli, tmp_path):
+    assert cli("expression", "pose", "--as", 12, "-o", tmp_path / "a.ply", "--report", tmp_path / "a.html").code == 0
+    assert "data:image/png" in (tmp_path / "a.html").read_text("utf-8")
+    run = cli("optimize", tmp_path / "one.glb", tmp_path / "two.glb", "-o", tmp_path, "--report", tmp_path / "b.html")
+    assert (run.code, (tmp_path / "b.html").read_text("utf-8").count("no such file")) == (1, 2)

@@ -157,5 +157,7 @@ def test_the_page_by_keyboard_with_a_lost_reply_to_an_undo(tmp_path):
         page.goto(address.results)
         page.wait_for_selector("#scores td")
         assert page.locator("#scores td").all_inner_texts()[:2] == [name, "0.50"]
+        assert page.inner_text("#summary") == "Ratings: 4. Raters: 1, of whom 1 finished all 4 heads."
+        assert not re.search("observer|trial|answer", page.inner_text("body"), re.I)
         faults[:] = [fault for fault in faults if not re.search("ERR_FAILED|status of 422", str(fault))]
     assert [(row["rater"], row["accept"]) for row in export(tmp_path)] == [(name, n) for n in (1, 0, 0, 1)]

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from os import PathLike
 
 
@@ -43,6 +44,13 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise MienError(f"this needs the `{extra}` extra; in mien's folder run: pip install '.[{extra}]'") from error
+
+
+def check_extra(extra: str, *modules: str) -> None:
+    """The same advice before any work, and without the time that importing takes."""
+    with needs_extra(extra):
+        if not all(map(find_spec, modules)):
+            raise ImportError
 
 
 def warn(message: str) -> None:

@@ -40,6 +40,7 @@ class Journal:
             return
         with about(self._path):
             try:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
                 store = self._path.open("a+b" if self._resume else "w+b", buffering=0)
             except OSError as error:
                 raise OutputError(f"cannot be written ({error.strerror}); choose another place") from error

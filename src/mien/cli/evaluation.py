@@ -1,13 +1,13 @@
-"""Commands that evaluate quality scores against a face recogniser."""
+"""The commands that evaluate quality scores against a face recogniser."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from mien.cli import options as o
-from mien.cli.output import end_with, progress_bar, table
-from mien.cli.results import Csv, Plot, Results
+from mien.cli.output import aligned
+from mien.cli.results import PLOTS, Results
 from mien.errors import InputError
 from mien.files import output_format
 from mien.tables import encode_csv
@@ -15,51 +15,35 @@ from mien.tables import encode_csv
 PairsFile = Annotated[Path, Option(metavar="FILE.csv", help="Columns a,b,similarity, and mated if some are not.")]
 StartingError = Annotated[float, Option(metavar="SHARE", help="The share of mated pairs that count as errors.")]
 Limit = Annotated[float, Option(metavar="SHARE", help="The pAUC runs to this share of pairs discarded.")]
-InputRange = Annotated[
-    str, Option(metavar="RANGE", help="What the network takes: auto, 0..255, 0..1, -1..1 or imagenet.")
-]
-Bgr = Annotated[bool, Option("--bgr", help="The network takes blue first.")]
-NonMated = Annotated[int, Option(metavar="N", help="The most non-mated pairs to write.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Processes to work in. [default: by the cores and the work]")]
-Resume = Annotated[bool, Option("--resume", help="Keep what an earlier run with these settings finished.")]
-
-_PICTURES = (".png", ".svg", ".pdf")
-_RECOGNISER = "An ONNX file, a Hugging Face name to download, or contrast, a baseline that needs neither."
-
-
-def _names(text: str | None) -> list[str]:
-    return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 def edc(
     pairs: PairsFile,
     quality: Annotated[Path, Option(metavar="FILE.csv", help="The sample's name, then scores; or OFIQ's CSV.")],
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The plot (.png, .svg, .pdf) or the table (.csv).")
-    ] = None,
+    output: Annotated[Path | None, o.output("FILE", "The plot (.png, .svg, .pdf) or the table (.csv).")] = None,
     starting_error: StartingError = 0.05,
     limit: Limit = 0.2,
     columns: Annotated[str | None, Option(metavar="NAME,...", help="The scores to judge. [default: all]")] = None,
     lower_better: Annotated[str | None, Option(metavar="NAME,...", help="Scores of which less is better.")] = None,
     pose_model: Annotated[str | None, Option(metavar="NAME|FILE", help="Also judge this model of the angles.")] = None,
     curves: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write every step of the curves.")] = None,
-    plot: Plot = None,
+    plot: o.Plot = None,
     report: o.Report = None,
     as_json: o.Json = False,
+    seed: o.Seed = 0,
 ) -> None:
-    """Judge quality scores by how fast errors fall as the worst samples are discarded."""
+    """Judge quality scores by error-versus-discard curves."""
     from mien.quality import discard
 
-    drawn = output is not None and output_format(output, (*_PICTURES, ".csv")) in _PICTURES
+    drawn = output is not None and output_format(output, (*PLOTS, ".csv")) in PLOTS
     if drawn and plot:
         raise InputError("both -o and --plot name a plot; keep one")
     output, plot = (None, output) if drawn else (output, plot)
     results = Results(output, plot=plot, report=report, inputs=[pairs, quality])
-    if curves:
-        output_format(curves, (".csv",))
+    results.reserve(curves, (".csv",))
     found = discard.edc(
-        pairs, quality, starting_error=starting_error, limit=limit, columns=_names(columns),
-        lower_better=_names(lower_better), pose_model=pose_model,
+        pairs, quality, starting_error=starting_error, limit=limit, columns=o.names_of(columns),
+        lower_better=o.names_of(lower_better), pose_model=pose_model,
     )  # fmt: skip
     results.table(discard.COLUMNS, found.rows)
     if curves:
@@ -75,15 +59,16 @@ def edc(
 def fit(
     pairs: PairsFile,
     quality: Annotated[Path, Option(metavar="FILE.csv", help="The sample's name, then its yaw and pitch.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.json", help="The model, for --pose-model.")],
-    alpha: Annotated[float, Option(help="The lasso's penalty; more gives fewer terms.")] = 1e-6,
+    output: Annotated[Path, o.output("FILE.json", "The model, for --pose-model.")],
+    alpha: Annotated[float, Option(metavar="A", help="The lasso's penalty; more gives fewer terms.")] = 1e-6,
     starting_error: StartingError = 0.1,
     limit: Limit = 0.2,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the pose-impact map: .png, .svg or .pdf.")] = None,
     report: o.Report = None,
     as_json: o.Json = False,
+    seed: o.Seed = 0,
 ) -> None:
-    """Fit a pose model to your recogniser, and map what each pose costs it."""
+    """Fit a pose model to your recogniser. Its map shows what each pose costs."""
     from mien.quality import discard, refit
 
     results = Results(output, plot=plot, report=report, inputs=[pairs, quality], endings=(".json",))
@@ -96,85 +81,5 @@ def fit(
         results.report(lambda: refit_report(found, figure))
     lines = [found.summary()]
     if found.held_out:
-        lines += ["On people left out of the fit:", *table(found.held_out.rows, discard.COLUMNS)]
+        lines += ["On people left out of the fit:", *aligned(found.held_out.rows, discard.COLUMNS)]
     results.finish(found.describe(), as_json, *lines)
-
-
-def synth(
-    output: o.OutputFolder,
-    identities: Annotated[int, Option("--identities", "-n", metavar="N", help="People; the paper has 1,000.")] = 100,
-    grid: Annotated[str, Option(metavar="N|NxM", help="Steps of yaw and of pitch; 0 for no poses.")] = "12",
-    max_yaw: Annotated[float, Option(metavar="DEGREES", help="The grid's reach to either side.")] = 55,
-    max_pitch: Annotated[float, Option(metavar="DEGREES", help="The grid's reach up and down.")] = 44,
-    expressions: Annotated[int, Option(metavar="N", help="Also five frontal expressions, at so many strengths.")] = 0,
-    pixels: Annotated[int, Option(metavar="PX", help="The side of each image.")] = 192,
-    vary_light: Annotated[bool, Option("--vary-light", help="A new light, backdrop and lens for each image.")] = False,
-    model: Annotated[Path | None, Option(metavar="PATH", help="A head model in place of the bundled one.")] = None,
-    recogniser: Annotated[str | None, Option(metavar="FILE|NAME", help=f"Also write pairs.csv. {_RECOGNISER}")] = None,
-    input_range: InputRange = "auto",
-    bgr: Bgr = False,
-    images: Annotated[bool, Option("--images", help="Store the images even with --recogniser.")] = False,
-    non_mated: NonMated = 40_000,
-    jobs: Jobs = None,
-    scheduler: o.Scheduler = None,
-    resume: Resume = False,
-    report: o.Report = None,
-    as_json: o.Json = False,
-    seed: o.Seed = 0,
-) -> None:
-    """Render people over a grid of yaw and pitch, to learn what pose costs a recogniser."""
-    from mien import quality
-
-    results = Results(None, report=report)
-    with progress_bar("People") as progress:
-        made = quality.synth(
-            output, identities=identities, grid=grid, max_yaw=max_yaw, max_pitch=max_pitch, expressions=expressions,
-            pixels=pixels, vary_light=vary_light, model=model, recogniser=recogniser, input_range=input_range, bgr=bgr,
-            images=images, non_mated=non_mated, seed=seed, jobs=jobs, scheduler=scheduler, resume=resume,
-            progress=progress,
-        )  # fmt: skip
-    if report:
-        from mien.quality.figures import synth_report
-
-        results.report(lambda: synth_report(made))
-    results.finish(made.describe(), as_json, made.summary(), *(f"Wrote {file}" for file in made.files))
-    end_with(made.failures)
-
-
-def pairs(
-    folder: Annotated[
-        Path, Argument(metavar="DIR", help="A folder for each person, or a labels.csv with columns file,identity.")
-    ],
-    output: Csv = None,
-    recogniser: Annotated[str, Option(metavar="FILE|NAME", help=_RECOGNISER)] = "opencv/face_recognition_sface",
-    input_range: InputRange = "auto",
-    bgr: Bgr = False,
-    aligned: Annotated[bool, Option("--aligned", help="The photos are already cut for the recogniser.")] = False,
-    every_pair: Annotated[
-        bool, Option("--every-pair", help="All of a person's pairs, not just the reference's.")
-    ] = False,
-    non_mated: NonMated = 40_000,
-    jobs: Jobs = None,
-    scheduler: o.Scheduler = None,
-    resume: Resume = False,
-    report: o.Report = None,
-    as_json: o.Json = False,
-    seed: o.Seed = 0,
-) -> None:
-    """Compare labelled photos with a recogniser, for edc and fit."""
-    from mien import quality
-    from mien.quality.comparisons import COLUMNS
-    from mien.quality.labelled import LABELS
-
-    results = Results(output, report=report, inputs=[folder / LABELS if folder.is_dir() else folder])
-    if resume and not output:
-        raise InputError("--resume needs -o, beside which the unfinished work is kept")
-    with progress_bar("Batches of photos") as progress:
-        found = quality.pairs(
-            folder, recogniser, input_range=input_range, bgr=bgr, align=not aligned, every_pair=every_pair,
-            non_mated=non_mated, seed=seed, jobs=jobs, scheduler=scheduler, resume=resume, progress=progress,
-            checkpoint=output and output.with_name(f".{output.name}.stages"),
-        )  # fmt: skip
-    results.table(COLUMNS, found.rows, title="Pairs", summary=found.summary())
-    results.finish(found.describe() | ({} if output else {"results": found.rows}), as_json, found.summary())
-    end_with(found.failures)

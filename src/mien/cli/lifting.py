@@ -6,25 +6,24 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import end_with
-from mien.cli.results import Results
+from mien.cli.output import end_with, progress_bar
+from mien.cli.results import Results, check_resume
 from mien.errors import InputError
 
 
 def lift(
     landmarks: Annotated[
-        list[Path] | None, Argument(metavar="LANDMARKS...", help="Tables, TPS or JSON files, photos, or folders.")
+        list[Path] | None, Argument(metavar="[LANDMARKS...]", help="Tables, TPS or JSON files, photos, or folders.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="A .csv; for one face also .json, .glb, .obj or .ply."),
-    ] = None,
+    output: Annotated[Path | None, o.output("FILE", "A .csv; for one face also .json, .glb, .obj or .ply.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE.npz", help="A model from --train.")] = None,
     train: Annotated[
         Path | None, Option(metavar="TABLE", help="Learn a model from these 3D landmarks, and write it to -o FILE.npz.")
     ] = None,
     folds: Annotated[int, Option(metavar="K", help="The folds in which --train measures its error.")] = 5,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    resume: o.Resume = False,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
@@ -41,8 +40,13 @@ def lift(
     from mien.shape.depth.result import ENDINGS
 
     results = Results(output, report=report, inputs=[*landmarks, model], endings=ENDINGS)
-    lifted = lifting.lift(landmarks, model=model, jobs=o.jobs_for(jobs, len(landmarks)))
-    results.inputs += lifted.sources
+    check_resume(resume, output)
+    with progress_bar("Files") as progress:
+        lifted = lifting.lift(
+            landmarks, model=model, jobs=o.jobs_under(jobs, landmarks), scheduler=scheduler, beside=output,
+            resume=resume, progress=progress,
+        )  # fmt: skip
+    results.protect(lifted.sources)
     rows = lifted.rows()
     failed = [row for row in rows if row["error"]]
     depth = "z runs as in the model's table" if model else "z grows towards the camera"

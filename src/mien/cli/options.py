@@ -1,68 +1,109 @@
-"""The options that commands share."""
+"""The options that commands share, and the values that they take."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from mien.errors import BudgetError
+from mien.errors import BudgetError, check_extra
 
 Number = TypeVar("Number")
 
-AssetFile = Annotated[Path, Argument(metavar="ASSET", help="A GLB, glTF, VRM, FBX, OBJ, PLY or STL file.")]
-OutputFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
-Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
-Seed = Annotated[int, Option(help="Runs with the same seed give the same bytes.")]
+FILES_PER_PROCESS = 150  # a process takes as long to start as about a hundred photos do to read
+_BYTES = {"": 1, "k": 10**3, "m": 10**6, "ki": 2**10, "mi": 2**20}
+
+
+def output(metavar: str, help: str) -> Any:
+    return Option("--output", "-o", metavar=metavar, help=help)
+
+
+def needing(extra: str, *modules: str, prefix: str = "") -> Callable[[str | None], str | None]:
+    """A callback for an option whose values that start with `prefix` need an extra's `modules`. It runs first."""
+
+    def check(value: str | None) -> str | None:
+        if value and value.lower().startswith(prefix):
+            check_extra(extra, *modules)
+        return value
+
+    return check
+
+
+# Results
+OutputFolder = Annotated[Path, output("DIR", "The folder to write into.")]
+Csv = Annotated[Path | None, output("FILE.csv", "Write the table, and do not print it.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Seed = Annotated[int, Option(metavar="N", help="Runs with the same seed give the same result.")]
+
+# Long work
+Jobs = Annotated[int | None, Option(metavar="N", help="Processes. [default: by the cores and the work]")]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        callback=needing("cluster", "distributed"),
+        help="Run on this Dask cluster. Needs the cluster extra.",
+    ),
+]
+Resume = Annotated[bool, Option("--resume", help="Keep what an earlier run finished, where nothing has changed.")]
+ResumeTraining = Annotated[
+    bool, Option("--resume", help="Fail, and do not start again, if the checkpoint is another run's.")
+]
+
+# Faces
+AssetFile = Annotated[Path, Argument(metavar="ASSET", help="A GLB, glTF, VRM, FBX, OBJ, PLY or STL file.")]
 Landmarks = Annotated[
     Path | None, Option(metavar="FILE.json", help="Use these landmarks, and do not search for the face.")
 ]
-Table = Annotated[Path | None, Option(metavar="FILE.csv", help="JODs by landmark, in place of FaceMap's.")]
-Kind = Annotated[str, Option(help="smoothing, noise, simplification, compression, blur or overall.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Processes. [default: all cores, for many files]")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-Units = Annotated[str | None, Option(metavar="mm|cm|dm|m|in", help="The files' unit. [default: judged by the eyes]")]
-Resume = Annotated[bool, Option("--resume", help="Keep the rows of an earlier run whose files are unchanged.")]
-
-Triangles = Annotated[str | None, Option(metavar="N,N,...", help="The most triangles; several make a chain.")]
-Ratio = Annotated[str | None, Option(metavar="R,R,...", help="The share of triangles to keep, such as 0.25 or 25%.")]
-MaxError = Annotated[
-    str | None, Option(metavar="E,E,...", help="The face error of `compare` to stay under, such as 0.04.")
-]
+HeadModel = Annotated[Path | None, Option(metavar="PATH", help="A head model in place of the bundled one.")]
+Pixels = Annotated[int, Option(metavar="PX", help="The side of each picture.")]
 Saliency = Annotated[str, Option(metavar="NAME|FILE", help="facemap, uniform, spectral, curvature, or a painted map.")]
-Strength = Annotated[float, Option(help="0 spends evenly; above 1 gives the face more.")]
-Method = Annotated[str, Option(help="collapse, or the FaceMap paper's remesh.")]
-FaceShare = Annotated[float | None, Option(metavar="SHARE", help="The share of the triangles that the face gets.")]
-Lock = Annotated[
-    list[str] | None, Option(metavar="NAME", help="Leave this node, mesh or material as it is. Repeatable.")
+Strength = Annotated[float, Option(metavar="S", help="0 spends evenly; above 1 gives the face more.")]
+Table = Annotated[Path | None, Option(metavar="FILE.csv", help="JODs by landmark, in place of FaceMap's.")]
+Kind = Annotated[
+    str, Option("--kind", metavar="KIND", help="smoothing, noise, simplification, compression, blur or overall.")
 ]
-LockBorder = Annotated[
-    list[str] | None, Option(metavar="NAME", help="Leave this part's open edges as they are; '*' for all.")
+
+# Shapes
+Units = Annotated[str | None, Option(metavar="mm|cm|dm|m|in", help="The files' unit. [default: judged by the eyes]")]
+Align = Annotated[
+    str | None,
+    Option(metavar="similarity|rigid|none", help="similarity removes size, rigid keeps it, and none trusts the files."),
 ]
-Symmetric = Annotated[bool, Option("--symmetric", help="Keep a symmetric mesh symmetric.")]
-BakeNormals = Annotated[bool, Option("--bake-normals", help="Bake the source's detail into a normal map.")]
+ATTRIBUTES = Option(metavar="FILE.csv", help="An id, and what is known of each person.")
+TARGET = Option(metavar="COLUMN", help="The attribute to study; COLUMN=VALUE picks a category.")
+Bias = Annotated[list[str] | None, Option(metavar="NAME,...", help="The attributes to keep out of it.")]
 
-TextureSize = Annotated[int | None, Option(metavar="PX", help="The longest side of any image; lays the UVs out anew.")]
-Webp = Annotated[bool, Option("--webp", help="Write images as WebP, which needs EXT_texture_webp.")]
+# Servers
+Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 lets other machines in.")]
+Port = Annotated[int, Option(metavar="N", help="0 picks a free one.")]
+AllowHost = Annotated[
+    list[str] | None, Option(metavar="NAME", help="A name by which people reach this machine. Repeatable.")
+]
 
-_SETTINGS = ("saliency", "strength", "table", "landmarks", "method", "face_share", "symmetric", "bake_normals", "seed")
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "ki": 2**10, "mi": 2**20}
 
-
-def jobs_for(given: int | None, files: int) -> int:
-    """A process takes as long to start as about a hundred photos do to read."""
+def jobs_for(given: int | None, photos: int) -> int:
+    """`photos` is the work, as the number of photos that take as long."""
     from mien.jit import threads
 
-    return max(1, min(threads(), files // 150)) if given is None else given
+    return max(1, min(threads(), photos // FILES_PER_PROCESS)) if given is None else given
 
 
-def settings_of(given: dict[str, Any]) -> dict[str, Any]:
-    """The library's keywords among a command's arguments."""
-    lists = {name: given[name] or () for name in ("lock", "lock_border") if name in given}
-    return {name: given[name] for name in _SETTINGS if name in given} | lists
+def jobs_under(given: int | None, inputs: Iterable[Path]) -> int:
+    """For the files that `inputs` name or hold."""
+    from mien.jit import threads
+
+    files = chain.from_iterable(path.rglob("*") if path.is_dir() else [path] for path in inputs)
+    return jobs_for(given, len(list(islice(files, threads() * FILES_PER_PROCESS))))
+
+
+def names_of(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 def bytes_of(text: str | None) -> int | None:
@@ -72,25 +113,11 @@ def bytes_of(text: str | None) -> int | None:
     found = re.fullmatch(r"(\d{1,3}(?:,\d{3}){1,4}|\d{1,15}(?:\.\d{1,9})?) ?([km]i?)?b?", text.strip().lower())
     if not found:
         raise BudgetError(f"{text!r} is not a number of bytes; write it as in 22000, 22k or 1.5M")
-    return int(Decimal(found[1].replace(",", "")) * _UNITS[found[2] or ""])
+    return int(Decimal(found[1].replace(",", "")) * _BYTES[found[2] or ""])
 
 
-def budgets_of(triangles: str | None, ratio: str | None = None, max_error: str | None = None) -> dict[str, Any]:
-    return {
-        "triangles": _numbers(
-            triangles, "--triangles", lambda word: int(word[:-1]) * 1000 if word[-1] in "kK" else int(word)
-        ),
-        "ratio": _numbers(ratio, "--ratio", lambda word: float(word[:-1]) / 100 if word[-1] == "%" else float(word)),
-        "max_error": _numbers(max_error, "--max-error", float),
-    }
-
-
-def _numbers(text: str | None, flag: str, parse: Callable[[str], Number]) -> list[Number] | None:
-    if text is None:
-        return None
-    if re.search(r",0\d\d|^\d{1,2},\d00$" if flag == "--triangles" else r"^0,\d", text):
-        raise BudgetError(f"{flag} {text} is ambiguous, as commas part the levels; write numbers as in 2000 or 0.25")
+def numbers_of(text: str, flag: str, parse: Callable[[str], Number], example: str) -> list[Number]:
     try:
         return [parse(word) for word in re.split(r"[,;\s]+", text.strip(", ;"))]
     except (ValueError, IndexError):
-        raise BudgetError(f"{flag} {text!r} is not a list of numbers; write them as in 4000,2000 or 0.5,0.25") from None
+        raise BudgetError(f"{flag} {text!r} is not a list of numbers; write them as in {example}") from None

@@ -2,14 +2,18 @@
 
 import json
 import logging
+import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
 from mien.tables import shown
+
+if TYPE_CHECKING:
+    from mien.web.server import Address
 
 MOST_FAILURES = 20  # that are printed
 
@@ -37,7 +41,22 @@ def show_progress_notes() -> None:
 
 
 def answer(result: dict[str, Any], as_json: bool, *lines: str) -> None:
-    print(json.dumps(result) if as_json else "\n".join(map(printable, lines)))
+    print(json.dumps(result) if as_json else "\n".join(map(printable, lines)), flush=True)
+
+
+def announcer(who: str, as_json: bool) -> Callable[["Address"], None]:
+    """What a command does once its server listens."""
+
+    def ready(address: "Address") -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl+C
+        lines = f"{who}: {address.url}", f"Results, for you alone: {address.results}", "Ctrl+C stops the server."
+        answer({"url": address.url, "results": address.results}, as_json, *lines)
+
+    return ready
+
+
+def failures_in(rows: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    return {row["file"]: row["error"] for row in rows if row["error"]}
 
 
 def end_with(failures: Mapping[Any, str]) -> None:
@@ -50,7 +69,7 @@ def end_with(failures: Mapping[Any, str]) -> None:
         raise Exit(1)
 
 
-def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[str]:
+def aligned(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[str]:
     """Aligned lines, with the first column to the left."""
     grid = [[name.replace("_", " ") for name in columns], *([shown(row.get(name)) for name in columns] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
@@ -69,3 +88,18 @@ def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
         task = bar.add_task(what, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """For work in stages, which are named as they go. Each stage's bar ends the one before."""
+    bars: dict[str, Callable[[int, int], None]] = {}
+
+    def show(what: str, done: int, total: int) -> None:
+        if what not in bars:
+            stack.close()
+            bars[what] = stack.enter_context(progress_bar(what.capitalize()))
+        bars[what](done, total)
+
+    with ExitStack() as stack:
+        yield show

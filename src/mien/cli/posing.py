@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import answer, end_with, progress_bar
-from mien.cli.results import Csv, Results
+from mien.cli.output import end_with, failures_in, progress_bar
+from mien.cli.results import Results, check_resume
 
 
 def pose(
@@ -17,52 +17,58 @@ def pose(
             "--as", metavar="NAME|UNITS", help="A category, 'not face', units as in 1,2,12:0.6, or all. Repeatable."
         ),
     ],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="A .glb, .gltf, .obj or .ply, or a sheet as .png or .jpg.")
-    ],
+    output: Annotated[Path, o.output("FILE", "A .glb, .gltf, .obj or .ply, or a sheet as .png or .jpg.")],
     asset: Annotated[
         Path | None, Argument(metavar="[ASSET]", help="A rig with ARKit's shapes. [default: the bundled head]")
     ] = None,
-    intensity: Annotated[float, Option(help="From 0 to 1; scales every unit.")] = 1,
+    intensity: Annotated[float, Option(metavar="SHARE", help="From 0 to 1; scales every unit.")] = 1,
     bake: Annotated[bool, Option("--bake", help="Move the vertices, and drop the morph targets.")] = False,
     animate: Annotated[bool, Option("--animate", help="Write a glTF animation, with a clip for each.")] = False,
     landmarks: o.Landmarks = None,
+    report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Put an expression on a head: a posed mesh, an animation or a contact sheet."""
+    """Put an expression on a head, as a mesh, clips or a sheet."""
     from mien.expression.posing import Poser
-    from mien.files import write_files
 
     poser = Poser(asset, expressions, intensity)
-    files = poser.files(output, bake=bake, animate=animate, landmarks=landmarks)
-    write_files(files, inputs=[*poser.rig.sources, landmarks])
+    results = Results(report=report, inputs=[*poser.rig.sources, landmarks])
+    results.files |= poser.files(output, bake=bake, animate=animate, landmarks=landmarks)
+    if report:
+        from mien.media import encode_image
+        from mien.web.document import Section, document
+
+        sheet = Section("", figures=[encode_image(poser.sheet(landmarks))])
+        results.report(lambda: document("Posed expressions", "Names describe appearance, not feelings.", [sheet]))
     posed = [
         {"name": one.name, "units": one.units, "shapes": one.shapes, "lacking": poser.lacking[one.name]}
         for one in poser.expressions
     ]
-    answer({"expressions": posed, "files": list(map(str, files))}, as_json, *(f"Wrote {file}" for file in files))
+    results.finish({"expressions": posed, "files": list(map(str, results.files))}, as_json)
 
 
 def resting(
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Neutral photos, 3D heads, or folders of them.")],
-    output: Csv = None,
+    output: o.Csv = None,
     population: Annotated[
         list[Path] | None,
         Option(metavar="INPUT", help="Score against these faces, or a CSV from this command. Repeatable."),
     ] = None,
     landmarks: o.Landmarks = None,
-    jobs: Annotated[int, Option(metavar="N", help="Processes.")] = 1,
+    jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
-    resume: Annotated[bool, Option("--resume", help="Keep an earlier run's measures of unchanged files.")] = False,
+    resume: o.Resume = False,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Say whether a neutral face's proportions make it look angry or sad, and why."""
+    """Say whether a neutral face looks angry or sad, and why."""
     from mien.expression.at_rest import COLUMNS, survey
 
-    results = Results(output, report=report, inputs=[*inputs, *(population or ()), landmarks])
+    check_resume(resume, output)
+    sources = [*inputs, *(population or ())]
+    results, jobs = Results(output, report=report, inputs=[*sources, landmarks]), o.jobs_under(jobs, sources)
     with progress_bar("Faces") as progress:
         found = survey(
             inputs, population=population, landmarks=landmarks, jobs=jobs, scheduler=scheduler, beside=output,
@@ -78,4 +84,4 @@ def resting(
 
         results.report(lambda: page(found))
     results.finish({"results": found.rows}, as_json, *reasons, found.summary())
-    end_with({row["file"]: row["error"] for row in found.rows if row["error"]})
+    end_with(failures_in(found.rows))

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import answer
-from mien.cli.serving import AllowHost, Host, Port, announcer
+from mien.cli.output import announcer
+from mien.cli.results import Results
 
 
 def serve(
@@ -15,13 +15,13 @@ def serve(
         Path, Argument(metavar="DIR", help="With portraits/ID.jpg or .png, and heads.csv if you have it.")
     ],
     expert: Annotated[str, Option(metavar="NAME", help="The rater who gets the heads that teach most.")] = "expert",
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    allow_host: AllowHost = None,
-    seed: Annotated[int, Option(help="The same seed and ratings give the same order.")] = 0,
+    host: o.Host = "127.0.0.1",
+    port: o.Port = 8000,
+    allow_host: o.AllowHost = None,
     as_json: o.Json = False,
+    seed: o.Seed = 0,
 ) -> None:
-    """Let people accept or reject heads in the browser, until Ctrl+C. Ratings go to DIR/ratings.sqlite."""
+    """Collect ratings in the browser, until Ctrl+C. They go to DIR/ratings.sqlite."""
     from mien.curate import live
 
     ready = announcer("Raters", as_json)
@@ -30,13 +30,17 @@ def serve(
 
 def export(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder of heads that was or is being served.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.csv", help="Columns rater,id,accept,chosen.")],
+    output: Annotated[Path, o.output("FILE.csv", "Columns rater,id,accept,chosen.")],
+    report: o.Report = None,
     as_json: o.Json = False,
+    seed: o.Seed = 0,
 ) -> None:
-    """Write the ratings as a table, also while they are being collected."""
+    """Write the ratings as a table, also while serving."""
     from mien.curate import live
 
+    results = Results(report=report)
     rows = live.export(folder, output)
     raters = len({row["rater"] for row in rows})
-    result = {"file": str(output), "ratings": len(rows), "raters": raters}
-    answer(result, as_json, f"Wrote {output}: {len(rows):,} ratings; raters: {raters:,}")
+    summary = f"Ratings: {len(rows):,}. Raters: {raters:,}."
+    results.report_table("Ratings", (), rows, summary)
+    results.finish({"file": str(output), "ratings": len(rows), "raters": raters}, as_json, summary, written=[output])

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import answer, end_with, progress_bar
+from mien.cli.output import end_with, failures_in, progress_bar
+from mien.cli.results import Results
 
 _PHOTOS_PER_SCAN = 50  # in time taken
 
@@ -27,7 +28,7 @@ def register(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Give scans one topology, so that each vertex is the same point of every face."""
+    """Give scans one topology. Each vertex is then the same point of every face."""
     from mien.shape import registering
     from mien.shape.correspondence.report import summary_of
     from mien.shape.correspondence.tasks import scan_files
@@ -38,6 +39,5 @@ def register(
             assets, output, region=region, format=format, units=units, landmarks=landmarks,
             jobs=jobs, scheduler=scheduler, resume=resume, report=report, progress=progress,
         )  # fmt: skip
-    written = [f"Wrote {file}" for file in (output / registering.TABLE, report) if file]
-    answer({"results": rows}, as_json, summary_of(rows), *written)
-    end_with({row["file"]: row["error"] for row in rows if row["error"]})
+    Results().finish({"results": rows}, as_json, summary_of(rows), written=[output / registering.TABLE, report])
+    end_with(failures_in(rows))

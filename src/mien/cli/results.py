@@ -1,46 +1,62 @@
-"""A command's table, plot and report: names are checked before the work, and the files written together after it."""
+"""What a command writes and prints: names are checked before the work, and the files written together after it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Option
-
-from mien.cli.output import answer, table
+from mien.cli.output import aligned, answer
+from mien.errors import InputError, OutputError
 from mien.files import check_free, output_format, write_files
 from mien.tables import encode_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Csv = Annotated[Path | None, Option("--output", "-o", metavar="FILE.csv", help="Write the table, and do not print it.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")]
+    from mien.budget.comparison import Comparison
+
+PLOTS = (".png", ".svg", ".pdf")
+ANY = ()  # for an output whose ending is free, or is checked by what encodes it
+
+Rows = Sequence[Mapping[str, Any]]
 
 
 class Results:
     def __init__(
-        self, output: Path | None, *, plot: Path | None = None, report: Path | None = None,
-        inputs: Iterable[Path | None] = (), endings: Sequence[str] = (".csv",),
+        self, output: Path | None = None, *, endings: Sequence[str] = (".csv",), plot: Path | None = None,
+        report: Path | None = None, inputs: Iterable[Path | None] = (),
     ) -> None:  # fmt: skip
-        self._output, self._plot, self._report = output, plot, report
-        self.inputs, self.files, self._lines = [path for path in inputs if path], dict[Path, bytes](), list[str]()
-        for path, allowed in ((output, endings), (plot, (".png", ".svg", ".pdf")), (report, (".html", ".htm"))):
-            if path:
-                output_format(path, allowed)
-                check_free(path, self.inputs)
+        self.output, self._plot, self._report = output, plot, report
+        self.files, self._lines = dict[Path, bytes](), list[str]()
+        self.inputs, self._names = [path for path in inputs if path], list[Path]()
+        for path, allowed in ((output, endings), (plot, PLOTS), (report, (".html", ".htm"))):
+            self.reserve(path, allowed)
 
-    def table(
-        self, columns: Sequence[str], rows: Sequence[Mapping[str, Any]], title: str = "", summary: str = ""
-    ) -> None:
-        """For the output file, or else for the terminal. With a `title`, it is also the report."""
-        if self._output:
-            self.files[self._output] = encode_csv(columns, rows)
+    def reserve(self, path: Path | None, endings: Sequence[str]) -> None:
+        """Check the name of a file that is to be written."""
+        if path:
+            if endings:
+                output_format(path, endings)
+            check_free(path, self.inputs)
+            if path.absolute() in map(Path.absolute, self._names):
+                raise OutputError(f"{path}: is named for two results; choose two names")
+            self._names.append(path)
+
+    def protect(self, sources: Iterable[Path]) -> None:
+        """Add inputs that only reading has shown, such as an asset's textures."""
+        self.inputs += sources
+        for path in self._names:
+            check_free(path, self.inputs)
+
+    def show(self, columns: Sequence[str], rows: Rows) -> None:
+        """A table for the terminal."""
+        self._lines += aligned(rows, columns)
+
+    def table(self, columns: Sequence[str], rows: Rows) -> None:
+        """For the output file, or else for the terminal."""
+        if self.output:
+            self.files[self.output] = encode_csv(columns, rows)
         else:
-            self._lines += table(rows, columns)
-        if title and self._report:
-            from mien.web.document import Section, document
-
-            self.report(lambda: document(title, summary, [Section("", rows=rows, columns=columns)]))
+            self.show(columns, rows)
 
     def plot(self, figure: "Figure") -> None:
         if self._plot:
@@ -52,6 +68,26 @@ class Results:
         if self._report:
             self.files[self._report] = page()
 
-    def finish(self, result: dict[str, Any], as_json: bool, *lines: str) -> None:
+    def report_table(self, title: str, columns: Sequence[str], rows: Rows, summary: str = "") -> None:
+        if self._report:
+            from mien.web.document import Section, document
+
+            self.report(lambda: document(title, summary, [Section("", rows=rows, columns=columns)]))
+
+    def report_comparison(self, comparison: "Comparison") -> None:
+        from mien.budget.report import report
+
+        self.report(lambda: report(comparison))
+
+    def finish(
+        self, result: dict[str, Any], as_json: bool, *summary: str, written: Iterable[Path | str | None] = ()
+    ) -> None:
+        """Write the files, and print. `written` names those that the library wrote itself."""
         write_files(self.files, inputs=self.inputs)
-        answer(result, as_json, *self._lines, *filter(None, lines), *(f"Wrote {file}" for file in self.files))
+        wrote = (f"Wrote {file}" for file in (*written, *self.files) if file)
+        answer(result, as_json, *self._lines, *filter(None, summary), *wrote)
+
+
+def check_resume(resume: bool, output: Path | None) -> None:
+    if resume and not output:
+        raise InputError("--resume needs -o, beside which the finished work is kept")

@@ -1,47 +1,25 @@
 """The commands that put a study before observers, and take their answers out."""
 
-import signal
-import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import answer
+from mien.cli.output import announcer
+from mien.cli.results import Results
 from mien.files import read_text
-
-if TYPE_CHECKING:
-    from mien.web.server import Address
 
 Folder = Annotated[
     Path, Argument(metavar="DIR", help="A folder from `study distort`, or one of pictures, videos, meshes or splats.")
 ]
-Host = Annotated[str, Option(help="The address to listen on; 0.0.0.0 lets other machines in.")]
-Port = Annotated[int, Option(help="0 picks a free one.")]
-AllowHost = Annotated[
-    list[str] | None, Option(metavar="NAME", help="A name by which people reach this machine. Repeatable.")
-]
-
-
-def announcer(who: str, as_json: bool) -> Callable[["Address"], None]:
-    """What a command does once its server listens."""
-
-    def ready(address: "Address") -> None:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl+C
-        lines = f"{who}: {address.url}", f"Results, for you alone: {address.results}", "Ctrl+C stops the server."
-        answer({"url": address.url, "results": address.results}, as_json, *lines)
-        sys.stdout.flush()
-
-    return ready
 
 
 def serve(
     folder: Folder,
-    task: Annotated[str, Option(help="pairs, or rating from 1 to 10.")] = "pairs",
+    task: Annotated[str, Option(metavar="pairs|rating", help="Choose between two, or rate from 1 to 10.")] = "pairs",
     trials: Annotated[
-        int | None, Option(metavar="N", help="For each observer; by default 250, or fewer in a small study.")
+        int | None, Option(metavar="N", help="For each observer. [default: 250, or fewer in a small study]")
     ] = None,
     training: Annotated[int, Option(metavar="N", help="Practice trials, whose answers are kept apart.")] = 5,
     instructions: Annotated[Path | None, Option(metavar="FILE.txt", help="Your own text for the first screen.")] = None,
@@ -49,14 +27,14 @@ def serve(
     exclude: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Pairs never to show, as condition_A,condition_B.")
     ] = None,
-    sampler: Annotated[str, Option(help="active, or random.")] = "active",
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    allow_host: AllowHost = None,
-    seed: Annotated[int, Option(help="The same seed and answers give the same trials.")] = 0,
+    sampler: Annotated[str, Option(metavar="active|random", help="active shows the pairs that teach most.")] = "active",
+    host: o.Host = "127.0.0.1",
+    port: o.Port = 8000,
+    allow_host: o.AllowHost = None,
     as_json: o.Json = False,
+    seed: o.Seed = 0,
 ) -> None:
-    """Run a study in the browser, until Ctrl+C. Answers go to DIR/study.sqlite."""
+    """Collect answers in the browser, until Ctrl+C. They go to DIR/study.sqlite."""
     from mien.study import live
 
     live.serve(
@@ -78,14 +56,19 @@ def serve(
 
 def export(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a study that was or is being served.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.csv", help="A row for each answer.")],
+    output: Annotated[Path, o.output("FILE.csv", "A row for each answer.")],
     training: Annotated[bool, Option("--training", help="The practice answers, in place of the study's.")] = False,
+    report: o.Report = None,
     as_json: o.Json = False,
+    seed: o.Seed = 0,
 ) -> None:
-    """Write a study's answers as a table, also while it is being served."""
+    """Write the answers as a table, also while serving."""
     from mien.study import live
 
+    results = Results(report=report)
     rows = live.export(folder, output, training=training)
     observers = len({row["observer"] for row in rows})
+    summary = f"Answers: {len(rows):,}. Observers: {observers:,}."
+    results.report_table("Answers", (), rows, summary)
     result = {"file": str(output), "answers": len(rows), "observers": observers}
-    answer(result, as_json, f"Wrote {output}: {len(rows):,} answers; observers: {observers:,}")
+    results.finish(result, as_json, summary, written=[output])

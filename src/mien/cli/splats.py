@@ -6,16 +6,15 @@ from typing import Annotated
 from typer import Option
 
 from mien.cli import options as o
-from mien.cli.faces import check_report, page
-from mien.cli.output import answer, progress_bar
+from mien.cli.output import progress_bar
+from mien.cli.results import Results
 from mien.errors import about
-from mien.files import check_free, output_format, write_files
 
 
 def splat(
     asset: o.AssetFile,
     count: Annotated[int, Option(metavar="N", help="The number of splats, which training keeps.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help=".ply, .splat, .spz, .glb or .gltf.")],
+    output: Annotated[Path, o.output("FILE", ".ply, .splat, .spz, .glb or .gltf.")],
     steps: Annotated[int | None, Option(metavar="N", help="Of training; 0 converts at once. [default: 3000]")] = None,
     views: Annotated[
         Path | None, Option(metavar="DIR", help="Train on these calibrated photos: COLMAP or transforms.json.")
@@ -29,50 +28,45 @@ def splat(
         bool | None,
         Option(help="Keep the asset's axes, and not the format's. [default: for .ply and .splat from photos]"),
     ] = None,
-    device: Annotated[str, Option(metavar="cpu|cuda", help="Where to train.")] = "cpu",
-    resume: Annotated[
-        bool, Option("--resume", help="Fail, and do not start again, if the checkpoint is another run's.")
-    ] = False,
+    device: Annotated[str, Option(metavar="cpu|cuda", help="Where to train. cuda needs the cuda extra.")] = "cpu",
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,
     landmarks: o.Landmarks = None,
+    resume: o.ResumeTraining = False,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Make a fixed number of Gaussian splats, most of them where viewers look."""
+    """Make Gaussian splats, most of them where viewers look."""
     from mien.asset import load
     from mien.asset.splats.formats import ENDINGS, encode_splats
     from mien.budget.settings import Settings
     from mien.budget.splats.job import Recipe, Splatter
 
-    ending = output_format(output, ENDINGS)
-    check_report(report)
+    results, ending = Results(output, endings=ENDINGS, report=report), output.suffix.lower()
     given = {"steps": steps, "degree": 0 if degree is None and ending == ".splat" else degree}
     recipe = Recipe(
         count=count, views=views, pixels=pixels, unlit=unlit, **{k: v for k, v in given.items() if v is not None}
     )
     settings = Settings(saliency=saliency, strength=strength, table=table, landmarks=landmarks, seed=seed)
     loaded, checkpoint = load(asset), output.with_name(f"{output.name}.checkpoint.npz")
-    check_free(output, (*loaded.sources, *settings.files))
+    results.protect((*loaded.sources, *settings.files))
     with about(asset), progress_bar("Steps") as progress:
         splatter = Splatter(loaded, settings, recipe, device)
         maps = splatter.attention.maps if report else None  # a report needs a face: fail before the training
         splats = splatter.run(checkpoint=checkpoint, resume=resume, progress=progress)
     keep = views is not None and ending in (".ply", ".splat") if keep_axes is None else keep_axes
-    files = encode_splats(splats, output, keep_axes=keep)
+    results.files = files = encode_splats(splats, output, keep_axes=keep)
     result = {"file": str(output), "splats": len(splats), "steps": recipe.steps, "bytes": sum(map(len, files.values()))}
     if report and maps:
         from mien.budget.comparison import Comparison, Entry
         from mien.budget.judge import Judge
 
         entry = Entry(str(output), splats, Judge(maps.surface, maps.face, maps.values)(splats))
-        files |= page(report, Comparison(maps, [entry]))
+        results.report_comparison(Comparison(maps, [entry]))
         result |= entry.describe()
-    write_files(files, inputs=splats.sources)
+    results.protect(splats.sources)
+    results.finish(result, as_json, f"{len(splats):,} splats in {result['bytes']:,} bytes.")
     if recipe.steps:
         checkpoint.unlink(missing_ok=True)
-    answer(
-        result, as_json, f"{len(splats):,} splats in {result['bytes']:,} bytes.", *(f"Wrote {file}" for file in files)
-    )

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from mien.cli import options as o
-from mien.cli.output import answer, progress_bar
+from mien.cli.output import progress_bar
+from mien.cli.results import Results
 
 
 def distort(
@@ -32,11 +33,11 @@ def distort(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Make a study's stimuli: five distortions at two levels, around each of 32 landmarks."""
+    """Make the stimuli: five distortions around 32 landmarks."""
     given = {name: value for name, value in locals().items() if name != "as_json"}
     from mien.study import stimuli
 
-    with progress_bar("points") as progress:
+    with progress_bar("Points") as progress:
         result = stimuli.distort(**given, progress=progress)
-    lines = [f"Wrote {result['stimuli']} stimuli to {output} ({result['bytes'] / 1e6:.1f} MB); see {result['sheet']}"]
-    answer(result, as_json, *lines, *([f"Wrote whole files to {result['export']}"] if result["export"] else []))
+    summary = f"Made {result['stimuli']:,} stimuli in {result['bytes'] / 1e6:.1f} MB."
+    Results().finish(result, as_json, summary, written=[f"{output}; open {result['sheet']}", result["export"], report])

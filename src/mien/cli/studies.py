@@ -1,4 +1,4 @@
-"""Commands that analyse and rehearse a pairwise study."""
+"""The commands that analyse and rehearse a pairwise study."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import progress_bar, table
-from mien.cli.results import Csv, Plot, Results
-from mien.errors import InputError
+from mien.cli.output import progress_bar
+from mien.cli.results import Results
 
 Tables = Annotated[list[Path], Argument(metavar="CSV...", help="Trials, in FaceMap's or pwcmp's layout.")]
 By = Annotated[str | None, Option(metavar="NAME,...", help="The factors that make a condition, such as part,level.")]
@@ -24,7 +23,7 @@ Columns = Annotated[
 
 def scale(
     tables: Tables,
-    output: Csv = None,
+    output: o.Csv = None,
     by: By = None,
     method: Method = "bayes",
     outliers: Outliers = "mean",
@@ -32,7 +31,7 @@ def scale(
     reference: Annotated[str | None, Option(metavar="NAME", help="This condition is 0, and not the mean.")] = None,
     per: Annotated[str | None, Option(metavar="COLUMN", help="A scale for each value, such as each scene.")] = None,
     columns: Columns = None,
-    plot: Plot = None,
+    plot: o.Plot = None,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
@@ -58,7 +57,7 @@ def scale(
 
 def anova(
     tables: Tables,
-    output: Csv = None,
+    output: o.Csv = None,
     by: By = None,
     interactions: Annotated[bool, Option("--interactions", help="Also test each pair of factors.")] = False,
     method: Method = "bayes",
@@ -75,13 +74,14 @@ def anova(
     rows = effects.anova(
         tables, by=by, interactions=interactions, method=method, outliers=outliers, columns=columns, seed=seed
     )
-    results.table(effects.COLUMNS, rows, title="Effects of the factors")
-    results.finish({"results": rows}, as_json, *(table(rows, effects.COLUMNS) if output else ()))
+    results.table(effects.COLUMNS, rows)
+    results.report_table("Effects of the factors", effects.COLUMNS, rows)
+    results.finish({"results": rows}, as_json)
 
 
 def map(
     tables: Annotated[list[Path], Argument(metavar="CSV...", help="Trials of a FaceMap study, or its JOD tables.")],
-    output: Csv = None,
+    output: o.Csv = None,
     method: Method = "bayes",
     outliers: Outliers = "mean",
     report: o.Report = None,
@@ -93,12 +93,13 @@ def map(
 
     results = Results(output, report=report, inputs=tables)
     rows = study.map(tables, method=method, outliers=outliers)
-    results.table(list(rows[0]), rows, title="Visibility, in JODs below the reference")
+    results.table(list(rows[0]), rows)
+    results.report_table("Visibility, in JODs below the reference", list(rows[0]), rows)
     results.finish({"results": rows}, as_json)
 
 
 def simulate(
-    output: Csv = None,
+    output: o.Csv = None,
     scores: Annotated[Path | None, Option(metavar="FILE.csv", help="True JODs, such as a pilot's scale.")] = None,
     conditions: Annotated[int, Option(metavar="N", help="Without --scores: so many conditions, evenly spaced.")] = 20,
     spread: Annotated[float, Option(metavar="JODS", help="Without --scores: from the worst to the best.")] = 3,
@@ -111,18 +112,18 @@ def simulate(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Rehearse a study with simulated observers: how many are needed?"""
+    """Rehearse a study, to learn how many observers it needs."""
     from mien.study import simulation
 
     results = Results(output, report=report, inputs=[scores])
-    if not all(word.strip().isdecimal() for word in observers.split(",")):
-        raise InputError(f"--observers {observers!r} is not a list of whole numbers; write them as in 10,20,40")
+    sizes = o.numbers_of(observers, "--observers", int, "10,20,40")
     with progress_bar("Runs") as progress:
         found = simulation.simulate(
-            scores, conditions=conditions, spread=spread, observers=[int(word) for word in observers.split(",")],
-            trials=trials, target=target, runs=runs, method=method, seed=seed, progress=progress,
+            scores, conditions=conditions, spread=spread, observers=sizes, trials=trials, target=target, runs=runs,
+            method=method, seed=seed, progress=progress,
         )  # fmt: skip
     needed = found["observers_needed"]
     summary = f"About {needed:,} observers give intervals of ±{target} JOD, if they all judge alike." if needed else ""
-    results.table(simulation.COLUMNS, found["results"], title="A study with simulated observers", summary=summary)
+    results.table(simulation.COLUMNS, found["results"])
+    results.report_table("A study with simulated observers", simulation.COLUMNS, found["results"], summary)
     results.finish(found, as_json, summary)

@@ -5,23 +5,21 @@ from typing import Annotated
 
 from typer import Option
 
+from mien.cli import budgets as b
 from mien.cli import options as o
-from mien.cli.faces import check_report, page
-from mien.cli.output import answer
-from mien.cli.output import table as aligned
+from mien.cli.results import ANY, Results
 from mien.errors import about
-from mien.files import write_files
 
 
 def texture(
     asset: o.AssetFile,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help=".glb, .gltf or .obj.")],
+    output: Annotated[Path, o.output("FILE", ".glb, .gltf or .obj.")],
     byte_count: Annotated[
         str | None,
         Option("--bytes", metavar="N", help="The most bytes for all images together, such as 22000, 22k or 1.5M."),
     ] = None,
-    size: o.TextureSize = None,
-    webp: o.Webp = False,
+    size: b.TextureSize = None,
+    webp: b.Webp = False,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,
@@ -33,8 +31,8 @@ def texture(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Make an asset's textures cheaper: fewer bytes, fewer texels, or both."""
-    given = o.settings_of(locals())
+    """Make textures cheaper: fewer bytes, fewer texels, or both."""
+    given = b.settings_of(locals())
     from mien.asset import encode, load
     from mien.asset.formats import check_holds
     from mien.budget.settings import Settings
@@ -42,19 +40,18 @@ def texture(
     from mien.budget.textures.store import describe
 
     limits, settings = required(Limits(o.bytes_of(byte_count), size, webp)), Settings(**given)
-    check_report(report)
-    loaded = load(asset)
+    results, loaded = Results(output, endings=ANY, report=report), load(asset)
+    results.protect((*loaded.sources, *settings.files))
     check_holds(loaded, output)
     with about(asset):
         texturer = Texturer(loaded, settings)
         made = texturer.alone(limits)
-        files = encode(made, output)
+        results.files |= encode(made, output)
         if report:
             from mien.budget.job import judged_textures
 
-            files |= page(report, judged_textures(texturer, limits, made, output.name))
-    write_files(files, inputs=(*loaded.sources, *settings.files))
+            results.report_comparison(judged_textures(texturer, limits, made, output.name))
     rows, before, after = describe(made), sum(map(len, loaded.images)), sum(map(len, made.images))
     result = {"file": str(output), "bytes": after, "source_bytes": before, "images": rows}
-    lines = aligned(rows, ("image", "format", "width", "height", "bytes"))
-    answer(result, as_json, *lines, "", f"Wrote {output}: {after:,} bytes of textures, from {before:,}")
+    results.show(("image", "format", "width", "height", "bytes"), rows)
+    results.finish(result, as_json, f"{after:,} bytes of textures, from {before:,}.")

@@ -33,6 +33,7 @@ PRESENCE = 8  # the landmarker's log-odds that make a face
 SMALLEST = 36  # pixels of a face's crop; under that its landmarks are guesses
 _TILE = 400  # pixels; the detector finds the smallest faces in a tile of about this side
 MOST_FACES = 100
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _LIKELY, _SURE = 0.7, 0.8  # scores of the detector
 
 
@@ -69,7 +70,14 @@ def _is_plain(file: Path, root: Path) -> bool:
 def read_photo(path: PathLike) -> Array:
     """(H, W, 3) uint8, upright."""
     with about(path):
-        return decode_photo(read_bytes(path))
+        return decode_photo(_photo_bytes(path))
+
+
+def _photo_bytes(path: PathLike) -> bytes:
+    """HEIC is known by its content, as phones' photos are often just renamed to .jpg."""
+    if (data := read_bytes(path))[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
+        raise InputError("is a HEIC photo, which cannot be read; export it as JPEG")
+    return data
 
 
 def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
@@ -79,7 +87,7 @@ def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
             raise InputError("an image must be an (H, W, 3) array of uint8 RGB")
         return find_face(photo, thorough=thorough)
     with about(photo):
-        draft = decode_photo(data := read_bytes(photo), at_least=DRAFT)
+        draft = decode_photo(data := _photo_bytes(photo), at_least=DRAFT)
         if (scale := max(image_size(data)) / max(draft.shape)) == 1:
             return find_face(draft, thorough=thorough)
         try:

@@ -1,9 +1,8 @@
 """3D shape from the 2D landmarks of one picture, the task of Zhao, Wang and Martinez 2016."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from mien.blas import sized_threads
 from mien.errors import InputError, about, warn
 from mien.face.photos import ENDINGS, face_in, photo_files
 from mien.files import PathLike, as_paths
+from mien.journal import Journal, Row
 from mien.shape.depth.bundled import DENSE, bundled_model, columns_for, numbered
 from mien.shape.depth.fitting import FEWEST, fit
 from mien.shape.depth.learning import Recipe, completed, held_out, learn, symmetry
@@ -28,12 +28,15 @@ Shapes = LandmarkTable | Mapping[str, Sequence[float] | Array | None] | Array
 
 
 def lift(
-    landmarks: Shapes | PathLike | Iterable[PathLike], *, model: LiftModel | PathLike | None = None, jobs: int = 1
-) -> Lifted:
+    landmarks: Shapes | PathLike | Iterable[PathLike], *, model: LiftModel | PathLike | None = None, jobs: int = 1,
+    scheduler: str | None = None, beside: PathLike | None = None, resume: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Lifted:  # fmt: skip
     """Depth, and any missing points, for each shape. One that cannot be lifted has an error, and the others go on.
 
     Takes landmark files, photos and folders of them; (N, L, 2) or (L, 2) points with NaN for missing ones; or one
     shape's points by name. A given z is passed over. Without `model`, the points' names and count pick a bundled one.
+    The points of several files are journalled `beside` an output, and taken from there again with `resume`.
     """
     sources = [] if model is None or isinstance(model, LiftModel) else [Path(model)]
     chosen = load_lift_model(sources[0]) if sources else model if isinstance(model, LiftModel) else None
@@ -43,7 +46,12 @@ def lift(
     if len(files) == 1 and files[0].suffix.lower() not in ENDINGS:
         with about(files[0]):
             return _lift_table(read_landmark_table(files[0], pixels=True), chosen, [*sources, *files])
-    table, failures = _joined(files, jobs)
+    journal, rows = Journal(Path(beside) if beside and files[1:] else None, "lift", resume=resume), list[Row]()
+    for row in journal.rows(files, lambda left: file_rows(_read, left, jobs=jobs, scheduler=scheduler)):
+        rows.append(row | ({} if row["error"] else {"points": np.array(row["points"], float)}))
+        if files[1:]:
+            progress(len(rows), len(files))
+    table, failures = _joined(rows)
     lifted = _lift_table(table, chosen, [*sources, *files])
     return replace(lifted, errors=[failure or error for failure, error in zip(failures, lifted.errors, strict=True)])
 
@@ -118,27 +126,29 @@ def _lift_table(table: LandmarkTable, model: LiftModel | None, sources: list[Pat
     return Lifted(table.ids, names, fitted.points, fitted.errors, fitted.misfit, fitted.mirrored, model, (*sources,))
 
 
-def _read(file: Path) -> dict[str, Any]:
-    if file.suffix.lower() not in ENDINGS:
-        return {"table": read_landmark_table(file, pixels=True)}
-    found = face_in(file)
-    return {"table": LandmarkTable(None, numbered(DENSE), found.points[None, :, :2] * found.scale)}
+def _read(file: Path) -> Row:
+    """A file's shapes as plain data, which a journal can keep."""
+    if file.suffix.lower() in ENDINGS:
+        found = face_in(file)
+        table = LandmarkTable(None, numbered(DENSE), found.points[None, :, :2] * found.scale)
+    else:
+        table = read_landmark_table(file, pixels=True)
+    return {"ids": table.ids, "names": table.names, "points": table.points[..., :2].tolist()}
 
 
-def _joined(files: list[Path], jobs: int) -> tuple[LandmarkTable, list[str]]:
+def _joined(rows: list[Row]) -> tuple[LandmarkTable, list[str]]:
     """All files' shapes, with the first one's points. A file that fails has one empty shape, and its reason."""
-    rows = list(file_rows(_read, files, jobs=jobs))
-    names = next((row["table"].names for row in rows if not row["error"]), numbered(DENSE))
+    names = next((tuple(row["names"]) for row in rows if not row["error"]), numbered(DENSE))
     ids, points, failures = list[str](), list[Array](), list[str]()
-    for file, row in zip(files, rows, strict=True):
-        if (table := row.get("table")) is None or set(table.names) != set(names):
-            ids.append(str(file))
+    for row in rows:
+        if row["error"] or set(row["names"]) != set(names):
+            ids.append(row["file"])
             points.append(np.full((1, len(names), 2), np.nan))
             failures.append(row["error"] or "has other points than the first file; lift it by itself")
             continue
-        count, places = len(table.points), {name: at for at, name in enumerate(table.names)}
-        ids += [f"{file}:{label}" for label in table.ids or range(1, count + 1)] if count > 1 else [str(file)]
-        points.append(table.points[:, [places[name] for name in names], :2])
+        file, count, places = row["file"], len(row["points"]), {name: at for at, name in enumerate(row["names"])}
+        ids += [f"{file}:{label}" for label in row["ids"] or range(1, count + 1)] if count > 1 else [file]
+        points.append(row["points"][:, [places[name] for name in names]])
         failures += [""] * count
     if not points:
         raise InputError("there is nothing to lift; name a file")

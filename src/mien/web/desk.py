@@ -14,8 +14,18 @@ class Medium(NamedTuple):
     media_type: str
 
 
+class Words(NamedTuple):
+    person: str = "observer"
+    answer: str = "answer"
+    trial: str = "trial"
+
+
 class Site(Protocol):
     """What a server hands out. A trial's content stays on the server."""
+
+    @property
+    def words(self) -> Words:
+        """What the owner's page calls things."""
 
     @property
     def trials(self) -> int:

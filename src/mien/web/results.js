@@ -1,7 +1,9 @@
 // The owner's page. The token comes after the # of its address.
 "use strict";
 
-const COUNTS = ["observer", "observers", "answers", "shared_with_expert"];
+const COUNTS = ["observer", "observers", "answers", "ratings", "shared_with_expert"];
+const { person, answer, trial } = document.querySelector("main").dataset;
+const heading = (word) => `${word[0].toUpperCase()}${word.slice(1)}s`;
 const token = () => encodeURIComponent(location.hash.slice(1));
 
 function fill(table, columns, rows) {
@@ -23,16 +25,19 @@ async function refresh() {
   }
   const { observers, trials } = results, total = observers.reduce((sum, { answers }) => sum + answers, 0);
   const finished = observers.filter(({ answers }) => answers >= trials).length;
-  byId("summary").textContent = `Answers: ${total}. Observers: ${observers.length}, of whom ${finished} finished all ${trials} trials.`;
+  byId("summary").textContent = `${heading(answer)}: ${total}. ${heading(person)}: ${observers.length}, `
+    + `of whom ${finished} finished all ${trials} ${trial}s.`;
   for (const name of ["title", "remark"]) byId(name).textContent = results[name];
   fill(byId("scores"), results.columns, results.rows);
-  const local = observers.map((row) => ({ ...row, latest: new Date(row.latest).toLocaleString() }));
-  fill(byId("observers"), ["observer", "answers", "latest"], local);
+  const local = observers.map((row) => (
+    { [person]: row.observer, [`${answer}s`]: row.answers, latest: new Date(row.latest).toLocaleString() }
+  ));
+  fill(byId("observers"), [person, `${answer}s`, "latest"], local);
 }
 
 byId("download").onclick = async () => {
   const href = URL.createObjectURL(await request("api/results.csv", { key: token(), read: "blob" }));
-  Object.assign(document.createElement("a"), { href, download: "answers.csv" }).click();
+  Object.assign(document.createElement("a"), { href, download: `${answer}s.csv` }).click();
 };
 byId("refresh").onclick = window.onhashchange = refresh;
 refresh();

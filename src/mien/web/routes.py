@@ -62,7 +62,7 @@ def application(site: Site, desk: Desk | RatersDesk, store: Store, token: str) -
 
 
 def _files(site: Site, store: Store) -> APIRouter:
-    router, page, results = APIRouter(), site.page(), render_page("results.html")
+    router, page, results = APIRouter(), site.page(), render_page("results.html", words=site.words)
     files = (path for path in Path(__file__).parent.iterdir() if path.suffix in _TYPES)
     static = {path.name: Medium(path.read_bytes(), _TYPES[path.suffix]) for path in files}
 

@@ -4,13 +4,15 @@ from mien.curate.live.answers import COLUMNS, raters_table, rows_of
 from mien.curate.live.heads import MEDIA_TYPES, Heads
 from mien.files import read_bytes
 from mien.tables import encode_csv
-from mien.web.desk import Medium
+from mien.web.desk import Medium, Words
 from mien.web.pages import render_page
 from mien.web.roster import MAX_NAME, Roster
 from mien.web.store import Json, Store
 
 
 class RatingSite:
+    words = Words("rater", "rating", "head")
+
     def __init__(self, heads: Heads, store: Roster, expert: str) -> None:
         self._portraits, self._store, self._expert = heads.portraits, store, expert
         self.trials = len(heads.portraits)

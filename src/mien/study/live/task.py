@@ -14,7 +14,7 @@ from mien.study.live.results import jod_table, rating_table
 from mien.study.live.scenes import Scene
 from mien.study.live.schedule import Pairs, Ratings
 from mien.tables import encode_csv
-from mien.web.desk import Medium
+from mien.web.desk import Medium, Words
 from mien.web.pages import render_page
 from mien.web.store import Json, Store
 
@@ -46,6 +46,8 @@ class Settings:
 
 
 class Study:
+    words = Words()
+
     def __init__(self, scenes: Sequence[Scene], settings: Settings) -> None:
         self._scenes, self._settings = scenes, settings
         self._numbers = {scene.name: number for number, scene in enumerate(scenes)}

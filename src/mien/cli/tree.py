@@ -1,0 +1,90 @@
+"""The tree of commands, each named by its module and function."""
+
+from collections.abc import Collection, Sequence
+from importlib import import_module
+from typing import Annotated, Any
+
+from typer import Exit, Option, Typer
+from typer.core import TyperArgument, TyperCommand
+
+ABOUT = "Find the face on any 3D head, and spend triangles, texels and splats where viewers look."
+COMMANDS = (
+    "optimizing.demo", "optimizing.optimize", "lods.lod", "textures.texture", "splats.splat", "comparing.compare",
+    "faces.landmarks", "faces.saliency",
+)  # fmt: skip
+GROUPS = {
+    "study": (
+        "Run a perceptual study, from stimuli to a saliency map.",
+        ("stimuli.distort", "serving.serve", "serving.export", "studies.scale", "studies.anova", "studies.map",
+         "studies.simulate"),
+    ),
+    "quality": (
+        "Score face photos, and evaluate such scores.",
+        ("photos.score", "evaluation.edc", "matching.synth", "matching.pairs", "evaluation.fit"),
+    ),
+    "expression": (
+        "Read and pose facial expressions.",
+        ("expressions.read", "expressions.train", "posing.pose", "posing.resting"),
+    ),
+    "curate": (
+        "Generate heads, and learn which an art director accepts.",
+        ("generating.generate", "rating.serve", "rating.export", "curation.train", "curation.apply"),
+    ),
+    "shape": (
+        "Register scans, and analyse how faces differ in shape.",
+        ("registering.register", "shapes.space", "shapes.disentangle", "autoencoding.train", "lifting.lift"),
+    ),
+}  # fmt: skip
+
+
+def application(words: Collection[str] = GROUPS) -> Typer:
+    """With the commands of only the groups among `words`: building them all would take most of the start."""
+    app = _group(ABOUT, COMMANDS)
+    app.callback()(_root)
+    for name, (about, commands) in GROUPS.items():
+        app.add_typer(_group(about, commands if name in words else ()), name=name)
+    return app
+
+
+def _group(about: str, commands: Sequence[str]) -> Typer:
+    group = Typer(
+        help=about, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
+    )  # fmt: skip
+    for module, name in (command.split(".") for command in commands):
+        group.command(cls=_Command)(getattr(import_module(f"mien.cli.{module}"), name))
+    return group
+
+
+class _Command(TyperCommand):
+    """Help names each argument as the docs do. Typer would add braces and Python's types."""
+
+    def _arguments(self) -> list[TyperArgument]:
+        return [parameter for parameter in self.params if isinstance(parameter, TyperArgument)]
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(str(argument.metavar) for argument in self._arguments()), "[OPTIONS]"]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        arguments = [(argument.metavar, argument.help) for argument in self._arguments()]
+        options = [one.get_help_record(ctx) for one in self.get_params(ctx) if not isinstance(one, TyperArgument)]
+        for heading, records in (("Arguments", arguments), ("Options", options)):
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"mien {version('mien')}")
+        raise Exit
+
+
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Holds the options that come before any command."""
