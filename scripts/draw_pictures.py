@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from scipy.ndimage import maximum_filter, minimum_filter
 
 import mien
 from mien.asset import flatten
 from mien.budget.report import SOFT_LIGHT
 from mien.face.points import head_camera
-from mien.media import heat_colours, to_bytes, to_linear
+from mien.media import heat_colours, shrunk, to_bytes, to_linear
 from mien.render import Camera, Scene, orbit
 
 ROOT = Path(__file__).parents[1]
@@ -18,7 +19,7 @@ sys.path.append(str(ROOT / "benchmarks"))
 from peers import meshoptimizer  # noqa: E402
 
 COUNT = 1000
-FONT = ImageFont.load_default(19)
+FONT = ImageFont.load_default(22)
 
 
 def captioned(pixels, text):
@@ -27,23 +28,29 @@ def captioned(pixels, text):
     return np.asarray(image)
 
 
-def main():
-    head = mien.demo_head()
-    maps = mien.saliency(head, kind="simplification")
-    source = maps.surface.moved(maps.face.from_world)
-    camera = Camera(np.array([0, -0.2, -1.2]), orbit(24), 3.55, (420, 540))
-    heat = Scene(source.painted(to_linear(heat_colours(maps.values / maps.peak))))
-    meshes = {
-        f"source, {head.triangle_count:,} triangles": maps.surface,
-        f"meshoptimizer, {COUNT:,}": meshoptimizer(maps.surface, COUNT)[0],
-        f"mien, {COUNT:,}": flatten(mien.lod(head, triangles=COUNT)),
-    }
-    panels = [
-        captioned(Scene(s.moved(maps.face.from_world)).render(camera, samples=3).colour, t) for t, s in meshes.items()
-    ]
-    panels.insert(1, captioned(heat.render(camera, light=SOFT_LIGHT, samples=3).colour, "where viewers look"))
-    Image.fromarray(np.hstack(panels)).save(ROOT / "docs" / "comparison.jpg", quality=90)
+def half_wired(surface, camera, samples=3):
+    """Under the judge's light, with the triangles drawn on the subject's left half."""
+    _, picture, fragments = Scene(surface).draw(camera, samples=samples)
+    edges = maximum_filter(fragments.triangle, 3) != minimum_filter(fragments.triangle, 3)
+    left = fragments.blend(surface.positions, surface.triangles)[..., 0] > 0
+    ink = 0.8 * shrunk((edges & left).astype(np.float32), camera.size)[..., None]
+    return picture.colour * (1 - ink) + ink
 
+
+def comparison(head, maps, source):
+    camera = Camera(np.array([0, -0.1, -1.1]), orbit(-8), 3.0, (420, 560))
+    heat = Scene(source.painted(to_linear(heat_colours(maps.values / maps.peak))))
+    panels = {
+        f"source, {head.triangle_count:,} triangles": Scene(source).render(camera, samples=3).colour,
+        "where viewers look": heat.render(camera, light=SOFT_LIGHT, samples=3).colour,
+    }
+    meshes = {"meshoptimizer": meshoptimizer(maps.surface, COUNT)[0], "mien": flatten(mien.lod(head, triangles=COUNT))}
+    for name, mesh in meshes.items():
+        panels[f"{name}, {COUNT:,}"] = half_wired(mesh.moved(maps.face.from_world), camera)
+    return Image.fromarray(np.hstack([captioned(pixels, text) for text, pixels in panels.items()]))
+
+
+def axes(source):
     panels = []
     for text, angles in (("axes", (30, -15)), ("yaw +30°", (30,)), ("pitch +20°", (0, 20)), ("roll +20°", (0, 0, 20))):
         camera = Camera(head_camera().centre, orbit(*angles), 6.2, (320, 320))
@@ -55,7 +62,15 @@ def main():
             ImageDraw.Draw(image).line([origin, tip], colour, 3)
             ImageDraw.Draw(image).text(tip, f"+{name}", colour, FONT, anchor="ld" if name == "X" else "rd")
         panels.append(image)
-    Image.fromarray(np.hstack(panels)).save(ROOT / "docs" / "axes.jpg", quality=88)
+    return Image.fromarray(np.hstack(panels))
+
+
+def main():
+    head = mien.demo_head()
+    maps = mien.saliency(head, kind="simplification")
+    source = maps.surface.moved(maps.face.from_world)
+    comparison(head, maps, source).save(ROOT / "docs" / "comparison.jpg", quality=90)
+    axes(source).save(ROOT / "docs" / "axes.jpg", quality=88)
 
 
 if __name__ == "__main__":
