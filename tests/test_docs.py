@@ -1,26 +1,201 @@
+"""The README and the docs: their examples run, their options exist, and their links lead somewhere."""
+
+import json
+import random
 import re
+import shlex
+import shutil
+import signal
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from types import SimpleNamespace
 
+import pytest
+from commands import COMMANDS, options_of
+from examples_stock import stock
 from outside import ROOT
+from test_rating import Rater
+from test_serve import Simulated
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+import mien
+from mien.web import server
+
+PAGES = {
+    page.relative_to(ROOT).as_posix(): page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+}
+
+# All that differs from running an example as written. A command, or the function with its words, gets these options
+# where the example leaves them out or asks for a larger number. Every command also gets one job.
+CAPS = {
+    "demo": {"triangles": 1000},
+    "demo_head": {"texture_size": 256},
+    "optimize": {"triangles": 1000},
+    "splat": {"count": 1000, "steps": 3, "pixels": 32},
+    "study distort": {"distortions": "simplification,compression", "levels": 2},
+    "study serve": {"port": 0, "trials": 60, "training": 0},
+    "study simulate": {"conditions": 10, "trials": 10, "runs": 1},
+    "quality synth": {"identities": 4, "grid": 3, "pixels": 128},
+    "curate generate": {"count": 16, "pixels": 64},
+    "curate serve": {"port": 0},
+    "curate train": {"splits": 1},
+    "shape train": {"epochs": 1},
+}
+
+# What is not run, and why. A line of mien's is still parsed.
+NOT_RUN = {
+    r"^python3 -m venv |^(\.venv/bin/)?pip install ": "installs; scripts/check-install does that",
+    r"^scripts/test$": "is this suite",
+    r" --scheduler tcp://HOST": "needs the reader's own cluster; test_batch.py starts one",
+}
 
 
-def test_the_library_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text("utf-8"), re.S)
-    exec(example, {})
-    assert sorted(path.name for path in tmp_path.iterdir()) == [
-        "blur.png",
-        "head.spz",
-        "light.glb",
-        "small.glb",
-        "smiling.glb",
-    ]
+def text_of(page):
+    return PAGES[page].read_text("utf-8")
 
 
-def test_links_lead_somewhere():
-    links = [
-        page.parent / link for page in PAGES for link in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8"))
-    ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
+def blocks_of(page):
+    return re.findall(r"^ *```(\w*)\n(.*?)^ *```", text_of(page), re.S | re.M)
+
+
+def steps_of(block):
+    """Each command of a shell block, without its comment."""
+    lines = (shlex.join(shlex.split(line, comments=True)) for line in block.replace("\\\n", "").splitlines())
+    return [step for line in lines if line for step in line.split(" '&&' ")]
+
+
+def command_of(words):
+    """The name of the command that the words after `mien` begin with, and its arguments."""
+    count = 1 if words[0] in COMMANDS else 2
+    return " ".join(words[:count]), words[count:]
+
+
+def caps_for(name, given):
+    caps = CAPS.get(name, {}) | ({"jobs": 1} if name in COMMANDS and "--jobs" in options_of(COMMANDS[name]) else {})
+    larger = {key for key, cap in caps.items() if str(given.get(key)).isdecimal() and int(given[key]) > cap}
+    return {key: cap for key, cap in caps.items() if key not in given or key in larger}
+
+
+def run_step(step, cli):
+    excused = any(re.search(pattern, step) for pattern in NOT_RUN)
+    program, *words = shlex.split(step)
+    if Path(program).name != "mien":
+        assert excused, f"{step}: is not mien's; give NOT_RUN the reason"
+        return
+    name, arguments = command_of(words)
+    parsed = COMMANDS[name].make_context(name, list(arguments))
+    if not excused:
+        given = {
+            key: value for key, value in parsed.params.items() if parsed.get_parameter_source(key).name != "DEFAULT"
+        }
+        run = cli(*words, *(f"--{key}={cap}" for key, cap in caps_for(name, given).items()))
+        assert run.code == 0, f"{step}: {run.errors[-3:]}"
+
+
+def call_capped(name, function, *arguments, **given):
+    return function(*arguments, **given | caps_for(name, given))
+
+
+def run_python(block, page, names):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in CAPS:
+            owner, _, function = f"mien.{name.replace(' ', '.')}".rpartition(".")
+            patch.setattr(
+                resolve_name(owner), function, partial(call_capped, name, resolve_name(f"{owner}:{function}"))
+            )
+        exec(compile(block, page, "exec"), names)
+
+
+def take_part(url):
+    """What the people do for whom a server waits."""
+    chance = random.Random(0)
+    if any(Path().glob("*/ratings.sqlite")):
+        for rater in (Rater(url, "ann"), Rater(url, "ben")):
+            while rater.state["next"]:
+                rater.post("answer", ticket=rater.state["next"][0], answer=chance.randrange(2), milliseconds=500)
+    else:
+        for observer in (Simulated(url, number) for number in range(3)):
+            while observer.state["next"]:
+                observer.answer(chance.randrange(2))
+
+
+@pytest.fixture
+def people(monkeypatch):
+    """Once a server waits, they take part, and then its owner presses Ctrl+C."""
+    addresses, on_term = [], signal.getsignal(signal.SIGTERM)
+
+    def wait(seconds):
+        take_part(addresses[-1].url)
+        raise KeyboardInterrupt
+
+    def noted(*fields):
+        addresses.append(server.Address(*fields))
+        return addresses[-1]
+
+    monkeypatch.setattr(server, "time", SimpleNamespace(sleep=wait))
+    for group in ("study", "curate"):
+        monkeypatch.setattr(f"mien.{group}.live.session.Address", noted)
+    yield
+    signal.signal(signal.SIGTERM, on_term)
+
+
+@pytest.fixture(scope="module")
+def stocked(small, tmp_path_factory):
+    return stock(tmp_path_factory.mktemp("stock"), small)
+
+
+@pytest.mark.filterwarnings("ignore::mien.errors.MienWarning")
+@pytest.mark.usefixtures("people")
+@pytest.mark.parametrize("page", [page for page in PAGES if any(kind != "text" for kind, _ in blocks_of(page))])
+def test_the_examples_run(page, stocked, cli, tmp_path, monkeypatch):
+    """Top to bottom, each page in a folder of its own."""
+    monkeypatch.chdir(shutil.copytree(stocked, tmp_path / "work"))
+    names = {"mien": mien}
+    for kind, block in blocks_of(page):
+        assert kind in ("sh", "python", "json", "text"), f"a block of {kind!r} would not be checked"
+        if kind == "sh":
+            for step in steps_of(block):
+                run_step(step, cli)
+        elif kind == "python":
+            run_python(block, page, names)
+        elif kind == "json":
+            json.loads(block)
+
+
+def test_every_command_has_an_example_and_every_excuse_a_use():
+    steps = [step for page in PAGES for kind, block in blocks_of(page) if kind == "sh" for step in steps_of(block)]
+    assert [pattern for pattern in NOT_RUN if not any(re.search(pattern, step) for step in steps)] == []
+    lines = (step.split() for step in steps if not any(re.search(pattern, step) for pattern in NOT_RUN))
+    assert {command_of(words[1:])[0] for words in lines} == set(COMMANDS)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_option_that_is_mentioned_exists(page):
+    """Where the text names its command, it must be that one's."""
+    known = {"--help", "--version"}.union(*map(options_of, COMMANDS.values()))
+    if page.endswith(("figures.md", "architecture.md")):  # these also speak of the scripts and of other programs
+        scripts = (path for folder in ("benchmarks", "scripts") for path in (ROOT / folder).iterdir() if path.is_file())
+        known |= {flag for path in scripts for flag in flags_in(path.read_text("utf-8"))}
+    assert flags_in(text_of(page)) - known == set()
+    for name, rest in re.findall(rf"`(?:mien )?({'|'.join(COMMANDS)}) ([^`]*)`", text_of(page).replace("\n", " ")):
+        assert flags_in(rest) <= {"--help", *options_of(COMMANDS[name])}, f"{name} {rest}"
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+
+
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = PAGES[page].parent / file if file else PAGES[page]
+        assert target.exists() and (not anchor or anchor in anchors_of(target)), f"{file}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page for page in PAGES if page != "README.md" and f"({page})" not in text_of("README.md")] == []
