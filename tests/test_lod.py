@@ -153,7 +153,7 @@ def test_remesh_follows_saliency_and_keeps_seams_closed(head, face, tmp_path):
     for result in (saved(ours, tmp_path / "a.glb"), plain):
         assert 3960 <= result.triangle_count <= 4000
         rim = border_edges(distinct_rows(result.parts[0].positions)[1][result.parts[0].triangles])
-        rim = rim[~(rim[:, None] == rim[:, ::-1]).all(axis=2).any(axis=1)]  # an edge of four triangles is no gap
+        assert not (rim[:, None] == rim[:, ::-1]).all(axis=2).any()  # as an edge of four triangles would be
         assert len(set(components(np.c_[rim, rim[:, 0]], rim.max() + 1)[rim[:, 0]])) == 1  # the neck
 
 

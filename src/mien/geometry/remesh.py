@@ -104,6 +104,8 @@ def _mesh_chart(chart: Chart, lengths: Array, kept: Array) -> tuple[Array, Array
             onto[loop] = loop[anchors[np.minimum(apart, len(loop) - apart).argmin(axis=1)]]
     a, b, c = onto[triangles].T
     triangles = np.c_[a, b, c][(a != b) & (b != c) & (c != a)]
+    copies = distinct_rows(np.sort(triangles, axis=1))[1]
+    triangles = triangles[np.bincount(copies)[copies] == 1]  # merging may fold one triangle onto another
     used, numbers = compact(triangles, len(flat))
     return numbers[triangles], corners[used], weights[used]
 
