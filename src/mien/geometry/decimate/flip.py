@@ -57,6 +57,8 @@ def _gains(
             points_one, points_two = points_of(mesh, one), points_of(mesh, two)
             for t in (edge // 3, twin // 3):
                 for place in range(held.starts[t + 1], held.starts[t + 2]):
+                    if sign < 0 and gains[edge] <= 0:  # as most edges soon show
+                        break
                     s = held.items[place]
                     at, gap = closest_on_triangle(row(samples.points, s), *points_one)
                     other, other_gap = closest_on_triangle(row(samples.points, s), *points_two)

@@ -44,8 +44,12 @@ def _walk(
         for _ in range(64):
             for i in range(start, stop):
                 t = home if i < 0 else whole(fans.items[i] // 3)
+                if i >= 0 and t == home:
+                    continue
                 a, b, c = points_of(mesh, (triangles[t, 0], triangles[t, 1], triangles[t, 2]))
                 found, gap = closest_on_triangle(point, a, b, c)
+                if gap >= best:
+                    continue
                 facet = normal(a, b, c)
                 twice_area = math.sqrt(dot(facet, facet))
                 agreement = dot(facing, facet) / (twice_area + 1e-300)

@@ -99,12 +99,14 @@ def _measure(
                 weight = robust * samples.weights[s, c]
                 for a in range(3):
                     errors[t, c, a] += weight * at[a] * misses[c]
-                    for b in range(3):
+                    for b in range(a + 1):
                         products[t, c, a, b] += weight * at[a] * at[b]
         for c in range(len(misses)):  # inertia keeps a corner that few samples reach from flying off
             mean = (products[t, c, 0, 0] + products[t, c, 1, 1] + products[t, c, 2, 2]) / 3
             for a in range(3):
                 products[t, c, a, a] += INERTIA * mean
+                for b in range(a):
+                    products[t, c, b, a] = products[t, c, a, b]
 
 
 @helper
