@@ -12,12 +12,13 @@ from mien.face.networks import Crop, detect
 from mien.face.register import Template
 from mien.face.sight import PIXELS, Sighting, draft, face_camera, photograph, scenes_of, sight
 from mien.geometry.align import scale_of, similarity
-from mien.geometry.measure import transform
+from mien.geometry.measure import areas, transform
 from mien.render import Camera, Scene, orbit
 
 SEARCH_PIXELS = 128
 DETECTION = 0.55
 PRESENCE = 3.0  # log-odds
+LAYERS = 100  # times that the triangles may cover a picture; a head's cover it about four times
 ZOOMS = ((2.5, 6), (6, 8), (15, 4))  # how much smaller than the whole a region is, and how many to try
 # Yaw and pitch: the six axes, likeliest first, then the cube's corners and edges.
 VIEWS = (
@@ -36,7 +37,7 @@ class Candidate:
 def candidates(surface: Surface, template: Template) -> Iterator[Candidate]:
     """Places that the networks take for a face, from the likeliest views and regions on. Lazy."""
     for centre, radius in _regions(surface):
-        near = draft(surface, centre, 1.5 * radius)
+        near = _untangled(draft(surface, centre, 1.5 * radius), (2 * radius) ** 2)
         if not len(near.triangles):
             continue
         scenes = scenes_of(near)
@@ -45,6 +46,15 @@ def candidates(surface: Surface, template: Template) -> Iterator[Candidate]:
             for close_up in _detections(photograph(scene, camera)[0], camera):
                 if found := _settle(scene, close_up, template.model.dense[look].on(template.mean)):
                     yield found
+
+
+def _untangled(surface: Surface, picture: float) -> Surface:
+    """Without the largest triangles of a tangle, which would take minutes to draw. `picture` is a view's area."""
+    layers = np.minimum(areas(surface.positions, surface.triangles) / picture, 1)
+    if layers.sum() <= LAYERS:
+        return surface
+    order = np.argsort(layers, kind="stable")
+    return surface.only(np.sort(order[np.cumsum(layers[order]) <= LAYERS]))
 
 
 def _regions(surface: Surface) -> Iterator[tuple[Array, float]]:

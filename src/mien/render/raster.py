@@ -19,6 +19,8 @@ from mien.geometry.vectors import Vector, cross, dot, row
 from mien.jit import helper, kernel, real, spread
 from mien.render.texture import Materials, mip_level, pack_materials, sample
 
+_WIDE = 12  # pixels; in a narrower triangle, finding a row's ends costs more than trying every pixel
+
 
 class Drawable(NamedTuple):
     """A mesh as the kernels take it; see `Surface` for the arrays."""
@@ -84,6 +86,17 @@ def _span(a: float, b: float, c: float, first: int, last: int) -> tuple[int, int
 
 
 @helper
+def _inside(slope: float, offset: float, first: int, last: int) -> tuple[int, int]:
+    """Those pixels of a row at which `slope` · x + `offset` is positive, and one more for the sake of rounding."""
+    crossing = -offset / slope
+    if slope > 0 and crossing > first + 1:
+        return int(min(crossing - 1, last)), last
+    if slope < 0 and crossing < last - 2:
+        return first, int(max(crossing + 2, first))
+    return first, last
+
+
+@helper
 def is_hole(mesh: Drawable, t: int, at: Vector, level: float) -> bool:
     """Whether a mask cuts away this barycentric point of triangle `t`, at a mip level."""
     triangles, pieces, uv, colours, materials = mesh
@@ -113,7 +126,11 @@ def _draw(first: int, last: int, clip: Array, mesh: Drawable, ids: Array, weight
             continue
         level = mip_level(materials, pieces[t], clip, uv, i, j, k) if look.cutoff > 0 else 0.0
         for y in range(top, bottom):
-            for x in range(left, right):
+            start, stop = left, right
+            if right - left > _WIDE:
+                for edge in (edge_a, edge_b, edge_c):
+                    start, stop = _inside(edge[0] * turn, (edge[1] * (y + 0.5) + edge[2]) * turn, start, stop)
+            for x in range(start, stop):
                 pixel = (x + 0.5, y + 0.5, 1.0)
                 p, q, r = dot(edge_a, pixel) * turn, dot(edge_b, pixel) * turn, dot(edge_c, pixel) * turn
                 if min(p, q, r) < 0:
