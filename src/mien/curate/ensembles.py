@@ -4,11 +4,12 @@ Every score here is positive for "accept". The slides give no settings, nor the 
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from mien.arrays import Array
 from mien.curate.ratings import agreement
@@ -17,6 +18,7 @@ from mien.errors import needs_extra
 CLASSIFIERS = ("logistic", "forest", "xgboost", "svc")
 JOININGS = ("mean", "votes", "ensemble", "expert")
 LEAST_AGREEMENT = 0.1
+_TREES = 40
 
 Scorer = Callable[[Array], Array]
 
@@ -31,25 +33,68 @@ def agreeing(votes: Array) -> Array:
     return (correlations >= min(LEAST_AGREEMENT, correlations.max(initial=-1))) | (counts < 10)
 
 
-def _estimator(kind: str) -> Any:
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.svm import SVC
-
-    if kind == "xgboost":
-        with needs_extra("learn"):
-            from xgboost import XGBClassifier
-        return XGBClassifier(n_estimators=30, max_depth=3, max_bin=32, n_jobs=1)
-    return {"logistic": LogisticRegression, "svc": SVC}.get(kind, lambda: RandomForestClassifier(40, random_state=0))()
-
-
 def fitted(kind: str, values: Array, answers: Array) -> Scorer:
     """On the rows whose answer is not NaN."""
     known = np.isfinite(answers)
     if len(kinds := np.unique(answers[known])) < 2:
         return lambda new: np.full(len(new), float((2 * kinds - 1).sum()))
-    model = _estimator(kind).fit(values[known], answers[known].astype(int))
-    return model.decision_function if kind == "svc" else lambda new: 2 * model.predict_proba(new)[:, 1] - 1
+    learner = {"logistic": _logistic, "forest": _forest, "xgboost": _boosted, "svc": _svc}[kind]
+    return learner(values[known], answers[known].astype(int))
+
+
+def _logistic(values: Array, answers: Array) -> Scorer:
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression().fit(values, answers)
+    return lambda new: 2 * model.predict_proba(new)[:, 1] - 1
+
+
+def _svc(values: Array, answers: Array) -> Scorer:
+    from sklearn.svm import SVC
+
+    return SVC().fit(values, answers).decision_function
+
+
+def _forest(values: Array, answers: Array) -> Scorer:
+    """As `RandomForestClassifier(40, random_state=0)`, which on so few heads spends most of its time on checks."""
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
+    values, random, trees = values.astype(np.float32), np.random.RandomState(0), []
+    with config_context(skip_parameter_validation=True):
+        for seed in random.randint(2**31 - 1, size=_TREES):
+            random.seed(seed)
+            drawn = np.bincount(random.randint(len(values), size=len(values)), minlength=len(values))
+            random.seed(seed)
+            tree = DecisionTreeClassifier(max_features="sqrt", random_state=random)
+            trees.append(tree.fit(values, answers, drawn.astype(float), check_input=False).tree_)
+
+    def scores(new: Array) -> Array:
+        new = new.astype(np.float32)
+        return 2 * (np.sum([tree.predict(new)[:, 1] for tree in trees], axis=0) / _TREES) - 1
+
+    return scores
+
+
+def _boosted(values: Array, answers: Array) -> Scorer:
+    with needs_extra("learn"):
+        from xgboost import XGBClassifier
+
+    # Some of its loops heed no `n_jobs`, and their threads spin while they wait for a busy core.
+    with _openmp().limit(limits=1):
+        model = XGBClassifier(n_estimators=30, max_depth=3, max_bin=32, n_jobs=1).fit(values, answers)
+
+    def scores(new: Array) -> Array:
+        with _openmp().limit(limits=1):
+            return 2 * model.predict_proba(new)[:, 1] - 1
+
+    return scores
+
+
+@cache
+def _openmp() -> Any:
+    """It knows only the libraries that are loaded when it is first called."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def weighted_votes(known: Array, answers: Array, new: Array) -> Array:

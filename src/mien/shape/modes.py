@@ -34,8 +34,7 @@ def principal_modes(samples: Array, count: int) -> Modes:
     products = (rows @ rows.T if wide else rows.T @ rows).astype(float)
     if not products.any():
         raise InputError("the shapes do not differ; give two or more that do")
-    count = min(count, len(products))
-    squares, vectors = eigh(products, subset_by_index=(len(products) - count, len(products) - 1))
+    squares, vectors = _strongest(products, min(count, len(products)))
     floor = max(_FAINTEST**2, 10 * np.finfo(samples.dtype).eps)
     kept = np.flatnonzero(squares > floor * squares[-1])[::-1]
     axes = vectors[:, kept].T.astype(rows.dtype)
@@ -43,3 +42,12 @@ def principal_modes(samples: Array, count: int) -> Modes:
     axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
     spreads, variance = np.sqrt(squares[kept] / (len(rows) - 1)), float(np.trace(products)) / (len(rows) - 1)
     return Modes(mean, axes.reshape(-1, *mean.shape), spreads, variance)
+
+
+def _strongest(products: Array, count: int) -> tuple[Array, Array]:
+    """The largest eigenvalues, rising, and their vectors. Lanczos's time grows with the size squared, not cubed."""
+    if len(products) < max(10 * count, 900):
+        return eigh(products, subset_by_index=(len(products) - count, len(products) - 1))
+    from scipy.sparse.linalg import eigsh
+
+    return eigsh(products, count, which="LA", v0=np.random.default_rng(0).standard_normal(len(products)))
