@@ -1,10 +1,12 @@
 import base64
 import json
 from dataclasses import replace
+from urllib.parse import quote
 
 import numpy as np
 import pytest
 from characters import PAYLOAD, bent
+from fuzzing import glb
 from meshes import soup
 from outside import node, saved
 
@@ -110,6 +112,9 @@ def test_a_missing_image_warns_and_leaves_a_valid_file(read, tmp_path):
         ({"nodes": [{"mesh": 0, "translation": [float("nan"), 0, 0]}]}, "not a finite"),
         ({"nodes": [{"mesh": 0, "children": [9]}]}, "not valid glTF"),
         ({"asset": {"version": "1.0"}}, "version 1.0"),
+        ({"asset": {"version": "2.1", "minVersion": "2.1"}}, "version 2.1"),
+        ({"bufferViews": [{"buffer": 0, "byteLength": 48, "byteStride": 4}]}, "byteStride"),
+        ({"accessors": [{"componentType": 5126, "count": 4, "type": "VEC3"}]}, "positions are missing"),
     ],
 )
 def test_bad_documents_name_the_cause(read, tmp_path, changes, cause):
@@ -188,3 +193,41 @@ def test_sparse_targets_stay_sparse(character, tmp_path):
     assert again.sparse_targets
     assert (tmp_path / "sparse.glb").stat().st_size < (tmp_path / "dense.glb").stat().st_size / 2
     assert np.allclose(*(flatten(asset, {"jawOpen": 1}).positions for asset in (again, character)), atol=1e-6)
+
+
+def test_what_the_specification_allows_and_few_write(read, tmp_path):
+    encoded = base64.b64encode(CORNERS.tobytes() + b"\xff").decode()
+    for changes in (
+        {"asset": {"version": "2.1", "minVersion": "2.0"}},
+        {"nodes": [{"mesh": 0.0}], "bufferViews": [{"buffer": 0.0, "byteLength": 4.8e1}]},
+        {"buffers": [{"byteLength": 48, "uri": "data:application/gltf-buffer," + quote(CORNERS.tobytes())}]},
+        {"buffers": [{"byteLength": 49, "uri": "DATA:application/gltf-buffer;base64," + quote(encoded, "")}]},
+    ):
+        assert soup(read(square(**changes))) == soup(read(square()))
+    data = glb(square(buffers=[{"byteLength": 48}]), CORNERS.tobytes()) + b"\4\0\0\0OURS1234"
+    (tmp_path / "a.glb").write_bytes(data[:8] + len(data).to_bytes(4, "little") + data[12:])
+    assert soup(mien.load(tmp_path / "a.glb")) == soup(read(square()))
+
+
+def test_the_named_scene_is_shown_with_its_node_s_weights(read):
+    document = square(
+        scene=1, scenes=[{"nodes": [0]}, {"nodes": [1]}], nodes=[{"mesh": 0}, {"mesh": 0, "weights": [2]}]
+    )
+    document["meshes"][0]["weights"] = [1]
+    document["meshes"][0]["primitives"][0]["targets"] = [{"POSITION": 0, "TANGENT": -1}]
+    assert (flatten(read(document)).positions == 3 * CORNERS).all()
+
+
+def test_a_matrix_s_columns_are_padded(read, tmp_path):
+    document = square(data=CORNERS.tobytes() + bytes([1, 2, 0, 0, 3, 4, 0, 0]))
+    document["bufferViews"] = [{"buffer": 0, "byteLength": 48}, {"buffer": 0, "byteOffset": 48, "byteLength": 8}]
+    document["accessors"].append({"bufferView": 1, "componentType": 5121, "count": 1, "type": "MAT2"})
+    assert saved(read(document), tmp_path / "a.glb").accessors[1].values.tolist() == [[1, 2, 3, 4]]
+
+
+def test_an_extension_that_may_move_triangles_warns(read):
+    with pytest.warns(MienWarning, match="EXT_mesh_gpu_instancing is kept but not applied"):
+        read(square(extensionsUsed=["EXT_mesh_gpu_instancing"]))
+    with pytest.warns(MienWarning, match="STUDIO_warp") as said:
+        read(square(extensionsRequired=["STUDIO_warp", "KHR_materials_unlit", "KHR_texture_transform"]))
+    assert len(said) == 1

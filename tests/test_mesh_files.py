@@ -203,3 +203,8 @@ def test_an_input_is_never_overwritten_even_as_a_side_file(read, tmp_path):
 def test_vertices_keep_the_files_order_with_seam_copies_last(read):
     (part,) = read("a.obj", VERTICES + "vt 0 0\nvt 1 1\nf 4/1 1/1 3/1\nf 3/2 1/1 2/1\n").parts
     assert part.positions.tolist() == [*map(list, POINTS), [1, 1, 0]]
+
+
+def test_a_comment_that_ends_in_a_backslash_keeps_the_next_line(read):
+    plain = VERTICES + "f 1 2 3\n"
+    assert soup(read("a.obj", "# from C:\\scans\\\n" + plain)) == soup(read("b.obj", plain))

@@ -64,7 +64,7 @@ def _checked(part: Part) -> Part:
     if "NORMAL" not in part.attributes:
         return part
     normals = part.attributes["NORMAL"]
-    lengths = np.linalg.norm(normals.astype(float), axis=1, keepdims=True)
+    lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals, dtype=float))[:, None]
     if (np.abs(lengths - 1) < 1e-5).all():
         return part
     if (lengths == 0).any():

@@ -8,7 +8,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset.build import PLAIN_GREY
 from mien.asset.linked import KTX2_SIGNATURE
-from mien.asset.model import Asset, Json
+from mien.asset.model import Asset, Json, check_finite
 
 REPEAT, CLAMP, MIRROR = 10497, 33071, 33648
 
@@ -57,6 +57,14 @@ def look_of(asset: Asset, index: int | None) -> Look:
         cutoff=cutoff,
         two_sided=bool(material.get("doubleSided")),
     )
+
+
+def check_looks(asset: Asset) -> None:
+    """Refuse UVs that their material's transform would carry out of range."""
+    for part in asset.parts:
+        look = look_of(asset, part.material)
+        if look.uv_transform != Look.uv_transform and look.uv_name in part.attributes:
+            check_finite(look.texture_uv(part.attributes[look.uv_name]), "texture coordinates")
 
 
 def placed(info: Json) -> Look:

@@ -9,12 +9,15 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError
+from mien.files import MAX_BYTES
 
 Json = dict[str, Any]
 
 MAX_TRIANGLES = 20_000_000
 MAX_PIECES = 100_000
 LARGEST = float(np.finfo(np.float32).max)
+# Real files unpack to some dozens of times their size, and to more only by sparse morph targets.
+_GROWTH, _ALWAYS_ALLOWED = 1000, 256 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +141,14 @@ def check_vertex_count(count: int) -> None:
         raise InputError(f"has over {3 * MAX_TRIANGLES:,} vertices, which is the limit; split or reduce it")
 
 
+def check_decoded(size: int, stored: int) -> None:
+    """Both in bytes."""
+    if size > MAX_BYTES:
+        raise InputError("its data would be over the limit of 4 GiB when decoded; split or reduce it")
+    if size > max(_ALWAYS_ALLOWED, _GROWTH * stored):
+        raise InputError(f"would decode to over the limit of {_GROWTH:,} times its size; export it uncompressed")
+
+
 def check_finite(values: Array, what: str, largest: float = LARGEST) -> float:
     """Returns the greatest magnitude."""
     reach = max(-float(values.min(initial=0)), float(values.max(initial=0)))
@@ -151,5 +162,5 @@ def check_finite(values: Array, what: str, largest: float = LARGEST) -> float:
 
 
 def check_indices(indices: Array, count: int, what: str = "vertex") -> None:
-    if indices.size and not (indices.min() >= 0 and indices.max() < count):
+    if indices.size and not ((indices.dtype.kind == "u" or indices.min() >= 0) and indices.max() < count):
         raise InputError(f"a face uses a {what} that the file does not have; it may be cut short")

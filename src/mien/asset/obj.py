@@ -10,7 +10,8 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset.build import PLAIN_GREY, Builder, Indexed
 from mien.asset.linked import plain_name
-from mien.asset.model import Asset, check_finite, check_indices, check_triangle_count
+from mien.asset.look import check_looks
+from mien.asset.model import MAX_TRIANGLES, Asset, check_finite, check_indices, check_triangle_count
 from mien.asset.mtl import Library, encode_mtl
 from mien.asset.pose import flatten
 from mien.asset.text import columns, format_rows, parse_rows
@@ -37,6 +38,8 @@ class _Statements:
 
 
 def read_obj(path: Path, data: bytes) -> Asset:
+    if len(data) > MAX_TRIANGLES * len(b"f 1 2 3\n"):  # far sooner than the lines are split
+        check_triangle_count(data.count(b"\nf "))
     lines = sorted_lines(data, path.stem)
     check_triangle_count(len(lines.f))
     builder = Builder(path)
@@ -67,7 +70,8 @@ def read_obj(path: Path, data: bytes) -> Asset:
         if colours is not None:
             attributes["COLOR_0"] = colours, at
         builder.part(name, attributes, library.material(material, PLAIN_GREY if colours is None else (1,) * 4))
-    return builder.asset()
+    check_looks(asset := builder.asset())
+    return asset
 
 
 def sorted_lines(data: bytes, name: str) -> _Statements:

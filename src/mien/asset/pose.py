@@ -101,7 +101,7 @@ def default_weights(asset: Asset, part: Part, node: int) -> list[float]:
 def world_matrices(asset: Asset) -> Array:
     """(nodes, 4, 4), each from a node's coordinates to the world's."""
     nodes, parents = asset.document["nodes"], asset.parents()
-    worlds = np.array([_local_matrix(node) for node in nodes])
+    worlds = _local_matrices(nodes)
     order = [index for index in range(len(nodes)) if index not in parents]
     for index in order:
         for child in dict.fromkeys(nodes[index].get("children", [])):
@@ -113,15 +113,20 @@ def world_matrices(asset: Asset) -> Array:
     return worlds
 
 
-def _local_matrix(node: Json) -> Array:
-    if "matrix" in node:
-        return np.array(node["matrix"], float).reshape(4, 4).T
-    x, y, z, w = normalised(np.array(node.get("rotation", (0, 0, 0, 1)), float))
-    turn = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    matrix = np.eye(4)
-    matrix[:3, :3] = (np.eye(3) + 2 * w * turn + 2 * turn @ turn) * node.get("scale", 1)
-    matrix[:3, 3] = node.get("translation", 0)
-    return matrix
+def _local_matrices(nodes: list[Json]) -> Array:
+    def column(key: str, *default: float) -> Array:
+        return np.array([node.get(key, default) for node in nodes], float).reshape(len(nodes), len(default))
+
+    x, y, z, w = normalised(column("rotation", 0, 0, 0, 1)).T
+    turns = np.array([[0 * x, -z, y], [z, 0 * x, -x], [-y, x, 0 * x]]).transpose(2, 0, 1)
+    matrices = np.tile(np.eye(4), (len(nodes), 1, 1))
+    rotations = np.eye(3) + 2 * w[:, None, None] * turns + 2 * turns @ turns
+    matrices[:, :3, :3] = rotations * column("scale", 1, 1, 1)[:, None]
+    matrices[:, :3, 3] = column("translation", 0, 0, 0)
+    for matrix, node in zip(matrices, nodes, strict=True):
+        if "matrix" in node:
+            matrix[:] = np.reshape(node["matrix"], (4, 4)).T
+    return matrices
 
 
 def influences(part: Part) -> tuple[Array, Array]:

@@ -10,9 +10,9 @@ from mien.arrays import Array
 from mien.asset.gltf.compression import MESHOPT, decode_meshopt
 from mien.asset.gltf.container import CUT_SHORT
 from mien.asset.linked import find_linked
-from mien.asset.model import Json, check_indices
+from mien.asset.model import Json, check_decoded, check_indices
 from mien.errors import InputError
-from mien.files import MAX_BYTES, read_bytes
+from mien.files import read_bytes
 
 COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 SHAPES = {
@@ -24,8 +24,6 @@ SHAPES = {
     "MAT3": (3, 3),
     "MAT4": (4, 4),
 }
-# Real files unpack to some dozens of times their size, and to more only by sparse morph targets.
-_GROWTH, _ALWAYS_ALLOWED = 1000, 256 << 20
 
 
 def data_uri(uri: str) -> bytes | None:
@@ -83,10 +81,7 @@ class Buffers:
     def claim(self, size: int) -> None:
         """Count bytes that are about to be decoded against the limits."""
         self._decoded += size
-        if self._decoded > MAX_BYTES:
-            raise InputError("its data would be over the limit of 4 GiB when decoded; split or reduce it")
-        if self._decoded > max(_ALWAYS_ALLOWED, _GROWTH * self._stored):
-            raise InputError(f"would decode to over the limit of {_GROWTH:,} times its size; export it uncompressed")
+        check_decoded(self._decoded, self._stored)
 
     def _range(self, place: Json) -> memoryview:
         start, length = place.get("byteOffset", 0), place["byteLength"]

@@ -16,7 +16,7 @@ from mien.asset.gltf.compression import DRACO, MESHOPT, decode_draco
 from mien.asset.gltf.container import split_container
 from mien.asset.gltf.schema import conform
 from mien.asset.linked import checked_texture, read_texture
-from mien.asset.look import look_of, texture_sources
+from mien.asset.look import check_looks, texture_sources
 from mien.asset.model import (
     Accessor,
     Asset,
@@ -53,6 +53,7 @@ def read_gltf(path: Path, data: bytes) -> Asset:
     with opened(path, data) as (document, buffers):
         asset = _read(document, buffers)
         _check_pose(asset)
+        check_looks(asset)
     used, required = (asset.document[key] for key in ("extensionsUsed", "extensionsRequired"))
     for name in dict.fromkeys([*required, *([_INSTANCING] if _INSTANCING in used else [])]):
         if not _HARMLESS.match(name):
@@ -159,7 +160,7 @@ def _part(document: Json, buffers: Buffers, mesh: int, primitive: Json, shared: 
 
 
 def _triangles(indices: Array, mode: int | None) -> Array:
-    indices = indices.astype(np.int32)
+    indices = indices.view(np.int32) if indices.dtype == np.uint32 else indices.astype(np.int32)
     if mode == STRIP:
         return unstrip(indices)
     if mode == FAN:
@@ -247,9 +248,5 @@ def _check_pose(asset: Asset) -> None:
         for weight, target in zip(default_weights(asset, part, node), part.targets, strict=True):
             reach += weight and abs(weight) * sum(check_finite(v, "morph targets") for v in target.values())
         matrices = placement(asset, part, node, worlds)
-        linear, shift = (check_finite(block, "transforms") for block in (matrices[:, :3, :3], matrices[:, :3, 3]))
-        check_finite(np.array([reach, 3 * linear * reach + shift]), "posed coordinates")
-    for part in asset.parts:
-        look = look_of(asset, part.material)
-        reach = check_finite(part.attributes.get(look.uv_name, np.zeros(0)), f"{look.uv_name} values")
-        check_finite(look.texture_uv(reach * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])), "texture coordinates")
+        check_finite(matrices, "transforms")
+        check_finite(np.r_[reach, np.abs(matrices).max(axis=0) @ (reach, reach, reach, 1)], "posed coordinates")

@@ -8,11 +8,13 @@ from mien.asset.splats.checks import as_bytes, check_count, checked
 from mien.asset.splats.harmonics import CONSTANT
 from mien.asset.splats.model import Splats
 from mien.errors import InputError, warn
+from mien.files import read_bytes
 
 RECORD = np.dtype([("position", "<f4", 3), ("scale", "<f4", 3), ("rgb", "u1", 3), ("alpha", "u1"), ("wxyz", "u1", 4)])
 
 
-def read_splat(path: Path, data: bytes) -> Splats:
+def read_splat(path: Path) -> Splats:
+    data = read_bytes(path)
     if len(data) % RECORD.itemsize:
         raise InputError(
             f"is no whole number of {RECORD.itemsize}-byte splats; it is cut short or another kind of file"

@@ -15,11 +15,11 @@ from mien.asset.splats.model import Splats
 from mien.asset.splats.ply import encode_ply, ply_holds_splats, read_ply
 from mien.asset.splats.spz import encode_spz, read_spz
 from mien.errors import InputError, about
-from mien.files import PathLike, output_format, read_bytes
+from mien.files import PathLike, output_format
 
 
 class Format(NamedTuple):
-    read: Callable[[Path, bytes], Splats]
+    read: Callable[[Path], Splats]
     encode: Callable[[Splats, Path], dict[Path, bytes]]
     axes: str
     holds_splats: Callable[[Path], bool] | None = None  # where the ending may also be a mesh's
@@ -47,7 +47,7 @@ def load_splats(path: PathLike, *, keep_axes: bool = False) -> Splats:
         if (kind := FORMATS.get(path.suffix.lower())) is None:
             raise InputError(f"cannot read splats from this kind of file; use one of {', '.join(ENDINGS)}")
         with np.errstate(all="ignore"):  # every reader checks its result
-            splats = kind.read(path, read_bytes(path))
+            splats = kind.read(path)
     splats = replace(splats, sources=splats.sources or (path,))
     return splats if keep_axes else mapped(splats, to_gltf(kind.axes))
 

@@ -17,6 +17,7 @@ from mien.asset.splats.checks import LARGEST, check_count, checked
 from mien.asset.splats.harmonics import CONSTANT
 from mien.asset.splats.model import Splats
 from mien.errors import InputError
+from mien.files import read_bytes
 from mien.media import to_bytes, to_linear
 
 EXTENSION = "KHR_gaussian_splatting"
@@ -44,9 +45,9 @@ def gltf_holds_splats(path: Path) -> bool:
         return False
 
 
-def read_gltf(path: Path, data: bytes) -> Splats:
+def read_gltf(path: Path) -> Splats:
     """All the splats that the default scene shows, where its nodes put them."""
-    with opened(path, data) as (document, buffers):
+    with opened(path, read_bytes(path)) as (document, buffers):
         meshes = document.get("meshes", [])
         found = [(index, p) for index, mesh in enumerate(meshes) for p in mesh["primitives"] if _is_splats(p)]
         parts = tuple(Part(np.zeros((0, 3), np.int32), {}, mesh) for mesh, _ in found)

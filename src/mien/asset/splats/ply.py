@@ -11,7 +11,7 @@ from mien.asset.ply_elements import encode_elements, read_elements, read_header,
 from mien.asset.splats.checks import check_count, checked
 from mien.asset.splats.model import Splats
 from mien.errors import InputError
-from mien.files import opened_file
+from mien.files import opened_file, read_bytes
 
 _HEADER_BYTES = 1 << 16
 _PACKED = "packed_position"  # marks PlayCanvas's compressed kind
@@ -19,24 +19,24 @@ _EDGE = 1e-7  # keeps logits finite
 
 
 def ply_holds_splats(path: Path) -> bool:
+    return bool({"rot_0", _PACKED} & _vertex_layout(path)[1])
+
+
+def _vertex_layout(path: Path) -> tuple[int, set[str]]:
+    """The number of vertices and the names of their properties, from the header alone."""
     with opened_file(path) as file:
-        return bool({"rot_0", _PACKED} & _vertex_layout(file.read(_HEADER_BYTES))[1])
+        layout = read_header(file.read(_HEADER_BYTES)).layout
+    return next(((rows, {p.name for p in columns}) for name, rows, columns in layout if name == "vertex"), (0, set()))
 
 
-def _vertex_layout(data: bytes) -> tuple[int, set[str]]:
-    """The number of vertices, and the names of their properties."""
-    found = ((rows, {p.name for p in columns}) for name, rows, columns in read_header(data).layout if name == "vertex")
-    return next(found, (0, set()))
-
-
-def read_ply(path: Path, data: bytes) -> Splats:
-    rows, names = _vertex_layout(data)
+def read_ply(path: Path) -> Splats:
+    rows, names = _vertex_layout(path)
     if _PACKED in names:
         raise InputError("is a compressed splat PLY; export it as a plain PLY or as SPZ")
     if "rot_0" not in names:
         raise InputError("holds a mesh or plain points, and no Gaussian splats")
     check_count(rows)
-    vertex = read_elements(data)[0]["vertex"]
+    vertex = read_elements(read_bytes(path))[0]["vertex"]
 
     def table(*wanted: str) -> Array:
         if (values := scalars(vertex, " ".join(wanted))) is None:

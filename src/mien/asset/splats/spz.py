@@ -11,6 +11,7 @@ from mien.asset.splats.checks import as_bytes, checked
 from mien.asset.splats.model import Splats
 from mien.asset.splats.spz_container import Header, pack, unpack
 from mien.errors import InputError, OutputError, warn
+from mien.files import read_bytes
 
 SMALLEST, LARGEST = np.exp(-10), np.exp(255 / 16 - 10)  # scales
 TOLERANCE = 1e-3  # of the splats' extent: how far rounding may move a splat or thicken it
@@ -23,9 +24,9 @@ _DOUBTFUL_AXES = ("LFU", "RFU", "LBD", "RBD")  # Niantic's library stores these 
 _REMEDY = "or write .ply or .glb"
 
 
-def read_spz(path: Path, data: bytes) -> Splats:
+def read_spz(path: Path) -> Splats:
     """Along SPZ's usual axes, whichever the file names."""
-    header, (positions, opacities, colours, scales, rotations, higher), extensions = unpack(data)
+    header, (positions, opacities, colours, scales, rotations, higher), extensions = unpack(read_bytes(path))
     if header.flags & _ANTIALIASED:
         warn(f"{path}: its splats were trained with anti-aliasing; small ones are drawn more solid here")
     constant = (colours / np.float32(255) - 0.5) / _COLOUR_SCALE

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Array
+from mien.asset.model import check_decoded
 from mien.asset.splats.checks import check_count
+from mien.asset.splats.harmonics import MAX_DEGREE
 from mien.errors import InputError
 
 if sys.version_info >= (3, 14):
@@ -74,6 +76,7 @@ def _header(start: bytes, file_size: int) -> Header:
     check_count(header.splats)
     if header.degree > 4 or header.fraction_bits > 24 or header.splats > _MAX_SPLATS_PER_BYTE * file_size:
         raise InputError(DAMAGED)
+    check_decoded(4 * header.splats * (11 + 3 * (min(header.degree, MAX_DEGREE) + 1) ** 2), file_size)  # as floats
     return header
 
 

@@ -1,6 +1,7 @@
 """What every reader gives: a mesh and its shapes, in the file's own units and axes."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,12 +50,12 @@ def words_of(name: str) -> str:
 def labels_of(asset: Asset) -> tuple[str, ...]:
     """For each piece, the words in its material's name, and in its node's if that shows no other piece."""
     pieces = asset.instances()
-    nodes = [node for _, node in pieces]
+    shown = Counter(node for _, node in pieces)
     labels = []
     for index, node in pieces:
         material = asset.parts[index].material
         named = [] if material is None else [asset.document["materials"][material]]
-        named += [asset.document["nodes"][node]] * (nodes.count(node) == 1)
+        named += [asset.document["nodes"][node]] * (shown[node] == 1)
         labels.append(words_of(" ".join(str(entry.get("name", "")) for entry in named)))
     return tuple(labels)
 
