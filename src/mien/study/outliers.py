@@ -35,10 +35,9 @@ def judge_observers(trials: Trials, method: str, test: str) -> list[Observer]:
     design = Design(trials, trials.chosen(None), method, merge=False)
     counts, (likelihoods, noise) = np.bincount(design.observer), np.zeros((2, len(design.observers)))
     with sized_threads(design.pairs.count):
-        for k in range(len(counts)):
-            alone = np.arange(len(counts)) == k
-            own = design.weighted(alone)
-            gaps, total = own.gaps(design.refit(design.weighted(~alone))), own.wins + own.losses
+        for k, cells in enumerate(np.split(design.cells[np.argsort(design.observer)], np.cumsum(counts)[:-1])):
+            own, others = design.pairs.parted(cells)
+            gaps, total = own.gaps(design.refit(others)), own.wins + own.losses
             won, lost = log_chance(gaps)[0], log_chance(-gaps)[0]
             terms, squares = own.wins * won + own.losses * lost, own.wins @ won**2 + own.losses @ lost**2
             noise[k] = np.sqrt(max(squares - terms.sum() ** 2 / counts[k], 0)) / counts[k]

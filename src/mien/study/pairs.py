@@ -44,7 +44,14 @@ class Pairs:
 
     def recounted(self, cells: Array, weights: Array | None = None) -> "Pairs":
         """With only the trials in `cells`, each counted `weights` times."""
-        wins, losses = _tally(cells, weights, len(self.first))
+        return self._with(*_tally(cells, weights, len(self.first)))
+
+    def parted(self, cells: Array) -> tuple["Pairs", "Pairs"]:
+        """With only the trials in `cells`, and with only the others."""
+        wins, losses = _tally(cells, None, len(self.first))
+        return self._with(wins, losses), self._with(self.wins - wins, self.losses - losses)
+
+    def _with(self, wins: Array, losses: Array) -> "Pairs":
         used = np.flatnonzero(wins + losses)
         return Pairs(self.count, self.first[used], self.second[used], wins[used], losses[used])
 
