@@ -218,6 +218,11 @@ def test_the_named_scene_is_shown_with_its_node_s_weights(read):
     assert (flatten(read(document)).positions == 3 * CORNERS).all()
 
 
+def test_a_texture_reference_to_nothing_is_dropped(read):
+    materials = [{"normalTexture": {"index": -1, "texCoord": 0}, "emissiveTexture": None, "extras": {"aTexture": {}}}]
+    assert read(square(materials=materials)).document["materials"] == [{"extras": {"aTexture": {}}}]
+
+
 def test_a_matrix_s_columns_are_padded(read, tmp_path):
     document = square(data=CORNERS.tobytes() + bytes([1, 2, 0, 0, 3, 4, 0, 0]))
     document["bufferViews"] = [{"buffer": 0, "byteLength": 48}, {"buffer": 0, "byteOffset": 48, "byteLength": 8}]

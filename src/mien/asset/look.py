@@ -109,5 +109,5 @@ def texture_sources(texture: Json) -> list[int]:
 
 def texture_image(asset: Asset, info: Json | None) -> bytes | None:
     """The image behind a material's texture reference, if it has one that we can decode."""
-    sources = texture_sources(asset.document["textures"][info["index"]]) if info else []
+    sources = texture_sources(asset.document["textures"][info["index"]]) if info and "index" in info else []
     return next((asset.images[i] for i in sources if not asset.images[i].startswith(KTX2_SIGNATURE)), None)

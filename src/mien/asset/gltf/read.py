@@ -208,7 +208,7 @@ def _images(document: Json, buffers: Buffers) -> tuple[bytes, ...]:
     document["images"] = [{k: v for k, v in image.items() if k not in storage} for image in document.get("images", [])]
     textures = enumerate(document.get("textures", []))
     lost = {index for index, texture in textures if not all(images[i] for i in texture_sources(texture))}
-    document["materials"] = [without_textures(material, lost) for material in document.get("materials", [])]
+    document["materials"] = [without_textures(material, {*lost, -1}) for material in document.get("materials", [])]
     return tuple(image or encode_image(np.ones((1, 1, 3))) for image in images)
 
 

@@ -20,7 +20,7 @@ class Numbers(NamedTuple):
 _NAMED = {"*": "accessors"}
 _PLACE = {"bufferView": "bufferViews", "byteOffset": int, "componentType": int}
 _RANGE = {"buffer": "buffers", "byteOffset": int, "byteLength": int, "byteStride": int}
-_COLOUR = {"baseColorFactor": Numbers(4), "metallicFactor": float, "roughnessFactor": float}
+_COLOUR = {"baseColorFactor": Numbers(4), "baseColorTexture": {}, "metallicFactor": float, "roughnessFactor": float}
 _PRIMITIVE = {
     "attributes": _NAMED,
     "indices": "accessors",
@@ -31,10 +31,14 @@ _PRIMITIVE = {
 }
 _MATERIAL = {
     "pbrMetallicRoughness": _COLOUR,
+    **{f"{kind}Texture": {} for kind in ("normal", "occlusion", "emissive")},
     "emissiveFactor": Numbers(3),
     "alphaMode": str,
     "alphaCutoff": float,
-    "extensions": {"KHR_materials_pbrSpecularGlossiness": {"diffuseFactor": Numbers(4)}},
+    "extensions": {
+        "KHR_materials_pbrSpecularGlossiness": {"diffuseFactor": Numbers(4), "diffuseTexture": {}},
+        "KHR_materials_transmission": {"transmissionFactor": float},
+    },
 }
 _NODE = {
     "children": ["nodes"],
@@ -85,7 +89,8 @@ def conform(document: Json) -> None:
     try:
         _conformed(document, _DOCUMENT, document)
         for info in texture_references(document.get("materials")):
-            _conformed(info, _TEXTURE_REFERENCE, document)
+            if info["index"] != -1:  # the reader drops that one
+                _conformed(info, _TEXTURE_REFERENCE, document)
     except _MisfitError as misfit:
         wanted, *keys = misfit.args
         place = "/".join(str(key)[:40] for key in reversed(keys))
