@@ -1,4 +1,4 @@
-"""Curation on London's real ratings, its promise with simulated raters, and the time of its table."""
+"""Curation on London's real ratings, its promise with simulated raters, and how far apart generated heads are."""
 
 import csv
 import sys
@@ -6,15 +6,18 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import DATA, run_mien, seconds, table
+from common import DATA, table
+from scipy.spatial import KDTree
 
 from mien import curate
 from mien.batch import run_batch
 from mien.curate.comparison import measured, stratified, without
 from mien.curate.ensembles import Crowd
 from mien.curate.features import Features, Scaler
+from mien.curate.gen_sampling import draw_sliders, visible_axes
 from mien.curate.process import Process
 from mien.curate.ratings import agreement
+from mien.face.head import head_model
 from mien.jit import threads
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -100,26 +103,17 @@ def promise():
     )
 
 
-def speed():
-    with tempfile.TemporaryDirectory() as folder:
-        simulated_panel(Path(folder), 0, heads=10_000, rated=200, proxies=7, sliders=60)
-        took = seconds(
-            run_mien,
-            "curate",
-            "train",
-            "--features",
-            folder,
-            "--ratings",
-            f"{folder}/ratings.csv",
-            "-o",
-            f"{folder}/m",
-            repeats=1,
-        )
-        print(f"\nThe full table, 200 heads of 60 sliders, 7 proxies: {took:.0f} s")
-        took = seconds(run_mien, "curate", "apply", f"{folder}/m", "--features", folder, "--json", repeats=1)
-        print(f"apply, 10,000 heads: {took:.1f} s")
+def spacing(count=10_000):
+    model = head_model()
+    prior, axes = model.prior, 1000 * visible_axes(model, model.prior)
+    row = table("Sliders", "Closest pair, mm", "Median to nearest, mm", "Mean from average, mm", "Farthest, mm")
+    plain = np.array([prior.sample(seed) for seed in range(count)])
+    for name, sliders in (("Plain draws", plain), ("Generated", draw_sliders(model, prior, count))):
+        points = (sliders - prior.mean) @ axes
+        nearest, radii = KDTree(points).query(points, 2)[0][:, 1], np.linalg.norm(points, axis=1)
+        row(name, *(f"{value:.2f}" for value in (nearest.min(), np.median(nearest), radii.mean(), radii.max())))
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("london", "promise", "speed"):
+    for part in sys.argv[1:] or ("london", "promise", "spacing"):
         globals()[part]()

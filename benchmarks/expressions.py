@@ -1,16 +1,14 @@
-"""Action units and categories on ICT's renders and on London's photos, and the speed of video.
+"""Action units and categories on ICT's renders and on London's photos.
 
 Run `scripts/train_units.py DATA held-out` first.
 """
 
 import csv
 import sys
-import tempfile
 from pathlib import Path
 
-import cv2
 import numpy as np
-from common import DATA, run_mien, seconds, table
+from common import DATA, table
 from ict import ict, ict_portrait
 from photos import auc
 
@@ -128,21 +126,6 @@ def heads():
             row(name, form, 24 - len(wrong))
 
 
-def speed():
-    faces = [cv2.imread(str(path)) for path in sorted((DATA / "london" / "images").glob("001_*_front.jpg"))]
-    row = table("Video", "Frames a second, whole command")
-    with tempfile.TemporaryDirectory() as folder:
-        for size, count in (((1280, 720), 1800), ((1920, 1080), 900)):
-            writer = cv2.VideoWriter(f"{folder}/v.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 30, size)
-            for k in range(count):
-                place = cv2.getRotationMatrix2D((0, 0), 5 * np.sin(k / 20), size[1] / 675)
-                place[0, 2] += 300 + 40 * np.sin(k / 30)
-                writer.write(cv2.warpAffine(faces[k // 45 % 2], place, size))
-            writer.release()
-            took = seconds(run_mien, "expression", "read", f"{folder}/v.mp4", "-o", f"{folder}/v.csv", repeats=1)
-            row(f"{count:,} frames of {size[0]}×{size[1]}", f"{count / took:.0f}")
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("renders", "london", "heads", "speed"):
+    for part in sys.argv[1:] or ("renders", "london", "heads"):
         globals()[part]()

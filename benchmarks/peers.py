@@ -11,6 +11,7 @@ from mien.asset import flatten, load, save
 from mien.geometry.measure import normalised
 
 ROOT = Path(__file__).parents[1]
+GLTFPACK = ROOT / "node_modules/gltfpack/cli.js"
 
 
 def gltfpack(asset, triangles, *flags, exact=False):
@@ -26,7 +27,7 @@ def gltfpack(asset, triangles, *flags, exact=False):
         source, result = Path(folder, "in.glb"), Path(folder, "out.glb")
         save(replace(asset, parts=tuple(parts)), source)
         ratio, tried = triangles / asset.triangle_count, []
-        command = ["node", ROOT / "node_modules/gltfpack/cli.js", "-i", source, "-o", result, "-noq", "-se", "1"]
+        command = ["node", GLTFPACK, "-i", source, "-o", result, "-noq", "-se", "1"]
         for _ in range(5 if exact else 1):
             subprocess.run([*command, "-si", f"{min(ratio, 1):.6f}", *flags], check=True, capture_output=True)
             tried.append(load(result))

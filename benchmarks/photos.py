@@ -1,18 +1,15 @@
-"""Pose and neutrality on real photos and on renders, and the speed of `quality score`.
+"""Pose and neutrality on real photos and on renders.
 
 Real people are read by networks that have not seen them: run `scripts/train_reader.py DATA 4` first.
 """
 
 import csv
-import shutil
-import subprocess
 import sys
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from common import DATA, seconds, table
+from common import DATA, table
 from ict import ict_portrait
 from scipy.stats import mannwhitneyu
 
@@ -95,25 +92,6 @@ def expression():
             row(name, (calm & own).sum(), *(f"{mean:.1f}" for mean in means), f"{(best - means[0]) / gap:.0%}")
 
 
-def speed():
-    photos, row = (
-        sorted((DATA / "london" / "images").iterdir()),
-        table("Photos at 675²", "A second", "Peak memory of a process"),
-    )
-    peak = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    peak += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    row("Library, one process", f"{len(photos) / seconds(mien.quality.score, photos, repeats=3):.0f}", "")
-    for count in (400, 2000):
-        with tempfile.TemporaryDirectory() as folder:
-            for k in range(count):
-                shutil.copyfile(photos[k % len(photos)], f"{folder}/{k}.jpg")
-            words, said = [sys.executable, "-m", "mien", "quality", "score", folder, "-o", f"{folder}/s.csv"], []
-            took = seconds(
-                lambda w, s: s.append(subprocess.check_output([sys.executable, "-c", peak, *w])), words, said, repeats=1
-            )
-            row(f"Command, {count:,}", f"{count / took:.0f}", f"{int(said[0]) / 2**20:.2f} GB")
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("pose", "expression", "speed"):
+    for part in sys.argv[1:] or ("pose", "expression"):
         globals()[part]()

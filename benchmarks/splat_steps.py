@@ -1,16 +1,15 @@
 """The time of one training step: on the CPU beside plain torch (`pip install torch`), or with `cuda` on a card."""
 
 import sys
-import tempfile
 import time
 
 import numpy as np
-from common import SCANS, run_mien, seconds, table
+from common import table
 
 import mien
 from mien.asset.splats.harmonics import basis
 from mien.budget.settings import Settings
-from mien.budget.splats.job import STEPS, Recipe, Splatter
+from mien.budget.splats.job import Recipe, Splatter
 from mien.budget.splats.loss import SSIM_SHARE, WINDOW
 from mien.budget.splats.training import State, Trainer
 from mien.budget.splats.views import rendered
@@ -128,11 +127,6 @@ def main(device):
                 ours, theirs = milliseconds(trainer.step, 16), milliseconds(torch_stepper(splats, views, share), 8)
                 cells = [f"{ours:.1f}", f"{theirs:.0f}", f"{theirs / ours:.1f}"]
             row(f"{count:,}", f"{pixels}²", name, *cells)
-    row = table("`mien splat perry-smith.glb`", "Steps", "Command, s")
-    with tempfile.TemporaryDirectory() as folder:
-        for count, steps in ((16_000, 0), (500_000, 0), (1000, STEPS), (16_000, STEPS)):
-            words = "splat", SCANS[1], "--count", count, "--steps", steps, "--device", device, "-o", f"{folder}/s.ply"
-            row(f"{count:,} splats", steps, f"{seconds(run_mien, *words, repeats=1):.1f}")
 
 
 if __name__ == "__main__":

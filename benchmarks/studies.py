@@ -1,11 +1,10 @@
-"""Scaling against FaceMap's published tables, its speed, and active sampling with simulated observers."""
+"""Scaling against FaceMap's published tables, and active sampling: its time, and its gain with simulated observers."""
 
 import csv
 import sys
-import tempfile
 
 import numpy as np
-from common import DATA, run_mien, seconds, table
+from common import DATA, seconds, table
 
 from mien import study
 from mien.perception.table import FACEMAP
@@ -38,27 +37,15 @@ def reproduction():
     print("p:", {line["factor"]: line["p"] for line in study.anova(TRIALS)})
 
 
-def speed():
-    row = table("Work", "Library, s", "Command, s")
-    for options in ({}, PWCMP):
-        flags = [word for name, value in options.items() for word in (f"--{name}", value)]
-        with tempfile.TemporaryDirectory() as folder:
-            whole = seconds(
-                run_mien, "study", "scale", *TRIALS, "--by", "part,distortion", *flags, "-o", f"{folder}/j.csv"
-            )
-        own = seconds(study.scale, TRIALS, by="part,distortion", **options)
-        row(f"96 conditions, 100 samples, {options.get('method', 'bayes')}", f"{own:.2f}", f"{whole:.2f}")
+def batches():
+    row = table("Work", "Seconds")
     for count, observers in ((195, 31), (2000, 31)):
         random = np.random.default_rng(0)
         trials = simulated_trials(random.uniform(0, 4, count), observers, count - 1, random, active=count < 500)
         _, winners, losers = trials.conditions(["condition"])
         wins = np.zeros((count, count), int)
         np.add.at(wins, (winners, losers), 1)
-        row(
-            f"A batch for {count:,} conditions after {len(trials):,} trials",
-            f"{seconds(study.next_batch, wins):.4f}",
-            "",
-        )
+        row(f"A batch for {count:,} conditions after {len(trials):,} trials", f"{seconds(study.next_batch, wins):.4f}")
 
 
 def sampling():
@@ -72,5 +59,5 @@ def sampling():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("reproduction", "speed", "sampling"):
+    for part in sys.argv[1:] or ("reproduction", "batches", "sampling"):
         globals()[part]()

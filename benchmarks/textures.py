@@ -1,17 +1,13 @@
 """Textures on a budget, against Pillow's JPEG and Lanczos. Errors are weighted by the blur map.
 
-python benchmarks/textures.py [bytes] [size] [speed]      # the first two by default
+python benchmarks/textures.py [bytes] [size]
 """
 
 import io
-import subprocess
 import sys
-import tempfile
-import time
 from bisect import bisect_right
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from common import SCANS, log_interpolate, table
@@ -103,26 +99,7 @@ def by_size(heads):
             row(head.name, f"{side}²", shown(ours), *cells)
 
 
-def speed():
-    """The whole command on the bundled head with a 4096² texture: the best of two runs."""
-    row = table("Options", "Seconds")
-    with tempfile.TemporaryDirectory() as folder:
-        mien.save(mien.demo_head(texture_size=4096), source := Path(folder, "head.glb"))
-        for options in ("--bytes 22k", "--bytes 500k", "--size 512", "--size 2048", "--size 1024 --bytes 100k"):
-            command, seconds = ["texture", source, "-o", Path(folder, "out.glb"), *options.split()], []
-            for _ in range(2):
-                start = time.perf_counter()
-                subprocess.run([sys.executable, "-m", "mien", *command], check=True, capture_output=True)
-                seconds.append(time.perf_counter() - start)
-            row(f"`{options}`", f"{min(seconds):.1f}")
-
-
 if __name__ == "__main__":
-    wanted = sys.argv[1:] or ["bytes", "size"]
-    if {"bytes", "size"} & set(wanted):
-        both = [Head("perry-smith", mien.load(SCANS[1])), Head("bundled", mien.demo_head())]
-        for name, measure in (("size", by_size), ("bytes", by_bytes)):
-            if name in wanted:
-                measure(both)
-    if "speed" in wanted:
-        speed()
+    both = [Head("perry-smith", mien.load(SCANS[1])), Head("bundled", mien.demo_head())]
+    for name in sys.argv[1:] or ("size", "bytes"):
+        {"size": by_size, "bytes": by_bytes}[name](both)
