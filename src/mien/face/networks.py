@@ -44,8 +44,8 @@ class Crop:
     def matrix(self, pixels: int) -> Array:
         """The 2×3 map from a `pixels`-wide copy of the square to the image."""
         cos, sin = np.cos(self.angle), np.sin(self.angle)
-        linear = np.array([[cos, -sin], [sin, cos]]) * self.side / pixels
-        return np.c_[linear, (self.x, self.y) - linear @ (pixels / 2, pixels / 2)]
+        a, b, half = cos * self.side / pixels, sin * self.side / pixels, pixels / 2
+        return np.array([[a, -b, self.x - (a * half - b * half)], [b, a, self.y - (b * half + a * half)]])
 
     def inside(self, points: Array, pixels: int) -> Array:
         """(..., 2) where the image's `points` lie in a `pixels`-wide copy of the square."""

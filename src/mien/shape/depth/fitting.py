@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
 from mien.blas import sized_threads
+from mien.jit import spread
 from mien.shape.depth.model import LiftModel, present
 
 FEWEST = 5
@@ -24,7 +25,7 @@ _FIRST_NOISE = 0.05
 _USUAL_NOISE = 0.015  # assumed as far as too few points are left over to show it
 _PROFILE = 0.4  # the cosine of the turn beyond which a shape's sides do not show which way its axes run
 _POSE = 7  # unknowns: three turns, scale, two shifts, perspective
-_BATCH = 64
+_BATCH = 128
 
 
 class Fitted(NamedTuple):
@@ -87,9 +88,13 @@ def _lifted(model: LiftModel, flat: Array, seen: Array) -> tuple[Array, Array, A
     signs = np.where(mirrored[:, None, None], (1, -1, 1), 1)
     flat, solver = flat * signs[..., :2], _Solver(model)
     points, order = np.empty((*seen.shape, 3)), np.argsort(seen.sum(axis=1), kind="stable")
-    for start in range(0, len(order), _BATCH):
-        batch = order[start : start + _BATCH]
-        points[batch] = solver.solve(flat[batch], seen[batch])
+    batches = np.split(order, range(_BATCH, len(order), _BATCH))
+
+    def solve(first: int, last: int) -> None:
+        for batch in batches[first:last]:
+            points[batch] = solver.solve(flat[batch], seen[batch])
+
+    spread(solve, len(batches), grain=2)
     return points * signs, np.linalg.norm(points[..., :2] - flat, axis=2) * seen, mirrored
 
 
@@ -109,8 +114,8 @@ def _first_pose(model: LiftModel, flat: Array, seen: Array) -> _State:
     centres = seen @ model.mean / seen.sum(axis=1, keepdims=True)
     mean = (model.mean - centres[:, None]) * seen[..., None]
     affine = np.linalg.solve(mean.mT @ mean + _FIRST_NOISE**2 * np.eye(3), mean.mT @ flat)
-    left, spread, right = np.linalg.svd(affine.mT, full_matrices=False)
-    axes, scale, count = left @ right, np.maximum(spread.mean(axis=1), 1e-3), len(flat)
+    left, spans, right = np.linalg.svd(affine.mT, full_matrices=False)
+    axes, scale, count = left @ right, np.maximum(spans.mean(axis=1), 1e-3), len(flat)
     return _State(
         rotation=np.concatenate([axes, np.cross(axes[:, :1], axes[:, 1:])], axis=1),
         scale=scale,
@@ -160,8 +165,8 @@ class _Solver:
         return np.maximum(estimate, self.model.rest**2)
 
     def _step(self, state: _State, shapes: Array, misses: Array, seen: Array) -> None:
-        count, axes, (usual, spread) = self.count, state.rotation[:, :2], self.model.perspective
-        moves = _pose_moves(shapes, misses, seen, perspective=spread > 0)
+        count, axes, (usual, leeway) = self.count, state.rotation[:, :2], self.model.perspective
+        moves = _pose_moves(shapes, misses, seen, perspective=leeway > 0)
         flat = moves.reshape(len(moves), _POSE + 1, -1)
         unturned = (moves.reshape(len(moves), -1, 2) @ axes).reshape(-1, self.rows.shape[1])
         system = np.empty((len(moves), count + _POSE + 1, count + _POSE + 1))
@@ -170,7 +175,7 @@ class _Solver:
         system[:, :count, count:] = system[:, count:, :count].mT
         system[:, count:, count:] = flat @ flat.mT
         # The poses' small precisions only damp the step, for shapes that leave the pose open.
-        precision = state.noise[:, None] * np.r_[np.ones(count), np.full(6, 4.0), spread**-2 if spread else 1]
+        precision = state.noise[:, None] * np.r_[np.ones(count), np.full(6, 4.0), leeway**-2 if leeway else 1]
         offsets = np.c_[state.code, np.zeros((len(moves), 6)), state.nearness - usual]
         np.einsum("nii->ni", system)[:, :-1] += precision
         step = np.linalg.solve(system[:, :-1, :-1], (system[:, :-1, -1] - precision * offsets)[..., None])[..., 0]
@@ -178,7 +183,7 @@ class _Solver:
         state.rotation = Rotation.from_rotvec(step[:, count : count + 3]).as_matrix() @ state.rotation
         state.shift += state.scale[:, None] * step[:, -3:-1]
         state.scale *= np.exp(step[:, -4].clip(-1, 1))
-        state.nearness = (state.nearness + step[:, -1]).clip(0, usual + 4 * spread)
+        state.nearness = (state.nearness + step[:, -1]).clip(0, usual + 4 * leeway)
 
     def _mode_products(self, axes: Array, seen: Array) -> Array:
         """(N, K, K) over the points that are seen."""
