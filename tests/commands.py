@@ -2,7 +2,7 @@
 
 from typer.main import get_command
 
-from mien.cli import app
+from mien.cli.tree import application
 
 
 def _leaves(command, words=()):
@@ -11,7 +11,7 @@ def _leaves(command, words=()):
     return {name: leaf for word, sub in command.commands.items() for name, leaf in _leaves(sub, (*words, word)).items()}
 
 
-COMMANDS = _leaves(get_command(app))  # by their words, such as "study scale"
+COMMANDS = _leaves(get_command(application()))  # by their words, such as "study scale"
 
 
 def options_of(command):

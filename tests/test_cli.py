@@ -22,7 +22,7 @@ def portrait():
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, mien.cli; mien.cli.app; print(sorted({'numpy', 'numba', 'scipy'} & set(sys.modules)))"
+    code = "import sys, mien.cli; mien.cli.application(); print(sorted({'numpy', 'numba', 'scipy'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 

@@ -10,7 +10,7 @@ from outside import ROOT
 from typer.main import get_command
 
 import mien
-from mien.cli import app
+from mien.cli.tree import application
 
 GROUPS = [name for name in mien.__all__ if hasattr(getattr(mien, name), "__all__")]
 PUBLIC = {*mien.__all__, *(f"{group}.{name}" for group in GROUPS for name in getattr(mien, group).__all__)}
@@ -31,7 +31,7 @@ def test_the_docs_show_only_public_names():
 
 
 def test_every_command_is_a_function_with_the_same_words():
-    commands = get_command(app).commands
+    commands = get_command(application()).commands
     words = {f"{name}.{inner}".strip(".") for name, one in commands.items() for inner in getattr(one, "commands", [""])}
     assert len(words) > 30 and words - PUBLIC == set()
 
@@ -41,6 +41,8 @@ def test_every_command_is_a_function_with_the_same_words():
     [
         ("face.models:load_head_model", "load_head_model"),
         ("face.resting:resting_score", "resting_score"),
+        ("face.contrast:contrast_features", "contrast_features"),
+        ("face.contrast_map:contrast_descriptor", "contrast_descriptor"),
         ("study.stimuli:open_stimuli", "study.open_stimuli"),
         ("study.live:serving", "study.serving"),
         ("curate.live:serving", "curate.serving"),

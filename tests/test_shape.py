@@ -265,6 +265,18 @@ def test_landmarks_find_the_odd_face_and_bear_gaps(crowd, tmp_path, cli):
     assert "among the inputs" in cli("shape", "space", tmp_path, "-o", tmp_path / "inside").errors[-1]
 
 
+def test_a_folder_of_landmark_files_is_as_one_table(crowd, tmp_path):
+    points = crowd.points[:6, ::400]
+    whole = mien.shape.space(write_landmarks(tmp_path / "all.csv", points))
+    (folder := tmp_path / "each").mkdir()
+    for n, shape in enumerate(points.tolist()):
+        (folder / f"p{n}.landmarks.json").write_text(json.dumps({"landmarks": shape}))
+    (folder / "torn.json").write_text("{")
+    each = mien.shape.space(folder)
+    assert each.ids == [f"p{n}" for n in range(6)] and "not valid JSON" in each.cohort.failed["torn"]
+    assert np.allclose(each.distinctiveness, whole.distinctiveness, atol=1e-3)
+
+
 def test_a_bent_photo_has_its_landmarks_where_they_are_wanted():
     image, marks = np.zeros((300, 400, 3), np.uint8), np.array([[150, 100], [250, 100], [200, 150], [200, 200.0]])
     image[147:153, 197:203] = 255

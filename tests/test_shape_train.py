@@ -278,7 +278,7 @@ def test_the_command_finishes_and_then_lists_failed_files(cli, tmp_path):
     words = "--latent", 3, "--epochs", 1, "--units", "mm", "--json", "--report", tmp_path / "r.html"
     run = cli("shape", "train", folder, "-o", model, *words)
     facts = json.loads(run.out)
-    assert (run.code, facts["meshes"], list(facts["failed"])) == (1, 12, [str(folder / "bad.ply")])
+    assert (run.code, facts["meshes"], list(facts["failures"])) == (1, 12, [str(folder / "bad.ply")])
     assert "Steps: 1 of 1" in run.errors
     assert any(line.startswith("error:") and "bad.ply" in line for line in run.errors)
     assert load_model(model).ids == meshes.ids

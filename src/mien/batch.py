@@ -18,6 +18,8 @@ from mien.errors import InputError, MienError, collected_warnings, needs_extra, 
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+Row = dict[str, Any]
+Progress = Callable[[int, int], None]  # gets how many are done, and how many there are
 
 BUNDLE = 16
 CRASHED = "its process died, perhaps for want of memory"
@@ -61,17 +63,27 @@ def in_order(
             due += 1
 
 
-def file_rows(
-    function: Callable[[Path], dict[str, Any]], files: Sequence[Path], *, jobs: int = 1, scheduler: str | None = None
-) -> Iterator[dict[str, Any]]:
-    """Each file's row in order, with its `file` and `error`. Warnings are passed on."""
+def file_outcomes(
+    function: Callable[[Path], Value], files: Sequence[Path], *, jobs: int = 1, scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Iterator[tuple[Path, Outcome[Value]]]:  # fmt: skip
+    """Each file in order, with an outcome whose error does not name it again. Warnings are passed on."""
     # Whole paths, as a cluster's workers may have other working folders.
-    for file, outcome in zip(
-        files, in_order(function, map(Path.absolute, files), jobs=jobs, scheduler=scheduler), strict=True
-    ):
+    outcomes = in_order(function, map(Path.absolute, files), jobs=jobs, scheduler=scheduler)
+    for done, (file, outcome) in enumerate(zip(files, outcomes, strict=True), 1):
         for message in outcome.warnings:
             warn(message)
-        yield (outcome.value or {}) | {"file": str(file), "error": outcome.error.removeprefix(f"{file.absolute()}: ")}
+        yield file, Outcome(outcome.value, outcome.error.removeprefix(f"{file.absolute()}: "))
+        if progress:
+            progress(done, len(files))
+
+
+def file_rows(
+    function: Callable[[Path], Row], files: Sequence[Path], *, jobs: int = 1, scheduler: str | None = None
+) -> Iterator[Row]:
+    """Each file's row in order, with its `file` and `error`."""
+    for file, outcome in file_outcomes(function, files, jobs=jobs, scheduler=scheduler):
+        yield (outcome.value or {}) | {"file": str(file), "error": outcome.error}
 
 
 def _attempt_each(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Outcome[Value]]:

@@ -22,10 +22,3 @@ def main(arguments: list[str] | None = None) -> None:
     for message in said:
         note(f"warning: {message}")
     sys.exit(status)
-
-
-def __getattr__(name: str) -> object:
-    """`app` is the whole tree, for what inspects it. A run builds only its own group."""
-    if name != "app":
-        raise AttributeError(name)
-    return application()

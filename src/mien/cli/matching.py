@@ -28,6 +28,7 @@ def synth(
     pixels: o.Pixels = 192,
     vary_light: Annotated[bool, Option("--vary-light", help="A new light, backdrop and lens for each image.")] = False,
     model: o.HeadModel = None,
+    landmarks: o.Landmarks = None,
     recogniser: Annotated[str | None, Option(metavar="FILE|NAME", help=f"Also write pairs.csv. {_RECOGNISER}")] = None,
     input_range: InputRange = "auto",
     bgr: Bgr = False,
@@ -49,7 +50,7 @@ def synth(
             output, identities=identities, grid=grid, max_yaw=max_yaw, max_pitch=max_pitch, expressions=expressions,
             pixels=pixels, vary_light=vary_light, model=model, recogniser=recogniser, input_range=input_range, bgr=bgr,
             images=images, non_mated=non_mated, seed=seed, jobs=jobs, scheduler=scheduler, resume=resume,
-            progress=progress,
+            landmarks=landmarks, progress=progress,
         )  # fmt: skip
     if report:
         from mien.quality.figures import synth_report

@@ -1,6 +1,6 @@
 """Each head's portrait and mesh. Workers return bytes, so a cluster need not see the output folder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from mien.arrays import Array
 from mien.asset.formats import encode
-from mien.batch import run_batch
+from mien.batch import Progress, run_batch
 from mien.curate.gen_folder import MESHES, PORTRAITS, Folder, digest
 from mien.curate.gen_pictures import Booth, jpeg
 from mien.face.head import head_model
@@ -19,8 +19,6 @@ from mien.face.models import load_head_model
 
 BUNDLE = 25  # heads to a task
 ROUND = 80  # tasks that a cluster gets at once, as it holds their results until all are done
-
-Progress = Callable[[int, int], None]
 
 
 class Head(NamedTuple):

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
+from mien.batch import Progress
 from mien.curate import gen_pictures as pictures
-from mien.curate.gen_batch import Head, Order, Progress, booth_of, fingerprint_of, make_files, model_of
+from mien.curate.gen_batch import Head, Order, booth_of, fingerprint_of, make_files, model_of
 from mien.curate.gen_examples import fit_prior
 from mien.curate.gen_folder import HEADS, MESHES, PORTRAITS, RESTING, SHEET, Folder, digest
 from mien.curate.gen_sampling import draw_sliders

@@ -2,17 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats import READERS
-from mien.batch import file_rows
+from mien.batch import Row, file_rows
 from mien.errors import InputError, about, warn
 from mien.expression.rest_measure import Measurer, is_head
 from mien.face.landmark_file import read_landmarks
@@ -25,7 +23,6 @@ from mien.tables.reading import read_table
 COLUMNS = ("file", "score", "percentile", "looks", "reason", *MEASURES, "note", "error")
 NOTABLE = 0.5  # the deviation from which a proportion is given as a reason
 
-Row = dict[str, Any]
 Paths = PathLike | Iterable[PathLike]
 
 
@@ -75,9 +72,6 @@ def survey(
         raise InputError("landmarks belong to one 3D head; give it alone, and any population as a CSV")
     with about(landmarks):
         measurer = Measurer(None if landmarks is None else read_landmarks(landmarks))
-    if beside:
-        with about(beside):
-            _make_folder(beside.parent)
     every, measured = list(dict.fromkeys([*files, *others])), dict[Path, Row]()
     journal = Journal(beside, measurer, resume=resume)
     for row in journal.rows(every, lambda left: file_rows(measurer, left, jobs=jobs, scheduler=scheduler)):
@@ -91,11 +85,6 @@ def survey(
 
 def _files(paths: list[Path]) -> list[Path]:
     return photo_files(paths, endings=(*ENDINGS, *READERS))
-
-
-def _make_folder(folder: Path) -> None:
-    with suppress(OSError):  # the journal then says why it cannot be written
-        folder.mkdir(parents=True, exist_ok=True)
 
 
 def _tabled(path: Path) -> Array:

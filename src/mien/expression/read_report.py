@@ -2,12 +2,12 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from mien.arrays import Array
+from mien.batch import Row
 from mien.errors import MienError
 from mien.expression.sources import is_video, sight_of
 from mien.expression.units import UNITS, column, shapes_of
@@ -22,8 +22,6 @@ from mien.web.plots import encode_figure, new_figure
 MOST_STILLS, MOST_VIDEOS, MOST_FAILURES = 120, 20, 500
 COLUMNS = 1000  # of a timeline; a longer video's frames are averaged
 _SIDE = 320
-
-Row = dict[str, Any]
 
 
 class Timeline:

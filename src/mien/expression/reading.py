@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from os import PathLike as OsPathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset
 from mien.asset.formats import READERS
-from mien.batch import file_rows
+from mien.batch import Row, file_rows
 from mien.errors import InputError, MienError
 from mien.expression import network
 from mien.expression.categories import CATEGORIES, category_chances, not_face_chances
@@ -30,7 +29,6 @@ CALMEST = 30  # frames that make a video's baseline
 CALM = 0.8  # the most that a frame's units may add up to, in chances, to be one of them
 READABLE = tuple(unit for unit in UNITS if unit not in network.UNREADABLE)
 
-Row = dict[str, Any]
 Source = PathLike | Array | Asset
 
 

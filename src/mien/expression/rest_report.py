@@ -7,8 +7,9 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import load
+from mien.batch import Row
 from mien.errors import MienError
-from mien.expression.at_rest import COLUMNS, Row, Survey
+from mien.expression.at_rest import COLUMNS, Survey
 from mien.expression.pose_sheet import close_up, close_up_camera
 from mien.expression.rest_measure import Measurer, is_head
 from mien.face.fit import fit_photo

@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mien.batch import Progress
 from mien.errors import InputError, MienError, OutputError, about
 from mien.face.head import head_model
 from mien.face.models import load_head_model
@@ -22,7 +23,7 @@ from mien.quality.labelled import LABELS, Labelled
 from mien.quality.pairing import NON_MATED, Embedded, Matches, check_counts, packed, pair_up
 from mien.quality.recognisers import Recogniser, embed, fingerprint, load_recogniser
 from mien.quality.shots import REFERENCE, Shot, plan_shots
-from mien.quality.stages import Arrays, Progress, Stages
+from mien.quality.stages import Arrays, Stages
 from mien.tables import encode_csv
 
 MANIFEST, PAIRS, VERSION = "synth.json", "pairs.csv", 1
@@ -48,6 +49,11 @@ class Synthetic:
         return f"{rendered} {self.matches.summary()}" if self.matches else rendered
 
 
+class _Model(NamedTuple):
+    file: Path | None  # None for the bundled head
+    landmarks: Path | None
+
+
 @dataclass(frozen=True)
 class _Plan:
     folder: Path
@@ -55,7 +61,7 @@ class _Plan:
     pixels: int
     vary_light: bool
     seed: int
-    model: Path | None
+    model: _Model
     images: bool
     recogniser: Recogniser | None
 
@@ -86,8 +92,8 @@ class _Plan:
 def synth(
     output: PathLike, *, identities: int = 100, grid: int | str = 12, max_yaw: float = 55, max_pitch: float = 44,
     expressions: int = 0, pixels: int = 192, vary_light: bool = False, model: PathLike | None = None,
-    recogniser: PathLike | Recogniser | None = None, input_range: str = "auto", bgr: bool = False,
-    images: bool = False, non_mated: int = NON_MATED, seed: int = 0, jobs: int | None = 1,
+    landmarks: PathLike | None = None, recogniser: PathLike | Recogniser | None = None, input_range: str = "auto",
+    bgr: bool = False, images: bool = False, non_mated: int = NON_MATED, seed: int = 0, jobs: int | None = 1,
     scheduler: str | None = None, resume: bool = False, progress: Progress | None = None,
 ) -> Synthetic:  # fmt: skip
     """Render each person's frontal reference, grid of poses and expressions, and write `labels.csv`.
@@ -96,10 +102,13 @@ def synth(
     """
     check_counts(non_mated, seed)
     shots, folder = plan_shots(grid, max_yaw, max_pitch, expressions), Path(output)
-    _check(identities, shots, pixels, model := Path(model).absolute() if model else None)
+    if landmarks and not model:
+        raise InputError("landmarks say where the face is on a model's file; give --model too")
+    head = _Model(*(Path(path).absolute() if path else None for path in (model, landmarks)))
+    _check(identities, shots, pixels, head)
     if recogniser is not None:
         recogniser = load_recogniser(recogniser, input_range=input_range, bgr=bgr)
-    plan = _Plan(folder.absolute(), shots, pixels, vary_light, seed, model, images or recogniser is None, recogniser)
+    plan = _Plan(folder.absolute(), shots, pixels, vary_light, seed, head, images or recogniser is None, recogniser)
     _claim(folder, recipe := plan.recipe())
     groups = [plan.samples(person) for person in range(identities)]
     outcomes = Stages(folder / ".stages", resume, jobs, scheduler, progress).run(
@@ -118,13 +127,13 @@ def synth(
     return Synthetic(labels, matches, failures, list(files))
 
 
-def _check(identities: int, shots: tuple[Shot, ...], pixels: int, model: Path | None) -> None:
+def _check(identities: int, shots: tuple[Shot, ...], pixels: int, model: _Model) -> None:
     if not 1 <= identities <= MOST_IMAGES // len(shots):
         raise InputError(f"{identities:,} identities; with these poses, ask for 1 to {MOST_IMAGES // len(shots):,}")
     if not 64 <= pixels <= 2048:
         raise InputError(f"{pixels} pixels; ask for 64 to 2048")
     head = _studio(model).model
-    with about(model):
+    with about(model.file):
         if lacking := next((s for s in shots if s.strength and not s.weights(head.expression.names)), None):
             raise InputError(f"has none of ARKit's shapes for a {lacking.expression}; drop --expressions")
 
@@ -151,8 +160,8 @@ def _labels(samples: list[Labelled], shots: tuple[Shot, ...]) -> list[dict[str, 
 
 
 @lru_cache(maxsize=1)
-def _studio(model: Path | None) -> Studio:
-    return Studio(load_head_model(model) if model else head_model())
+def _studio(model: _Model) -> Studio:
+    return Studio(load_head_model(model.file, landmarks=model.landmarks) if model.file else head_model())
 
 
 def _sit(plan: _Plan, person: int) -> Arrays:

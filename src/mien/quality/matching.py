@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from mien.batch import Progress
 from mien.errors import MienError
 from mien.face.photos import face_in, read_photo
 from mien.files import PathLike
 from mien.quality.labelled import Labelled, labelled_photos
 from mien.quality.pairing import NON_MATED, Embedded, Matches, check_counts, packed, pair_up
 from mien.quality.recognisers import DEFAULT, Recogniser, embed, fingerprint, load_recogniser
-from mien.quality.stages import Arrays, Progress, Stages
+from mien.quality.stages import Arrays, Stages
 
 STAGE = 64  # photos
 _ACROSS, _DOWN = [234, 454], [10, 152]  # landmarks at the face's sides, top and chin

@@ -4,9 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from mien.batch import file_rows
+from mien.batch import Row, file_rows
 from mien.face.fit import CLEAR_TURN, fit_photo
 from mien.face.photos import photo_files
 from mien.files import PathLike
@@ -16,8 +15,6 @@ from mien.quality.pose import PoseModel, iso_pose
 from mien.quality.pose import pose_model as load_pose_model
 
 COLUMNS = ("file", "yaw", "pitch", "roll", "pose_iso", "pose_lasso", "neutrality", "error", "faces", "advice")
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

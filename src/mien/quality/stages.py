@@ -13,12 +13,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mien.arrays import Array
-from mien.batch import Outcome, run_batch
+from mien.batch import Outcome, Progress, run_batch
 from mien.files import write_files
 
 Item = TypeVar("Item")
 Arrays = dict[str, Array]
-Progress = Callable[[int, int], None]
 
 VERSION = 1
 _STAGES_TO_A_PROCESS = 6  # with fewer, starting the process costs more than it saves

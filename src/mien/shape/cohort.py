@@ -1,6 +1,6 @@
 """The shapes of many people, aligned: from meshes, a table of landmarks, or photos."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,19 +9,18 @@ from scipy.spatial import Delaunay
 
 from mien.arrays import Array
 from mien.asset.formats import READERS
-from mien.batch import in_order
+from mien.batch import Progress, file_outcomes
 from mien.errors import InputError, about
 from mien.face.fit import fit_photo
 from mien.face.photos import ENDINGS, photo_files
 from mien.files import PathLike, as_paths
 from mien.shape.changes import Form
-from mien.shape.landmark_tables import read_landmark_table
+from mien.shape.landmark_tables import ENDINGS as TABLES
+from mien.shape.landmark_tables import LandmarkTable, joined, read_landmark_table
 from mien.shape.meshes import check_alignment, file_ids, read_meshes
 from mien.shape.modes import principal_modes
 from mien.shape.procrustes import centroid_sizes, consensus, onto
 from mien.shape.units import USUAL_EYES
-
-Progress = Callable[[int, int], None]
 
 _EYE_CORNERS = [[33, 133], [362, 263]]  # among MediaPipe's points
 _GUESSES = 20  # rounds of filling in missing landmarks
@@ -53,29 +52,38 @@ def read_cohort(
     given = as_paths(inputs)
     if len(given) == 1 and not given[0].is_dir() and given[0].suffix.lower() not in (*READERS, *ENDINGS):
         with about(given[0]):
-            return _of_table(given[0], align or "similarity", units)
-    files = photo_files(given, endings=(*READERS, *ENDINGS))
-    # Images beside meshes are their textures.
+            return _of_table(read_landmark_table(given[0]), None, given, align or "similarity", units)
+    files = photo_files(given, endings=(*READERS, *ENDINGS, *TABLES))
+    if all(file.suffix.lower() not in (*READERS, *ENDINGS) for file in files):
+        read = (outcome.value or outcome.error for _, outcome in file_outcomes(read_landmark_table, files))
+        ids = file_ids([file.with_stem(file.stem.removesuffix(".landmarks")) for file in files])
+        if len(set(ids)) < len(ids):
+            ids = file_ids(files)
+        return _of_table(*joined(dict(zip(ids, read, strict=True))), files, align or "similarity", units)
+    files = [file for file in files if file.suffix.lower() not in TABLES]
+    # Images beside meshes are their textures, and tables beside either are about them.
     if meshes := [file for file in files if file.suffix.lower() in READERS]:
         if odd := [file for file in given if not file.is_dir() and file.suffix.lower() not in READERS]:
             raise InputError(f"{odd[0]}: is not a mesh, and other inputs are; give one kind")
-        read = read_meshes(
+        found = read_meshes(
             meshes, align=align or "rigid", units=units, jobs=jobs, scheduler=scheduler, progress=progress
         )
-        failed = {str(file): cause for file, cause in read.failed.items()}
-        return Cohort(read.ids, True, read.points, Form("mm", read.triangles), read.sizes, failed, read.files)
+        failed = {str(file): cause for file, cause in found.failed.items()}
+        return Cohort(found.ids, True, found.points, Form("mm", found.triangles), found.sizes, failed, found.files)
     if align not in (None, "similarity"):
         raise InputError("photos do not tell a face's size or place, so --align must be similarity")
     return _of_photos(files, jobs, scheduler, progress)
 
 
-def _of_table(path: Path, align: str, units: str | None) -> Cohort:
-    table = read_landmark_table(path)
+def _of_table(
+    table: LandmarkTable, causes: list[str] | None, files: list[Path], align: str, units: str | None
+) -> Cohort:
     ids, known = table.ids or list(map(str, range(1, len(table.points) + 1))), np.isfinite(table.points[..., 0])
     usable = (known.mean(axis=1) >= 0.5) & (known.sum(axis=1) >= 3)
     usable[usable] = np.nanstd(table.points[usable], axis=1).any(axis=1)
     failed = {
-        ids[row]: "over half of its points are missing, or all lie at one place" for row in np.flatnonzero(~usable)
+        ids[row]: (causes and causes[row]) or "over half of its points are missing, or all lie at one place"
+        for row in np.flatnonzero(~usable)
     }
     whole = table.points[usable & known.all(axis=1)]
     if len(whole) < 2:
@@ -83,13 +91,12 @@ def _of_table(path: Path, align: str, units: str | None) -> Cohort:
     scale = align == "similarity"
     mean = _level(consensus(whole, scale=scale), whole)
     points = _completed(table.points[usable], mean)
-    # Pixels run down the image; tpsDig's run up it.
-    form = Form(
-        units or "units", names=table.names, y_down=path.suffix.lower() != ".tps" and np.median(whole[..., 1]) > 0
-    )
+    # Pixels run down the image. Those of tpsDig run up it, as does a scan's y.
+    runs_up = files[0].suffix.lower() == ".tps" or (files[0].suffix.lower() == ".json" and whole.shape[2] == 3)
+    form = Form(units or "units", names=table.names, y_down=not runs_up and np.median(whole[..., 1]) > 0)
     aligned = points if align == "none" else onto(points, mean, scale=scale)
     kept = [name for name, keep in zip(ids, usable, strict=True) if keep]
-    return Cohort(kept, table.ids is not None, aligned, form, centroid_sizes(points), failed, [path])
+    return Cohort(kept, table.ids is not None, aligned, form, centroid_sizes(points), failed, files)
 
 
 def _level(mean: Array, points: Array) -> Array:
@@ -121,15 +128,11 @@ def _photo_points(file: Path) -> Array:
 
 def _of_photos(files: list[Path], jobs: int, scheduler: str | None, progress: Progress | None) -> Cohort:
     found, failed = dict[Path, Array](), dict[str, str]()
-    for file, outcome in zip(
-        files, in_order(_photo_points, map(Path.absolute, files), jobs=jobs, scheduler=scheduler), strict=True
-    ):
+    for file, outcome in file_outcomes(_photo_points, files, jobs=jobs, scheduler=scheduler, progress=progress):
         if outcome.value is None:
-            failed[str(file)] = outcome.error.removeprefix(f"{file.absolute()}: ")
+            failed[str(file)] = outcome.error
         else:
             found[file] = outcome.value
-        if progress:
-            progress(len(found) + len(failed), len(files))
     if len(found) < 2:
         cause = "; {}: {}".format(*next(iter(failed.items()))) if failed else ""
         raise InputError(f"two or more faces are needed{cause}")

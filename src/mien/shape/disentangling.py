@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mien.arrays import Array
+from mien.batch import Progress
 from mien.blas import sized_threads
 from mien.errors import InputError
 from mien.files import PathLike
@@ -18,9 +19,6 @@ from mien.shape.attributes import Attribute, Attributes, names_in, read_attribut
 from mien.shape.changes import Change
 from mien.shape.codes import MOST_CODES, Codes, read_codes
 from mien.shape.directions import Directions, best_count, correlation, directions
-
-if TYPE_CHECKING:
-    from mien.shape.cohort import Progress
 
 FOLDS, REPEATS = 5, 4
 FEWEST = 20  # people
@@ -106,7 +104,7 @@ class Disentangled:
             "left_out": int((~self.used).sum()),
             "codes": self.count,
             "results": self.results,
-            "failed": self.codes.failed,
+            "failures": self.codes.failed,
         } | ({"features": list(self.codes.form.names)} if self.codes.kind == "features" else {})
 
     def summary(self) -> str:
@@ -136,7 +134,7 @@ def disentangle(
     seed: int = 0,
     jobs: int = 1,
     scheduler: str | None = None,
-    progress: "Progress | None" = None,
+    progress: Progress | None = None,
 ) -> Disentangled:
     """`source` is a model from `train`, a folder of meshes or photos, or a table of landmarks or other features."""
     if modes is not None and not 1 <= modes <= MOST_CODES:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
+from mien.batch import Progress
 from mien.errors import InputError
 from mien.files import PathLike
-from mien.shape.cohort import Cohort, Progress, read_cohort
+from mien.shape.cohort import Cohort, read_cohort
 from mien.shape.modes import Modes, principal_modes
 
 MOST_MODES = 200

@@ -23,6 +23,7 @@ from mien.tables.reading import read_table
 from mien.tables.table import ID_COLUMNS, Table
 
 AXES = "xyz"
+ENDINGS = (".json", ".tps", ".csv", ".tsv")
 _FEWEST = 3
 _POINT_COLUMNS = (
     "landmark", "landmarks", "landmark_name", "landmark_id", "landmark_index", "point", "point_id", "keypoint", "lm",
@@ -66,6 +67,33 @@ def holds_landmarks(path: PathLike) -> bool:
             return True
         names = _table(path, pixels=False).names
         return bool(_wide_columns(names) or _long_columns(names))
+
+
+def joined(files: Mapping[str, LandmarkTable | str]) -> tuple[LandmarkTable, list[str]]:
+    """All files' shapes, with the first one's points, and each one's cause of failure or "".
+
+    `files` has each one's table or cause of failure by its name. A file that fails gives one empty shape.
+    """
+    first = next((table for table in files.values() if not isinstance(table, str)), None)
+    if first is None:
+        raise InputError("{}: {}".format(*next(iter(files.items()))) if files else "there are no files to read")
+    ids, points, failures = list[str](), list[Array](), list[str]()
+    for file, table in files.items():
+        if isinstance(table, str) or (set(table.names), table.points.shape[2]) != (
+            set(first.names),
+            first.points.shape[2],
+        ):
+            ids.append(file)
+            points.append(np.full_like(first.points[:1], np.nan))
+            failures.append(
+                table if isinstance(table, str) else "has other points than the first file; take it by itself"
+            )
+            continue
+        count, places = len(table.points), {name: at for at, name in enumerate(table.names)}
+        ids += [f"{file}:{label}" for label in table.ids or range(1, count + 1)] if count > 1 else [file]
+        points.append(table.points[:, [places[name] for name in first.names]])
+        failures += [""] * count
+    return LandmarkTable(ids, first.names, np.concatenate(points)), failures
 
 
 def encode_landmark_table(

@@ -18,7 +18,8 @@ from mien.shape.depth.fitting import FEWEST, fit
 from mien.shape.depth.learning import Recipe, completed, held_out, learn, symmetry
 from mien.shape.depth.model import LiftModel, load_lift_model, present
 from mien.shape.depth.result import Lifted
-from mien.shape.landmark_tables import LandmarkTable, read_landmark_table
+from mien.shape.landmark_tables import ENDINGS as TABLES
+from mien.shape.landmark_tables import LandmarkTable, joined, read_landmark_table
 from mien.tables.cells import key_of
 
 FEWEST_SHAPES = 10
@@ -42,7 +43,7 @@ def lift(
     chosen = load_lift_model(sources[0]) if sources else model if isinstance(model, LiftModel) else None
     if isinstance(landmarks, LandmarkTable | Mapping | np.ndarray):
         return _lift_table(_as_table(landmarks), chosen, sources)
-    files = photo_files(as_paths(landmarks), endings=(*ENDINGS, ".json", ".tps", ".csv", ".tsv"))
+    files = photo_files(as_paths(landmarks), endings=(*ENDINGS, *TABLES))
     if len(files) == 1 and files[0].suffix.lower() not in ENDINGS:
         with about(files[0]):
             return _lift_table(read_landmark_table(files[0], pixels=True), chosen, [*sources, *files])
@@ -51,7 +52,7 @@ def lift(
         rows.append(row | ({} if row["error"] else {"points": np.array(row["points"], float)}))
         if files[1:]:
             progress(len(rows), len(files))
-    table, failures = _joined(rows)
+    table, failures = joined({row["file"]: _table_of(row) for row in rows})
     lifted = _lift_table(table, chosen, [*sources, *files])
     return replace(lifted, errors=[failure or error for failure, error in zip(failures, lifted.errors, strict=True)])
 
@@ -136,20 +137,5 @@ def _read(file: Path) -> Row:
     return {"ids": table.ids, "names": table.names, "points": table.points[..., :2].tolist()}
 
 
-def _joined(rows: list[Row]) -> tuple[LandmarkTable, list[str]]:
-    """All files' shapes, with the first one's points. A file that fails has one empty shape, and its reason."""
-    names = next((tuple(row["names"]) for row in rows if not row["error"]), numbered(DENSE))
-    ids, points, failures = list[str](), list[Array](), list[str]()
-    for row in rows:
-        if row["error"] or set(row["names"]) != set(names):
-            ids.append(row["file"])
-            points.append(np.full((1, len(names), 2), np.nan))
-            failures.append(row["error"] or "has other points than the first file; lift it by itself")
-            continue
-        file, count, places = row["file"], len(row["points"]), {name: at for at, name in enumerate(row["names"])}
-        ids += [f"{file}:{label}" for label in row["ids"] or range(1, count + 1)] if count > 1 else [file]
-        points.append(row["points"][:, [places[name] for name in names]])
-        failures += [""] * count
-    if not points:
-        raise InputError("there is nothing to lift; name a file")
-    return LandmarkTable(ids, names, np.concatenate(points)), failures
+def _table_of(row: Row) -> LandmarkTable | str:
+    return row["error"] or LandmarkTable(row["ids"], tuple(row["names"]), np.asarray(row["points"]))

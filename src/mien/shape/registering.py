@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mien.asset import flatten, load
 from mien.asset.build import mesh_asset
 from mien.asset.formats import READERS, encode
-from mien.batch import in_order
+from mien.batch import Row, in_order
 from mien.errors import InputError, about, warn
 from mien.face.photos import photo_files
 from mien.files import PathLike, check_free, output_format, write_files
@@ -20,8 +19,6 @@ from mien.shape.correspondence.sheet import REGIONS
 from mien.shape.correspondence.tasks import Task, scan_files, tasks_of
 from mien.shape.units import unit_of
 from mien.tables import encode_csv
-
-Row = dict[str, Any]
 
 COLUMNS = ("file", "output", "distance_mm", "coverage", "folds", "unit_mm", "error")
 FORMATS = ("ply", "obj", "glb")

@@ -58,7 +58,7 @@ class Training:
             "pca_error_mm": float(self.pca_errors.mean()),
             "supervised": model.supervised,
             **self.correlations,
-            "failed": {str(file): cause for file, cause in self.meshes.failed.items()},
+            "failures": {str(file): cause for file, cause in self.meshes.failed.items()},
         }
 
     def summary(self) -> list[str]:

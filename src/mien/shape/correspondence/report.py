@@ -9,7 +9,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Surface, flatten, load
 from mien.asset.build import PLAIN_GREY
-from mien.batch import run_batch
+from mien.batch import Row, run_batch
 from mien.face.sight import draft
 from mien.geometry.align import similarity
 from mien.geometry.closest import TriangleTree
@@ -18,8 +18,6 @@ from mien.render import Camera, Light, Scene, orbit
 from mien.render.scene import STUDY_LIGHT
 from mien.shape.correspondence.sheet import region_of
 from mien.web.document import Section, document
-
-Row = dict[str, Any]
 
 MOST_PICTURES = 48
 HOTTEST = 2.0  # millimetres

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from mien.arrays import Array
 from mien.asset import Asset, encode, flatten, load, save
 from mien.asset.formats import AssetLike
+from mien.batch import Progress
 from mien.errors import InputError, about, warn
 from mien.face.find import LandmarksLike, face_of
 from mien.files import PathLike, check_free, output_format
@@ -40,7 +41,6 @@ OF_TEXTURE = ("jpg", "resample")
 WHOLE = "whole"
 
 Words = str | Iterable[str] | None
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, eq=False)
