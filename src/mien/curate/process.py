@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy import sparse
+from scipy.linalg import blas, cho_factor, cho_solve, lapack
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from mien.arrays import Array
+from mien.blas import one_thread
 from mien.curate.ratings import agreement
 
 VARIANCES = np.array([0.2, 0.1, 0.1, 0.6, 0.6])  # shared taste, a head's look, own taste, the expert's noise, a proxy's
@@ -23,12 +25,19 @@ _LEARNED_FROM, _BLOCK = 1000, 2000  # observations that the settings come from, 
 
 
 class Observed(NamedTuple):
+    """The expert's ratings come first."""
+
     head: Array  # (M,)
     value: Array  # (M,) from −1 to 1
     raters: Array  # (M,) proxies in the mean; 0 for the expert
 
     def only(self, kept: Array | slice) -> "Observed":
         return Observed(*(column[kept] for column in self))
+
+    def tasks(self) -> tuple[slice, slice]:
+        """Where the expert's ratings are, and where the proxies'."""
+        count = int((self.raters == 0).sum())
+        return slice(count), slice(count, None)
 
 
 def observed(votes: Array, trusted: Array) -> Observed:
@@ -76,9 +85,8 @@ class Process:
         trusted = (correlations * np.sqrt(counts) > -1.64) & ((counts < 100) | (correlations > 0.05))
         first = np.log(np.r_[VARIANCES, np.full(values.shape[1], 1 / (2 * values.var(axis=0).sum() + 1e-12))])
         seen = observed(votes, trusted)
-        seen = seen.only(
-            np.argsort(np.argsort(~np.isfinite(votes[0]), kind="stable").argsort()[seen.head])[:_LEARNED_FROM]
-        )
+        ranks = np.argsort(~np.isfinite(votes[0]), kind="stable").argsort()
+        seen = seen.only(np.sort(np.argsort(ranks[seen.head])[:_LEARNED_FROM]))
 
         def at(moves: Array) -> "Process":
             settings = np.exp(first + np.r_[moves[:5], moves[5] + moves[6:]])
@@ -96,39 +104,55 @@ class Process:
         starts = [even, np.r_[even[:6], telling * np.log(len(telling))]][: 1 + int(telling.any())]
         bounds, options = [(-8, 8)] * len(even), {"maxiter": steps, "ftol": 1e-4}
         fits = (minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options) for start in starts)
-        return at(min(fits, key=lambda fit: fit.fun).x)
+        with one_thread():
+            return at(min(fits, key=lambda fit: fit.fun).x)
 
     def likeness(self, values: Array) -> Array:
         """(N, N) from 0 to 1."""
         return _kernel(values, values, self.weights)
 
-    def _parts(self, values: Array, seen: Observed) -> tuple[Array, list[Array]]:
-        """The covariance, and its three full parts."""
-        proxy, (taste, look, own, noise, proxy_noise) = seen.raters > 0, self.variances
-        kernel, same = _kernel(values[seen.head], values[seen.head], self.weights), proxy[:, None] == proxy
-        parts = [
-            taste * kernel,
-            look * (seen.head[:, None] == seen.head),
-            kernel * same * (own / np.where(proxy, max(self.trusted.sum(), 1), 1)),
-        ]
-        covariance = parts[0] + parts[1] + parts[2] + OFFSET * same
-        covariance[np.diag_indices(len(proxy))] += np.where(proxy, proxy_noise / np.maximum(seen.raters, 1), noise)
-        return covariance, parts
+    def _covariance(self, kernel: Array, which: Array, seen: Observed) -> Array:
+        """(M, M) from the `kernel` of the distinct heads, and (M,) `which` of those each observation is of."""
+        taste, look, own, noise, proxy_noise = self.variances
+        shared = taste * kernel + look * np.eye(len(kernel))
+        covariance = np.empty((len(which), len(which)))
+        expert, proxies = seen.tasks()
+        for task, share in zip((expert, proxies), self._shares, strict=True):
+            covariance[task, task] = (shared + own * share * kernel + OFFSET)[which[task]].take(which[task], axis=1)
+        covariance[expert, proxies] = shared[which[expert]].take(which[proxies], axis=1)
+        covariance[proxies, expert] = covariance[expert, proxies].T
+        noises = np.where(seen.raters > 0, proxy_noise / np.maximum(seen.raters, 1), noise)
+        covariance[np.diag_indices(len(which))] += noises
+        return covariance
+
+    @property
+    def _shares(self) -> tuple[float, float]:
+        """How much of a rater's own taste is left in each task."""
+        return 1, 1 / max(self.trusted.sum(), 1)
 
     def _misfit(self, values: Array, seen: Observed) -> tuple[float, Array]:
         """The negative log evidence, and its slopes by the logarithms of the variances and the weights."""
-        covariance, parts = self._parts(values, seen)
-        factor = lapack.dpotrf(covariance)[0]
-        half = lapack.dpotri(factor)[0]
-        inverse = half + half.T - np.diag(half.diagonal())
-        duals, points, proxy = inverse @ seen.value, values[seen.head], seen.raters > 0
-        surprise = (inverse - np.outer(duals, duals)) / 2
-        alone, smooth = surprise.diagonal() / np.maximum(seen.raters, 1), surprise * (parts[0] + parts[2])
-        smooth /= _distances(points, points, self.weights)
-        by_weights = 2 * self.weights * ((points * (smooth @ points)).sum(axis=0) - smooth.sum(axis=1) @ points**2)
-        by_noise = self.variances[3:] * (alone[~proxy].sum(), alone[proxy].sum())
-        slopes = np.r_[[np.vdot(surprise, part) for part in parts], by_noise, by_weights]
-        return float(seen.value @ duals / 2 + np.log(factor.diagonal()).sum()), slopes
+        heads, which = np.unique(seen.head, return_inverse=True)
+        points, (taste, look, own, *noises), tasks = values[heads], self.variances, seen.tasks()
+        kernel = np.exp(-(distances := _distances(points, points, self.weights)))
+        factor = lapack.dpotrf(self._covariance(kernel, which, seen).T, overwrite_a=True)[0]
+        duals = lapack.dpotrs(factor, seen.value)[0]
+        misfit = float(seen.value @ duals / 2 + np.log(factor.diagonal()).sum())
+        # The slope by the covariance is (K⁻¹ − duals·dualsᵀ) / 2. One triangle, doubled, gives the same sums.
+        surprise = blas.dsyr(-1, duals, a=lapack.dpotri(factor, overwrite_c=True)[0], overwrite_a=True).T
+        surprise[np.diag_indices(len(which))] /= 2
+        owners = sparse.eye_array(len(heads), format="csc")[:, which]
+        by_head = owners @ (owners @ surprise).T
+        within = kernel * sum(
+            share * (owners[:, task] @ (owners[:, task] @ surprise[task, task]).T)
+            for task, share in zip(tasks, self._shares, strict=True)
+        )
+        across, alone = by_head * kernel, surprise.diagonal() / np.maximum(seen.raters, 1)
+        smooth = (taste * across + own * within) / distances
+        degrees = smooth.sum(axis=0) + smooth.sum(axis=1)
+        by_weights = self.weights * (2 * (points * (smooth @ points)).sum(axis=0) - degrees @ points**2)
+        by_noise = np.multiply(noises, [alone[task].sum() for task in tasks])
+        return misfit, np.r_[taste * across.sum(), look * by_head.trace(), own * within.sum(), by_noise, by_weights]
 
     def predict(self, values: Array, votes: Array, heads: Array, *, doubt: bool = False) -> Array:
         """The expert's expected rating of `heads`, from −1 to 1; or with `doubt`, the chance of the other sign.
@@ -139,7 +163,9 @@ class Process:
         order = np.argsort(~np.isfinite(votes[0, every.head]), kind="stable")  # the expert's heads first
         for block in np.array_split(heads, -(-len(heads) // _BLOCK)):
             seen = every.only(np.union1d(order[: 3 * _BLOCK], np.flatnonzero(np.isin(every.head, block))))
-            expert, factor = seen.raters == 0, cho_factor(self._parts(values, seen)[0], overwrite_a=True)
+            distinct, which = np.unique(seen.head, return_inverse=True)
+            covariance = self._covariance(self.likeness(values[distinct]), which, seen)
+            expert, factor = seen.raters == 0, cho_factor(covariance.T, overwrite_a=True)
             cross = _kernel(values[block], values[seen.head], self.weights) * (taste + own * expert) + OFFSET * expert
             cross += look * (block[:, None] == seen.head)
             mean = cross @ cho_solve(factor, seen.value)
