@@ -56,7 +56,6 @@ def ended(process):
 
 
 def job_rows(name, job, *, warm):
-    """Calls are repeated while they are quick, and the best counts."""
     if job.library and not warm:
         job.library()  # imports, and compiles the kernels if this machine has not yet
     library = job.library and best(lambda: seconds(job.library, repeats=1))
@@ -77,6 +76,7 @@ def job_rows(name, job, *, warm):
 
 
 def best(measure):
+    """Only what is quick is repeated."""
     times = [measure()]
     while len(times) < 3 and sum(times) < 0.7:
         times.append(measure())

@@ -159,7 +159,7 @@ def on_trials(function, note="", peer=None, **options):
 
 _SCALED, _BY = ", 96 conditions, 100 resamplings", "part,distortion"
 case("study scale")(on_trials(study.scale, _SCALED, peers.scaling, by=_BY))
-case("study scale")(on_trials(study.scale, f"{_SCALED}, `pwcmp`", by=_BY, method="pwcmp", outliers="sum"))
+case("study scale", [1])(on_trials(study.scale, f"{_SCALED}, `pwcmp`", by=_BY, method="pwcmp", outliers="sum"))
 case("study anova")(on_trials(study.anova))
 case("study map")(on_trials(study.map))
 
@@ -172,7 +172,7 @@ def _(scale):
 
 def on_photos(function, *, peer=False, calm=False, note="", words=("-o", "out.csv"), **options):
     def make(scale):
-        folder, own = inputs.photos(count := 100 * scale, calm), {"jobs": jobs_for(None, count)}
+        folder, own = inputs.photos(count := 50 * scale, calm), {"jobs": jobs_for(None, count)}
         rival = peers.program("mediapipe for the landmarks alone", "photos", folder) if peer else None
         return job(f"{count:,} photos of 512²{note}", function, folder, words=words, peer=rival, own=own, **options)
 
@@ -195,9 +195,9 @@ case("quality edc")(on_scores(quality.edc, peer="pandas for one curve"))
 
 @case("quality synth")
 def _(scale):
-    people, own = 2 * scale, {"identities": 2 * scale, "jobs": jobs_for(None, 290 * scale)}
-    size = f"{people} people of the usual 100, {145 * people:,} images"
-    return job(size, quality.synth, output="out", words=("-n", people), own=own)
+    own = {"identities": scale, "jobs": jobs_for(None, 145 * scale)}
+    size = f"{145 * scale:,} images, {scale} of the usual 100 people"
+    return job(size, quality.synth, output="out", words=("-n", scale), own=own)
 
 
 case("quality pairs")(on_photos(quality.pairs, note=", by ordinal contrast", recogniser="contrast"))
@@ -258,8 +258,8 @@ def teaching(rated, splits, note, peer=None):
     )
 
 
-case("curate train")(lambda scale: teaching(200 * scale, 0, "no table", peers.learning))
-case("curate train", [1])(lambda _: teaching(200, 16, "16 splits of the usual 64"))
+case("curate train")(lambda scale: teaching(100 * scale, 0, "no table", peers.learning))
+case("curate train", [1])(lambda _: teaching(200, 8, "8 splits of the usual 64"))
 
 
 @case("curate apply")

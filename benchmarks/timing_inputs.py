@@ -151,23 +151,23 @@ def trials(folder, observers):
 
 @kept
 def photos(folder, count, calm):
-    """Ten 512² photos of each person, with labels. Unless `calm`, heads turn and half smile. Ten people repeat."""
+    """Ten 512² photos of each person, with labels. Unless `calm`, heads turn and half smile. Five people repeat."""
     studio, random, files, rows = Studio(), np.random.default_rng(0), [], []
     smile = shapes_of(dict.fromkeys(CATEGORIES["happy"][0], 0.9))
     for k in range(count):
         smiling = k % 2 and not calm
-        if k < 100:
+        if k < 50:
             scene = studio.scene(sitter(k // 10), smile if smiling else None)
             picture = studio.photograph(scene, Setting(*random.uniform(-1, 1, 2) * ((5, 3) if calm else (25, 12))), 512)
             files.append(encode_image(picture, "JPEG", quality=90))
         rows.append({"file": f"{k}.jpg", "identity": f"p{k // 10}", "category": "happy" if smiling else "neutral"})
-        (folder / f"{k}.jpg").write_bytes(files[k % 100] + str(k).encode())  # so that no two files are the same
+        (folder / f"{k}.jpg").write_bytes(files[k % 50] + str(k).encode())  # so that no two files are the same
     write_table(folder / "labels.csv", rows)
 
 
 @kept
 def videos(folder, frames):
-    faces = [cv2.imread(str(photos(100, False) / f"{k}.jpg"))[..., ::-1] for k in (0, 1)]
+    faces = [cv2.imread(str(photos(50, False) / f"{k}.jpg"))[..., ::-1] for k in (0, 1)]
 
     def frame(k):
         place = cv2.getRotationMatrix2D((0, 0), 5 * np.sin(k / 20), 720 / 512)
