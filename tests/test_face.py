@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from mien.errors import InputError, NoFaceError
 from mien.face.landmark_file import encode_landmarks
 from mien.face.networks import detect, mark
 from mien.face.points import EYES, NAMES, head_camera
+from mien.face.search import LAYERS, _untangled
 from mien.geometry.adjacency import border_edges, components
-from mien.geometry.measure import transform
+from mien.geometry.measure import areas, transform
 from mien.render import Scene
 
 
@@ -123,3 +125,13 @@ def test_on_real_heads():
     surface = flatten(avatar)
     eyeballs = [surface.positions[surface.piece(piece)[0]].mean(axis=0)[:2] for piece in (1, 0)]
     assert np.abs(mien.landmarks(avatar).points[EYES, :2] - eyeballs).max() < 0.006
+
+
+def test_the_search_thins_a_tangle_and_leaves_a_head_whole(surface):
+    picture = np.ptp(surface.positions, axis=0).max() ** 2
+    assert _untangled(surface, picture) is surface
+    strays = np.random.default_rng(0).integers(len(surface.positions), size=(20_000, 3), dtype=np.int32)
+    pieces = np.r_[surface.pieces, np.zeros(len(strays), np.int32)]
+    kept = _untangled(replace(surface, triangles=np.vstack([surface.triangles, strays]), pieces=pieces), picture)
+    assert (kept.triangles[: len(surface.triangles)] == surface.triangles).all()
+    assert 0.99 * LAYERS < areas(kept.positions, kept.triangles).sum() / picture <= LAYERS
