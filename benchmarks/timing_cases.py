@@ -238,8 +238,8 @@ def _(scale):
 
 @case("curate serve")
 def _(scale):
-    visit = partial(inputs.answer_trials, people=2, each=20 * scale, named=True)
-    visits = f"{40 * scale} ratings, half by the expert"
+    visit = partial(inputs.answer_trials, people=2, each=30, named=True)
+    visits = "60 ratings, half by the expert"
     return Server(f"{200 * scale:,} heads", visits, curate_live.serving, inputs.generated(200 * scale), visit)
 
 
