@@ -163,7 +163,12 @@ def test_few_examples_move_the_prior_less_than_many(model, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a,b\n1,2\n", "no header with a column"), ("id,sex\n", "no rows"), ("id,sex\na,x\n", "line 2"), ("id,sex\na,900\n", "units")],
+    [
+        ("a,b\n1,2\n", "no header with a column"),
+        ("id,sex\n", "no rows"),
+        ("id,sex\na,x\n", "line 2"),
+        ("id,sex\na,900\n", "units"),
+    ],
 )
 def test_bad_examples(model, tmp_path, text, message):
     (tmp_path / "own.csv").write_text(text)

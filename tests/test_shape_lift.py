@@ -89,6 +89,7 @@ def test_single_shapes_openface_and_other_features(tmp_path):
         ("a.csv", "x0,y0,x1,y1,x2,y2\n1,2,3,four,5,6", "line 2"),
         ("a.csv", "landmark,x,y\na,1,2\nb,1,2\na,1,2", "again"),
         ("a.csv", "x0_px,x0_mm,y0,x1,y1,x2,y2\n1,1,2,3,4,5,6", "another unit"),
+        ("a.tps", "=3", "starts with LM="),
         ("a.tps", "LM=4\n1 2\n3 4\n5 6", "announces 4"),
         ("a.json", '{"a": [1, 2], "b": [1, 2, 3], "c": [1, 2]}', "z for all"),
     ],

@@ -22,6 +22,7 @@ Row = dict[str, Any]
 Progress = Callable[[int, int], None]  # gets how many are done, and how many there are
 
 BUNDLE = 16
+_MOST_PER_CORE = 4  # processes; a slip such as --jobs 400 must not take all the memory
 CRASHED = "its process died, perhaps for want of memory"
 
 
@@ -46,7 +47,7 @@ def run_batch(
         return _on_cluster(function, items, scheduler)
     if jobs == 1 or len(items) <= 1:
         return ((index, _attempt(function, item)) for index, item in enumerate(items))
-    return _in_processes(function, items, min(jobs, len(items)))
+    return _in_processes(function, items, min(jobs, len(items), _MOST_PER_CORE * (os.cpu_count() or 1)))
 
 
 def in_order(

@@ -23,5 +23,6 @@ def sized_threads(count: int) -> Iterator[None]:
 
 
 def one_thread() -> AbstractContextManager[None]:
-    """For work that goes back and forth between NumPy and SciPy, whose idle threads would spin against each other."""
+    """For sums that must not depend on the number of cores, and for work that goes back and forth between NumPy and
+    SciPy, whose idle threads would spin against each other."""
     return sized_threads(0)

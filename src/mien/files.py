@@ -37,6 +37,21 @@ def opened_file(path: PathLike, *, any_size: bool = False) -> Iterator[BinaryIO]
             raise InputError(f"cannot be read ({error.strerror})") from error
 
 
+def files_under(given: PathLike | Iterable[PathLike], endings: Collection[str]) -> list[Path]:
+    """The named files, and those with these endings under the named folders, each once. Hidden ones do not count."""
+    found: dict[Path, None] = {}
+    for path in as_paths(given):
+        inside = [file for file in path.rglob("*") if file.suffix.lower() in endings and _is_plain(file, path)]
+        if path.is_dir() and not inside:
+            raise InputError(f"{path}: holds no files to read; they end in {', '.join(endings)}")
+        found |= dict.fromkeys(sorted(inside) or [path])
+    return list(found)
+
+
+def _is_plain(file: Path, root: Path) -> bool:
+    return not any(part.startswith(".") for part in file.parts[len(root.parts) :]) and not file.is_dir()
+
+
 def read_bytes(path: PathLike) -> bytes:
     with opened_file(path) as file:
         return file.read()

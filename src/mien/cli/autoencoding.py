@@ -37,11 +37,11 @@ def train(
 ) -> None:
     """Train a SpiralNet++ autoencoder. Needs the learn extra."""
     from mien.asset.formats import READERS
-    from mien.face.photos import photo_files
+    from mien.files import files_under
     from mien.shape.autoencoder import training
     from mien.shape.autoencoder.report import training_report
 
-    files = photo_files(inputs, endings=tuple(READERS))
+    files = files_under(inputs, READERS)
     results = Results(output, endings=ANY, report=report, inputs=[*files, attributes])
     checkpoint = output.with_name(f"{output.name}.checkpoint.npz")
     with progress_bars() as progress:

@@ -6,11 +6,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from mien.arrays import Array
 from mien.asset.formats import encode
 from mien.batch import Progress, run_batch
+from mien.blas import one_thread
 from mien.curate.gen_folder import MESHES, PORTRAITS, Folder, digest
 from mien.curate.gen_pictures import Booth, jpeg
 from mien.face.head import head_model
@@ -78,7 +77,7 @@ def make_files(
 
 def _make(order: Order, heads: Sequence[Head]) -> Mapping[str, tuple[bytes, str]]:
     booth, files = booth_of(order), dict[str, tuple[bytes, str]]()
-    with threadpool_limits(1, "blas"):  # so that the last bits do not depend on the number of jobs
+    with one_thread():  # so that the last bits do not depend on the number of jobs
         shapes = [booth.model.shape(head.sliders) for head in heads]
     for head, vertices in zip(heads, shapes, strict=True):
         made = {}

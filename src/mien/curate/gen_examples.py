@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mien.arrays import Array
 from mien.asset import Surface, flatten, load
 from mien.asset.formats import READERS
+from mien.blas import one_thread
 from mien.curate.gen_sampling import without_placement
 from mien.errors import InputError, MienError, about, warn
 from mien.face.find import face_of
 from mien.face.head import head_model
 from mien.face.model import Anchors, HeadModel, Prior
-from mien.face.photos import photo_files
 from mien.face.register import template_of
+from mien.files import files_under
 from mien.geometry.align import similarity
 from mien.geometry.measure import transform
 from mien.tables.cells import key_of
@@ -35,7 +35,7 @@ class Example(NamedTuple):
 
 def fit_prior(model: HeadModel, source: Path) -> tuple[Prior, int]:
     """The prior, and how many examples it rests on. It is nearer the model's own, the fewer they are."""
-    with about(source), threadpool_limits(1, "blas"):
+    with about(source), one_thread():
         if not source.exists():
             raise InputError("no such file or folder")
         is_meshes = source.is_dir() or source.suffix.lower() in READERS
@@ -70,7 +70,7 @@ def _from_table(model: HeadModel, path: Path) -> list[Example]:
 
 def _from_meshes(model: HeadModel, source: Path) -> list[Example]:
     examples, failures = [], []
-    files = photo_files(source, endings=tuple(READERS))
+    files = files_under(source, READERS)
     for number, file in enumerate(files):
         if number % 20 == 0:
             logging.getLogger("mien").info(f"Examples: {number} of {len(files)}")

@@ -5,9 +5,9 @@ oddest would always win, so the candidates for one head all lie about equally fa
 """
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mien.arrays import Array
+from mien.blas import one_thread
 from mien.face.model import HeadModel, Prior
 from mien.face.register import template_of
 
@@ -53,7 +53,7 @@ def strain_form(model: HeadModel) -> Array:
 
 def draw_sliders(model: HeadModel, prior: Prior, count: int, *, spread: float = 1, seed: int = 0) -> Array:
     """(count, K) sliders, rounded as they are written. `spread` scales their distances from the prior's mean."""
-    with threadpool_limits(1, "blas"):  # threaded sums differ in their last bits, and so would the winners
+    with one_thread():  # threaded sums differ in their last bits, and so would the winners
         axes, strain = visible_axes(model, prior), strain_form(model)
         offsets, places = np.zeros((count, len(axes))), np.zeros((count, axes.shape[1]), np.float32)
         for first in range(0, count, BLOCK):

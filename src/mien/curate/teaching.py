@@ -3,6 +3,7 @@
 import numpy as np
 
 from mien.arrays import Array
+from mien.blas import one_thread
 from mien.curate.features import Features, Scaler
 from mien.curate.process import Process
 
@@ -19,8 +20,9 @@ def most_telling(values: Array, ratings: Array, candidates: Array, count: int) -
     heads = np.r_[rated, candidates]
     features = Features([], tuple(map(str, range(values.shape[1]))), values[heads])
     scaled, votes = Scaler.of(features)(features), ratings[:, heads].astype(float)
-    process = Process.learned(scaled[: len(rated)], votes[:, : len(rated)], steps=8)
-    doubts = process.predict(scaled, votes, np.arange(len(rated), len(heads)), doubt=True)
+    with one_thread():
+        process = Process.learned(scaled[: len(rated)], votes[:, : len(rated)], steps=8)
+        doubts = process.predict(scaled, votes, np.arange(len(rated), len(heads)), doubt=True)
     likeness, chosen = process.likeness(scaled[len(rated) :]), list[int]()
     for _ in range(min(count, len(candidates))):  # a verdict settles the doubts of similar heads too
         chosen.append(int(doubts.argmax()))

@@ -14,9 +14,9 @@ from mien.batch import Row, file_rows
 from mien.errors import InputError, about, warn
 from mien.expression.rest_measure import Measurer, is_head
 from mien.face.landmark_file import read_landmarks
-from mien.face.photos import ENDINGS, photo_files
+from mien.face.photos import ENDINGS
 from mien.face.resting import LONDON, MEASURES, Population, look_of
-from mien.files import PathLike, as_paths
+from mien.files import PathLike, as_paths, files_under
 from mien.journal import Journal
 from mien.tables.reading import read_table
 
@@ -84,7 +84,7 @@ def survey(
 
 
 def _files(paths: list[Path]) -> list[Path]:
-    return photo_files(paths, endings=(*ENDINGS, *READERS))
+    return files_under(paths, (*ENDINGS, *READERS))
 
 
 def _tabled(path: Path) -> Array:

@@ -19,8 +19,8 @@ from mien.expression.custom import Custom, load_custom
 from mien.expression.sources import Seen, frames_of, is_video, sight_of
 from mien.expression.units import UNITS, column
 from mien.face.find import LandmarksLike
-from mien.face.photos import ENDINGS, photo_files
-from mien.files import PathLike
+from mien.face.photos import ENDINGS
+from mien.files import PathLike, files_under
 from mien.journal import Journal
 from mien.video import ENDINGS as VIDEOS
 
@@ -137,7 +137,7 @@ def _plain(source: Source) -> Path | Array | Asset:
 
 
 def input_files(given: PathLike | Iterable[PathLike]) -> list[Path]:
-    return sorted(photo_files(given, endings=(*ENDINGS, *VIDEOS, *READERS)), key=is_video)
+    return sorted(files_under(given, (*ENDINGS, *VIDEOS, *READERS)), key=is_video)
 
 
 def read(

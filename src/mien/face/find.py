@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mien.arrays import Array
 from mien.asset import Surface, flatten, load
 from mien.asset.formats import AssetLike
+from mien.blas import one_thread
 from mien.errors import InputError, NoFaceError, about
 from mien.face.head import head_model
 from mien.face.landmark_file import read_landmarks
@@ -47,7 +47,7 @@ def face_of(surface: Surface, given: LandmarksLike = None) -> Face:
     if isinstance(given, Face):
         return given
     # Threaded sums differ in their last bits with the number of cores, and every LOD would then differ too.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         if given is None:
             return _search(_single_sided(surface), template_of(head_model()))
         with about(None if isinstance(given, Mapping) else given):

@@ -1,6 +1,6 @@
 """Photos as they come, and the faces in them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, NoFaceError, about
 from mien.face.networks import Crop, Detection, Marks, detect, mark
-from mien.files import PathLike, as_paths, read_bytes
+from mien.files import PathLike, files_under, read_bytes
 from mien.media import decode_photo, image_size
 
 ENDINGS = (
@@ -52,19 +52,8 @@ class Found:
         return self.marks.points
 
 
-def photo_files(given: PathLike | Iterable[PathLike], *, endings: Sequence[str] = ENDINGS) -> list[Path]:
-    """The named files, and the images under the named folders, each once."""
-    found: dict[Path, None] = {}
-    for path in as_paths(given):
-        inside = [file for file in path.rglob("*") if file.suffix.lower() in endings and _is_plain(file, path)]
-        if path.is_dir() and not inside:
-            raise InputError(f"{path}: holds no files to read; they end in {', '.join(endings)}")
-        found |= dict.fromkeys(sorted(inside) or [path])
-    return list(found)
-
-
-def _is_plain(file: Path, root: Path) -> bool:
-    return not any(part.startswith(".") for part in file.parts[len(root.parts) :]) and not file.is_dir()
+def photo_files(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    return files_under(given, ENDINGS)
 
 
 def read_photo(path: PathLike) -> Array:

@@ -134,17 +134,27 @@ def _fit_sliders(template: Template, target: Target, evidence: Evidence) -> Arra
         change = np.linalg.solve(
             (rows.T * weights) @ rows + np.diag(prior), rows.T @ (weights * residuals) - np.r_[np.zeros(7), code]
         )
-        nudge = np.eye(4)
-        nudge[:3] = np.c_[cv2.Rodrigues(change[:3])[0] * np.exp(np.clip(change[6], -0.2, 0.2)), change[3:6]]
-        pose, code = nudge @ pose, code + change[7:]
+        pose, code = nudge(change) @ pose, code + change[7:]
         shape = template.mean + np.tensordot(code.astype(np.float32), template.modes, 1)
     return transform(pose, shape)
 
 
 def _rows(points: Array, directions: Array, modes: Array, pose: Array) -> Array:
-    """How `points` move along `directions` under a small turn, shift and scaling, and under each mode."""
+    """`pose_rows`, and the same under each of the (K, N, 3) modes."""
     along_modes = np.einsum("knc,nc->nk", modes, (directions @ pose[:3, :3]).astype(modes.dtype))
-    return np.c_[np.cross(points, directions), directions, np.einsum("ij,ij->i", points, directions), along_modes]
+    return np.c_[pose_rows(points, directions), along_modes]
+
+
+def pose_rows(points: Array, directions: Array) -> Array:
+    """(N, 7) how `points` move along `directions` under a small turn, shift and scaling."""
+    return np.c_[np.cross(points, directions), directions, np.einsum("ij,ij->i", points, directions)]
+
+
+def nudge(change: Array) -> Array:
+    """The 4×4 similarity for a step whose first seven numbers are as in `pose_rows`."""
+    matrix = np.eye(4)
+    matrix[:3] = np.c_[cv2.Rodrigues(change[:3])[0] * np.exp(np.clip(change[6], -0.2, 0.2)), change[3:6]]
+    return matrix
 
 
 def _warp(template: Template, target: Target, vertices: Array) -> Array:

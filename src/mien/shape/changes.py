@@ -9,7 +9,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.geometry.measure import vertex_normals
 from mien.media import to_bytes, to_linear
-from mien.shape.pictures import CLAY, LIGHT, Studio
+from mien.shape.pictures import CLAY, LIGHT, Easel
 from mien.web.pages import base64_text
 
 if TYPE_CHECKING:
@@ -55,15 +55,15 @@ class Gallery:
     def __init__(self, form: Form, changes: Sequence[Change]) -> None:
         self.form, self.changes = form, changes
         self.mean = np.mean([change.frames.mean(axis=0) for change in changes], axis=0)
-        self._studio = None if form.triangles is None else Studio(self.mean, form.triangles)
+        self._easel = None if form.triangles is None else Easel(self.mean, form.triangles)
         self.values = np.array([self._measure(change.offsets) for change in changes])
         """For each change: each vertex's move outwards, each landmark's distance, or each feature's deviations."""
-        self._top = float(np.quantile(np.abs(self.values), 0.99 if self._studio else 1, axis=1).max()) or 1.0
+        self._top = float(np.quantile(np.abs(self.values), 0.99 if self._easel else 1, axis=1).max()) or 1.0
         self._bars = np.sort(np.argsort(-np.abs(self.values).max(axis=0), kind="stable")[:_BARS])
 
     def _measure(self, offsets: Array) -> Array:
-        if self._studio:
-            return np.einsum("vc,vc->v", offsets, vertex_normals(self.mean.astype(float), self._studio.triangles))
+        if self._easel:
+            return np.einsum("vc,vc->v", offsets, vertex_normals(self.mean.astype(float), self._easel.triangles))
         return np.linalg.norm(offsets, axis=1) if self.form.spreads is None else offsets / self.form.spreads
 
     def colours(self, values: Array) -> Array:
@@ -80,23 +80,23 @@ class Gallery:
 
         columns = min(len(self.changes), _COLUMNS)
         rows = -(-len(self.changes) // columns)
-        figure, axes = new_figure(2.6 * columns + 1, (4.6 if self._studio else 3.6) * rows, rows=rows, columns=columns)
-        draw = self._heat_map if self._studio else self._arrows if self.form.spreads is None else self._bar_chart
+        figure, axes = new_figure(2.6 * columns + 1, (4.6 if self._easel else 3.6) * rows, rows=rows, columns=columns)
+        draw = self._heat_map if self._easel else self._arrows if self.form.spreads is None else self._bar_chart
         for at, (change, plot) in enumerate(zip(self.changes, axes, strict=False)):
             draw(at, plot)
             low, high = (end if isinstance(end, str) else f"{end:.4g}" for end in change.ends)
             plot.set_title(f"{change.title[:40]}\n{low[:20]} → {high[:20]}", fontsize=10)
         for plot in axes[len(self.changes) :]:
             plot.set_axis_off()
-        if self._studio:
+        if self._easel:
             scale = ScalarMappable(Normalize(-self._top, self._top), _SCALE)
             figure.colorbar(scale, ax=axes, label=f"{self.form.unit} outwards", shrink=0.7 / rows, extend="both")
         return figure
 
     def _heat_map(self, at: int, plot: "Axes") -> None:
-        assert self._studio
+        assert self._easel
         colours = self.colours(self.values[at])
-        plot.imshow(np.vstack([self._studio.pixels(self.mean, colours, yaw, background=1) for yaw in (0, 60)]))
+        plot.imshow(np.vstack([self._easel.pixels(self.mean, colours, yaw, background=1) for yaw in (0, 60)]))
         plot.set_axis_off()
 
     def _arrows(self, at: int, plot: "Axes") -> None:
@@ -131,9 +131,9 @@ class Gallery:
             | {"frames": [base64_text(frame.astype("<f4").tobytes()) for frame in shapes]}
             for change, shapes in zip(self.changes, frames, strict=True)
         ]
-        if self._studio:
+        if self._easel:
             page |= {"light": asdict(LIGHT), "clay": [*to_linear(np.array(CLAY)).tolist(), 1]}
-            page["triangles"] = base64_text(self._studio.triangles.astype("<u4").tobytes())
+            page["triangles"] = base64_text(self._easel.triangles.astype("<u4").tobytes())
             for panel, values in zip(page["panels"], self.values, strict=True):
                 panel["heat"] = base64_text(to_bytes(self.colours(values)).tobytes())
         return page

@@ -105,7 +105,7 @@ def _id_column(table: Table, taken: set[str]) -> str | None:
     cells = table.column(first := table.names[0])
     if first in taken or len(set(cells)) < len(cells):
         return None
-    counts = all(cell.isdecimal() for cell in cells) and max(map(int, cells), default=0) <= len(cells)
+    counts = all(cell.isdecimal() for cell in cells) and max(map(float, cells), default=0) <= len(cells)
     return first if first and (counts or not all(map(is_number, cells))) else None
 
 

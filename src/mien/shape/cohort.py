@@ -12,8 +12,8 @@ from mien.asset.formats import READERS
 from mien.batch import Progress, file_outcomes
 from mien.errors import InputError, about
 from mien.face.fit import fit_photo
-from mien.face.photos import ENDINGS, photo_files
-from mien.files import PathLike, as_paths
+from mien.face.photos import ENDINGS
+from mien.files import PathLike, as_paths, files_under
 from mien.shape.changes import Form
 from mien.shape.landmark_tables import ENDINGS as TABLES
 from mien.shape.landmark_tables import LandmarkTable, joined, read_landmark_table
@@ -53,7 +53,7 @@ def read_cohort(
     if len(given) == 1 and not given[0].is_dir() and given[0].suffix.lower() not in (*READERS, *ENDINGS):
         with about(given[0]):
             return _of_table(read_landmark_table(given[0]), None, given, align or "similarity", units)
-    files = photo_files(given, endings=(*READERS, *ENDINGS, *TABLES))
+    files = files_under(given, (*READERS, *ENDINGS, *TABLES))
     if all(file.suffix.lower() not in (*READERS, *ENDINGS) for file in files):
         read = (outcome.value or outcome.error for _, outcome in file_outcomes(read_landmark_table, files))
         ids = file_ids([file.with_stem(file.stem.removesuffix(".landmarks")) for file in files])

@@ -157,7 +157,9 @@ def _point_name(text: str) -> str:
 
 
 def _in_order(names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(sorted(names, key=int) if all(name.isdecimal() for name in names) else names)
+    return tuple(
+        sorted(names, key=lambda name: (len(name), name)) if all(name.isdecimal() for name in names) else names
+    )
 
 
 def _wide(table: Table, columns: dict[str, dict[str, str]]) -> LandmarkTable:
@@ -271,9 +273,9 @@ def _specimens(text: str) -> list[_Specimen]:
     specimens: list[_Specimen] = []
     for line, content in enumerate(text.splitlines(), 1):
         key, is_key, value = (part.strip() for part in content.partition("="))
-        if key.lower() in ("lm", "lm3") and value.isdecimal():
+        if key.lower() in ("lm", "lm3") and value.isdecimal() and len(value) < 10:
             specimens.append(_Specimen(line, int(value), 2 + key.endswith("3")))
-        elif key and not specimens:
+        elif (key or is_key) and not specimens:
             raise InputError(f"line {line}: a TPS file starts with LM= and the number of landmarks")
         elif is_key:
             specimens[-1].keys[key.lower()] = value
@@ -297,7 +299,7 @@ def _number(cell: str, line: int) -> float:
 def _json(content: Any) -> LandmarkTable:
     """One shape. If it has only points of the study, it has all 32 in their order."""
     if isinstance(content, dict) and str(version := content.pop("version", VERSION)).isdecimal():
-        check_version(int(version), VERSION)
+        check_version(int(str(version)[:9]), VERSION)
     entries = content.get("landmarks", content) if isinstance(content, dict) else content
     if isinstance(entries, list):
         entries = {str(at): value for at, value in enumerate(entries)}

@@ -10,8 +10,8 @@ from mien.arrays import Array
 from mien.batch import file_rows
 from mien.blas import sized_threads
 from mien.errors import InputError, about, warn
-from mien.face.photos import ENDINGS, face_in, photo_files
-from mien.files import PathLike, as_paths
+from mien.face.photos import ENDINGS, face_in
+from mien.files import PathLike, as_paths, files_under
 from mien.journal import Journal, Row
 from mien.shape.depth.bundled import DENSE, bundled_model, columns_for, numbered
 from mien.shape.depth.fitting import FEWEST, fit
@@ -43,7 +43,7 @@ def lift(
     chosen = load_lift_model(sources[0]) if sources else model if isinstance(model, LiftModel) else None
     if isinstance(landmarks, LandmarkTable | Mapping | np.ndarray):
         return _lift_table(_as_table(landmarks), chosen, sources)
-    files = photo_files(as_paths(landmarks), endings=(*ENDINGS, *TABLES))
+    files = files_under(as_paths(landmarks), (*ENDINGS, *TABLES))
     if len(files) == 1 and files[0].suffix.lower() not in ENDINGS:
         with about(files[0]):
             return _lift_table(read_landmark_table(files[0], pixels=True), chosen, [*sources, *files])

@@ -12,8 +12,7 @@ from mien.asset.formats import READERS
 from mien.asset.series import read_series
 from mien.errors import InputError, NoFaceError, warn
 from mien.face.find import landmarks
-from mien.face.photos import photo_files
-from mien.files import PathLike
+from mien.files import PathLike, files_under
 from mien.geometry.measure import transform
 from mien.shape.procrustes import centroid_sizes, consensus, onto
 from mien.shape.units import UNITS, USUAL_EYES, unit_of
@@ -44,7 +43,7 @@ def read_meshes(
     """`rigid` keeps each head's size, `similarity` removes it, and `none` trusts the files' own alignment."""
     check_alignment(align)
     unit_of(1, units)
-    series = read_series(photo_files(inputs, endings=tuple(READERS)), jobs=jobs, scheduler=scheduler, progress=progress)
+    series = read_series(files_under(inputs, READERS), jobs=jobs, scheduler=scheduler, progress=progress)
     if len(series.files) < 2:
         cause = "; {}: {}".format(*next(iter(series.failed.items()))) if series.failed else ""
         raise InputError(f"two or more meshes of one topology are needed{cause}")

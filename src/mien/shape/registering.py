@@ -11,8 +11,7 @@ from mien.asset.build import mesh_asset
 from mien.asset.formats import READERS, encode
 from mien.batch import Row, in_order
 from mien.errors import InputError, about, warn
-from mien.face.photos import photo_files
-from mien.files import PathLike, check_free, output_format, write_files
+from mien.files import PathLike, check_free, files_under, output_format, write_files
 from mien.journal import Journal
 from mien.shape.correspondence.fitting import fit_scan
 from mien.shape.correspondence.sheet import REGIONS
@@ -108,7 +107,7 @@ def _rows(worker: _Worker, tasks: list[Task], jobs: int, scheduler: str | None) 
 def _warn_of_strays(folder: Path, rows: list[Row]) -> None:
     with suppress(InputError):  # there are no meshes at all
         ours = {row["output"] for row in rows}
-        if strays := [file for file in photo_files(folder, endings=tuple(READERS)) if str(file) not in ours]:
+        if strays := [file for file in files_under(folder, READERS) if str(file) not in ours]:
             warn(
                 f"{folder}: {len(strays):,} of its meshes, such as {strays[0].name}, are not from this run; "
                 "move those that the other shape commands should not read"

@@ -14,7 +14,7 @@ from mien.media import encode_image, to_bytes, to_linear, to_srgb
 from mien.shape.changes import Change, Gallery
 from mien.shape.face_space import FaceSpace
 from mien.shape.landmark_tables import LandmarkTable, encode_landmark_table
-from mien.shape.pictures import Studio
+from mien.shape.pictures import Easel
 from mien.shape.procrustes import onto
 from mien.shape.warping import portrait
 from mien.tables import encode_csv
@@ -135,11 +135,11 @@ def _caricatures(space: FaceSpace, order: Array) -> list[tuple[bytes, str]]:
     """The most distinctive faces and the most average, each beside its caricature."""
     if (triangles := space.cohort.form.triangles) is None:
         return []
-    studio = Studio(space.mean, triangles)
+    easel = Easel(space.mean, triangles)
 
     def picture(face: int, strength: float) -> bytes:
         if space.cohort.pixels is None:
-            return studio.picture(space.caricature(face, strength), yaw=25)
+            return easel.picture(space.caricature(face, strength), yaw=25)
         return encode_image(_photo(space, face, space.caricature(face, strength), 400), "JPEG", quality=88)
 
     return [

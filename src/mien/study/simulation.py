@@ -18,6 +18,7 @@ from mien.study.trials import Trials
 
 COLUMNS = ("observers", "trials", "error", "random_error", "interval", "slope", "coverage")
 MOST_TRIALS = 5_000_000  # of one run
+MOST_RUNS = 10_000
 
 
 def simulate(
@@ -34,6 +35,8 @@ def simulate(
     each = len(truth) - 1 if trials is None else trials
     if not sizes or min(sizes[0], each, runs) < 1 or not target > 0:
         raise InputError("the observers, trials, runs and target must all be above 0")
+    if runs > MOST_RUNS:
+        raise InputError(f"{runs:,} runs are over the limit of {MOST_RUNS:,}; a few dozen give steady means")
     if each * sizes[0] < len(truth) - 1 or each * sizes[-1] > MOST_TRIALS:
         raise InputError(
             f"observers × trials must be from {len(truth) - 1:,}, to link all conditions, to {MOST_TRIALS:,}"
@@ -63,6 +66,9 @@ def _truth(scores: PathLike | Sequence[float] | None, conditions: int, spread: f
     if not 0 < np.ptp(truth) < 1000:
         raise InputError("the true scores must differ, and by under 1,000 JODs")
     return truth - truth.mean()
+
+
+MOST_RUNS = 10_000
 
 
 def simulated_trials(truth: Array, observers: int, each: int, random: np.random.Generator, *, active: bool) -> Trials:

@@ -130,7 +130,13 @@ def _data(lines: list[Line], header: list[str]) -> list[Line]:
     apart = None  # how many were kept before the last empty row, if no full row has come since
     for line in lines:
         cells = line[1]
-        if len(cells) > 1 and cells[0][:1].isalnum() and cells[1][:1].isalnum() and cells[0] != header[0]:
+        if (
+            len(cells) > 1
+            and cells[0][-1:].isalnum()
+            and cells[0][0] not in "#/` "
+            and cells[1][-1:].isalnum()
+            and cells[0] != header[0]
+        ):
             kept.append(line)  # most rows, and quickly
             apart = None
         elif not (filled := [cell.strip() for cell in cells if cell.strip()]):

@@ -42,10 +42,13 @@ def listen(host: str, port: int) -> socket.socket:
     if not host or not 0 <= port < 65536:
         raise InputError("--host must be an address, and --port from 0 to 65535")
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise InputError(f"cannot listen on {host}, port {port} ({cause}); choose another --port or --host") from error
+    # Connections inherit this. Without it, each small reply waits for the browser's delayed acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager

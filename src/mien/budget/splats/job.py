@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -17,6 +16,7 @@ from mien.asset import Asset, load
 from mien.asset.formats import AssetLike
 from mien.asset.splats.harmonics import MAX_DEGREE
 from mien.asset.splats.model import Splats
+from mien.batch import Progress
 from mien.budget.attention import Attention
 from mien.budget.exposure import exposure, figure
 from mien.budget.settings import SALIENCIES, Settings
@@ -40,8 +40,6 @@ RENDER_PIXELS, PHOTO_PIXELS = 512, 800
 CONTRAST = 0.65  # density follows saliency to this power
 BODY = 0.5  # a whole figure is seen from further off than its face
 SAVE_SECONDS = 5
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,15 @@ Edges collapse in order of a memoryless quadric error (Lindstrom and Turk 1998; 
 attributes). Near each target the mesh is also refitted to samples of the source by least squares.
 """
 
-from mien.geometry.decimate.driver import Decimated, Matches, StuckError, bare_problem, coarsen, decimate
+from mien.geometry.decimate.driver import (
+    Decimated,
+    Matches,
+    StuckError,
+    bare_problem,
+    coarsen,
+    collapse_towards,
+    decimate,
+)
 from mien.geometry.decimate.mesh import Problem
 
-__all__ = ["Decimated", "Matches", "Problem", "StuckError", "bare_problem", "coarsen", "decimate"]
+__all__ = ["Decimated", "Matches", "Problem", "StuckError", "bare_problem", "coarsen", "collapse_towards", "decimate"]

@@ -83,6 +83,15 @@ def decimate(problem: Problem, targets: Iterable[int], *, polish: bool = True) -
         yield chain.result()
 
 
+def collapse_towards(problem: Problem, target: int) -> Decimated:
+    """By collapses alone, to `target` triangles or as few as its seams and locks allow."""
+    while True:
+        try:
+            return next(decimate(problem, [target], polish=False))
+        except StuckError as stuck:
+            target = stuck.count
+
+
 def bare_problem(positions: Array, triangles: Array) -> Problem:
     """For a shape alone, about 1 across: no attribute counts, and every place weighs the same."""
     zeros = np.zeros(len(positions), np.int32)

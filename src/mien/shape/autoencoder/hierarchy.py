@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from mien.arrays import Array, floats, integers
 from mien.geometry.closest import TriangleTree
-from mien.geometry.decimate import Decimated, StuckError, bare_problem, decimate
+from mien.geometry.decimate import Decimated, bare_problem, collapse_towards
 from mien.geometry.measure import areas
 
 DEPTH, FACTOR, LENGTH = 4, 4, 9  # decimations, by how much each, and the vertices in a spiral
@@ -46,12 +46,7 @@ def coarser(points: Array, triangles: Array, count: int) -> tuple[Array, Array]:
 
 
 def _decimated(points: Array, triangles: Array, count: int) -> Decimated:
-    problem = bare_problem(points / np.ptp(points, axis=0).max(), triangles)
-    while True:
-        try:
-            return next(decimate(problem, [count], polish=False))
-        except StuckError as error:
-            count = error.count
+    return collapse_towards(bare_problem(points / np.ptp(points, axis=0).max(), triangles), count)
 
 
 def spirals_of(points: Array, triangles: Array) -> Array:

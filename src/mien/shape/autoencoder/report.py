@@ -4,7 +4,7 @@ import numpy as np
 
 from mien.media import heat_colours
 from mien.shape.autoencoder.training import Training
-from mien.shape.pictures import Studio
+from mien.shape.pictures import Easel
 from mien.web.document import Section, document
 from mien.web.plots import encode_figure, new_figure
 
@@ -45,13 +45,13 @@ def _examples(training: Training) -> list[Section]:
     rows = np.flatnonzero(model.held_out)[list(chosen)]
     given, decoded = training.meshes.points[rows], model.decode(model.latents[rows])
     distances = np.linalg.norm(decoded - given, axis=2)
-    studio, top = Studio(model.mean, model.triangles), max(0.01, float(f"{np.percentile(distances, 99):.2g}"))
+    easel, top = Easel(model.mean, model.triangles), max(0.01, float(f"{np.percentile(distances, 99):.2g}"))
     sections = []
     for name, row, before, after, distance in zip(chosen.values(), rows, given, decoded, distances, strict=True):
         gallery = [
-            (studio.picture(before), "Input"),
-            (studio.picture(after), "Reconstruction"),
-            (studio.picture(after, heat_colours(distance / top)), f"Error, from 0 (black) to {top:g} mm (pale yellow)"),
+            (easel.picture(before), "Input"),
+            (easel.picture(after), "Reconstruction"),
+            (easel.picture(after, heat_colours(distance / top)), f"Error, from 0 (black) to {top:g} mm (pale yellow)"),
         ]
         sections.append(Section(f"{name} held-out mesh", f"{model.ids[row]}: {distance.mean():.2f} mm.", (), gallery))
     return sections[::-1]

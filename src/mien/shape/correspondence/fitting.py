@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mien.arrays import Array
 from mien.asset import Surface
+from mien.blas import one_thread
 from mien.errors import InputError
 from mien.face.find import GIVEN_TRUST, LandmarksLike, face_of
 from mien.face.landmark_file import read_landmarks
@@ -42,7 +42,7 @@ def fit_scan(
 ) -> Registered:
     face, part = face_of(surface, landmarks), region_of(region)
     # One thread is faster on these small systems, and gives the same bits on any number of cores.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         rough, evidence = transform(face.from_world, face.fitted), _evidence(face, landmarks)
         guide = TriangleTree(rough, sheet().template.model.shell)
         scan = Scan(transform(face.from_world, surface.positions), surface.triangles, guide)

@@ -3,14 +3,13 @@
 from functools import cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import lsq_linear
 
 from mien.arrays import Array
 from mien.face.points import EYES
-from mien.face.register import Evidence
+from mien.face.register import Evidence, nudge, pose_rows
 from mien.geometry.align import similarity
 from mien.geometry.measure import lengths, transform
 from mien.shape.correspondence.folds import dots
@@ -105,9 +104,9 @@ def fit_sliders(scan: Scan, rough: Array, evidence: Evidence) -> Array:
 
 
 def _rows(points: Array, directions: Array, modes: Array, pose: Array) -> Array:
-    """How `points` move along `directions` under a small turn, shift and scaling, and under each mode."""
+    """`pose_rows`, and the same under each of the (N, K, 3) modes."""
     along_modes = (modes @ (directions @ pose[:3, :3]).astype(np.float32)[..., None])[..., 0]
-    return np.c_[np.cross(points, directions), directions, dots(points, directions), along_modes]
+    return np.c_[pose_rows(points, directions), along_modes]
 
 
 def _point_rows(points: Array, modes: Array, pose: Array, misses: Array, trust: Array) -> list[tuple[Array, ...]]:
@@ -123,6 +122,4 @@ def _stepped(state: _State, blocks: list[tuple[Array, ...]]) -> _State:
     gradient = rows.T @ (np.sqrt(weights) * residuals) - np.r_[np.zeros(7), state.code]
     limits = np.c_[np.tile([[-np.inf], [np.inf]], 7), _basis().bounds - state.code]
     change = lsq_linear(upper, solve_triangular(upper, gradient, trans="T"), tuple(limits), method="bvls").x
-    nudge = np.eye(4)
-    nudge[:3] = np.c_[cv2.Rodrigues(change[:3])[0] * np.exp(np.clip(change[6], -0.2, 0.2)), change[3:6]]
-    return _State(nudge @ state.pose, state.code + change[7:])
+    return _State(nudge(change) @ state.pose, state.code + change[7:])

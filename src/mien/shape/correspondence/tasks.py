@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from mien.asset.formats import READERS
 from mien.errors import InputError, OutputError
-from mien.face.photos import photo_files
-from mien.files import PathLike, as_paths, check_free
+from mien.files import PathLike, as_paths, check_free, files_under
 from mien.shape.meshes import file_ids
 
 
@@ -28,7 +27,7 @@ def scan_files(assets: PathLike | Iterable[PathLike], folder: Path) -> list[Path
         if given.resolve() == folder.resolve():
             raise OutputError(f"{folder}: holds the scans, which the results would mix with; choose another folder")
         around = given.is_dir() and folder.resolve().is_relative_to(given.resolve())
-        for file in photo_files(given, endings=tuple(READERS)):
+        for file in files_under(given, READERS):
             if not (around and file.parent.resolve().is_relative_to(folder.resolve())):
                 found.setdefault(_whole(file), file)
     if not found:

@@ -7,13 +7,13 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg, splu
+from scipy.sparse.linalg import LinearOperator, cg
 
 from mien.arrays import Array
 from mien.face.register import Evidence
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors, lengths, normalised
-from mien.geometry.smooth import Membrane, point_matrix
+from mien.geometry.smooth import Membrane, factored, point_matrix
 from mien.shape.correspondence.folds import dots
 from mien.shape.correspondence.scan import Matches, Scan, is_inside, robust, short_of_hair
 from mien.shape.correspondence.sheet import Region, sheet
@@ -32,11 +32,11 @@ class _Sliding(Membrane):
         self, points: sparse.csr_array, goals: Array, metrics: Array, start: Array, *, stretch: float, bend: float
     ) -> Array:
         """As `fit`, with a (3, 3) weight for each miss, so that the surface can move freely along the scan's."""
-        stiffness = sparse.csr_array(stretch * self._stretch + bend * self._bend)
+        stiffness = self.stiffness(stretch, bend)
         spread, size = sparse.csr_array(points.T), start.size
         # The same problem with one weight for all three axes is quick to factor, and preconditions this one.
         plain = stiffness + sparse.diags_array(spread @ np.einsum("nii->n", metrics) / 10 + 1e-9)
-        factors = splu(plain.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        factors = factored(plain)
 
         def pulled(misses: Array) -> Array:
             return spread @ np.einsum("nij,nj->ni", metrics, misses)
@@ -46,9 +46,8 @@ class _Sliding(Membrane):
 
         system = LinearOperator((size, size), forces, dtype=float)
         guess = LinearOperator((size, size), lambda flat: factors.solve(flat.reshape(-1, 3)).ravel(), dtype=float)
-        return cg(system, pulled(goals).ravel(), start.ravel(), rtol=1e-9, maxiter=ITERATIONS, M=guess)[0].reshape(
-            -1, 3
-        )
+        moved, _ = cg(system, pulled(goals).ravel(), start.ravel(), rtol=1e-9, maxiter=ITERATIONS, M=guess)
+        return moved.reshape(-1, 3)
 
 
 @cache

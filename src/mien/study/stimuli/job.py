@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mien.arrays import Array
 from mien.asset import Asset, encode, flatten, load, save
 from mien.asset.formats import AssetLike
 from mien.batch import Progress
+from mien.blas import one_thread
 from mien.errors import InputError, about, warn
 from mien.face.find import LandmarksLike, face_of
 from mien.files import PathLike, check_free, output_format
@@ -214,7 +214,7 @@ def _make(head: Head, kinds: Sequence[str], levels: Sequence[int], seed: int, wh
 def _each(function: Callable[[Any], Any], items: Sequence[Any], progress: Progress | None = None) -> list[Any]:
     results, pool = [], ThreadPoolExecutor(threads())
     try:
-        with threadpool_limits(1, "blas"):
+        with one_thread():
             for result in pool.map(function, items):
                 results.append(result)
                 if progress:

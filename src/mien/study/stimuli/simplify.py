@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mien.arrays import Array
-from mien.geometry.decimate import Decimated, Problem, StuckError, decimate
+from mien.geometry.decimate import Decimated, Problem, collapse_towards
 from mien.geometry.decimate.mesh import WELD
 from mien.geometry.delaunay import delaunay
 from mien.geometry.measure import interpolate, signed_areas
@@ -30,7 +30,7 @@ def simplify(ball: Ball, levels: Sequence[int]) -> list[Change]:
     own = len(np.unique(patch.sites[free & (patch.origins >= 0)]))  # refining must not add to what is kept
     for level in levels:
         kept = max(round(KEPT[level] * own), 1 if KEPT[level] else 0)
-        mesh = _decimated(problem, max(int(loose.sum() - 2 * (ball.free.sum() - kept)), 1))
+        mesh = collapse_towards(problem, max(int(loose.sum() - 2 * (ball.free.sum() - kept)), 1))
         changes.append(change_of(ball.head, _with_mesh(ball, mesh, loose)))
     return changes
 
@@ -109,12 +109,3 @@ def _with_mesh(ball: Ball, mesh: Decimated, loose: Array) -> Patch:
     normals *= facing_of(np.vstack([ball.normals, mesh.values[new, :3]]), normals)
     changed = np.isin(np.arange(len(points)), sites) & np.r_[ball.inner, np.ones(len(points) - count, bool)]
     return moved(ball.head, result, changed[result.sites], points[result.sites], normals)
-
-
-def _decimated(problem: Problem, target: int) -> Decimated:
-    """With `target` triangles, or as few as its seams and locks allow."""
-    while True:
-        try:
-            return next(decimate(problem, [target], polish=False))
-        except StuckError as stuck:
-            target = stuck.count
