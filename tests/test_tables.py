@@ -89,6 +89,7 @@ def test_data_that_looks_like_clutter_stays(tmp_path, lines, values):
         (["id,x", "a,1", "b,#DIV/0!"], "line 3: x is '#DIV/0!'"),
         (["id,x", "a,1", "b,inf"], "not a number"),
         (["1,2", "3,4"], "no header"),
+        (["id" + ",x" * 100_000], "over 100,000 cells"),
         (["PK\x03\x04"], "spreadsheet"),
     ],
 )

@@ -17,6 +17,7 @@ from mien.tables.table import ID_COLUMNS, Table
 
 Line = tuple[int, tuple[str, ...]]  # the garbage collector passes over tuples of text, but would walk every list
 
+MOST_COLUMNS = 100_000
 _SEPARATORS = ",;\t| "
 _GLANCE, _GLANCE_LETTERS = 100, 1 << 20  # the header must be among these first lines, and letters
 _END = "\uffff"  # no text holds this
@@ -98,6 +99,8 @@ def _header(text: str, having: Collection[str]) -> tuple[str, int, list[str]] | 
         except InputError:  # under the wrong separator, a long line is one huge cell
             continue
         for at, (number, cells) in enumerate(lines):
+            if len(cells) > MOST_COLUMNS and separator != " ":
+                raise InputError(f"line {number} has over {MOST_COLUMNS:,} cells, which is the limit")
             remark, later = bool(_REMARK.match(cells[0])), lines[at + 1 : at + 10]
             names = [cells[0].lstrip("# ") if remark else cells[0], *cells[1:]]
             fits = separator != " " or (later and len(later[0][1]) == len(names))
