@@ -39,7 +39,7 @@ def flag_of(cell: str) -> bool | None:
 
 
 def is_number(cell: str) -> bool:
-    return bool(cell) and "_" not in cell and (math.isfinite(number_of(cell, ".")) or math.isfinite(number_of(cell, ",")))
+    return bool(cell) and "_" not in cell and any(math.isfinite(number_of(cell, mark)) for mark in ".,")
 
 
 def number_of(cell: str, mark: str) -> float:
