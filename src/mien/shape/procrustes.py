@@ -5,17 +5,26 @@ import numpy as np
 from mien.arrays import Array
 
 _ROUNDS = 30
+_BLOCK = 16  # shapes
 
 
 def centroid_sizes(points: Array) -> Array:
     """(N,) each shape's root mean square distance from its centre."""
-    return np.array([np.sqrt(shape.var(axis=0, dtype=float).sum()) for shape in points])
+    blocks = (_centred(points[first : first + _BLOCK].astype(float)) for first in range(0, len(points), _BLOCK))
+    return np.sqrt(np.concatenate([np.einsum("nvd,nvd->n", block, block) for block in blocks]) / points.shape[1])
+
+
+def _centred(points: Array) -> Array:
+    """A product sums along the points several times faster than `mean` does."""
+    near = points - points[:, :1]  # so that a far origin costs the sums no precision
+    near -= (np.ones(points.shape[1], near.dtype) @ near)[:, None] / points.shape[1]
+    return near
 
 
 def onto(points: Array, mean: Array, *, scale: bool) -> Array:
     """(N, V, D) shapes turned and shifted to lie closest to `mean`, and with `scale` given its size. Never mirrored."""
     centre = mean.mean(axis=0)
-    moved = points - points.mean(axis=1, keepdims=True, dtype=float).astype(points.dtype)
+    moved = _centred(points)
     left, _, right = np.linalg.svd((moved.transpose(0, 2, 1) @ (mean - centre).astype(points.dtype)).astype(float))
     left[..., -1] *= np.sign(np.linalg.det(left @ right))[:, None]
     turns = left @ right
