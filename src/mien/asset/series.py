@@ -1,7 +1,7 @@
 """Many meshes of one topology, as one array."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset.formats import load
 from mien.asset.pose import flatten
-from mien.batch import in_order
+from mien.batch import Progress, file_outcomes
 from mien.errors import InputError, MienError, about, collected_warnings
 from mien.files import MAX_BYTES
 from mien.geometry.weld import distinct_rows
@@ -38,11 +38,7 @@ class _Mesh(NamedTuple):
 
 
 def read_series(
-    files: Sequence[Path],
-    *,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    files: Sequence[Path], *, jobs: int = 1, scheduler: str | None = None, progress: Progress | None = None
 ) -> Series:
     """The topology is the commonest among the first few files. A file with another is listed in `failed`."""
     model = _commonest(files)
@@ -50,16 +46,12 @@ def read_series(
         raise InputError(f"{len(files):,} meshes of {len(model.firsts):,} vertices are over the limit of 4 GiB")
     points, read, failed = np.empty((len(files), len(model.firsts), 3), np.float32), list[Path](), {}
     work = partial(_points_like, model, _edges(model.triangles))
-    for file, outcome in zip(
-        files, in_order(work, map(Path.absolute, files), jobs=jobs, scheduler=scheduler), strict=True
-    ):
+    for file, outcome in file_outcomes(work, files, jobs=jobs, scheduler=scheduler, progress=progress):
         if outcome.value is None:
-            failed[file] = outcome.error.removeprefix(f"{file.absolute()}: ")
+            failed[file] = outcome.error
         else:
             points[len(read)] = outcome.value
             read.append(file)
-        if progress:
-            progress(len(read) + len(failed), len(files))
     a, b, c = model.triangles.T
     return Series(read, points[: len(read)], model.triangles[(a != b) & (b != c) & (c != a)], failed)
 

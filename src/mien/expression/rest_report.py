@@ -89,5 +89,4 @@ def _head(path: Path, measurer: Measurer) -> tuple[Array, Array]:
 
 def _photo(path: Path) -> tuple[Array, Array]:
     found = fit_photo(path).found
-    to_crop = cv2.invertAffineTransform(found.crop.matrix(_SIDE))
-    return to_bytes(cut(found.image, found.crop, _SIDE)), found.points[:, :2] @ to_crop[:, :2].T + to_crop[:, 2]
+    return to_bytes(cut(found.image, found.crop, _SIDE)), found.crop.inside(found.points, _SIDE)

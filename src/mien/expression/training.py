@@ -15,7 +15,7 @@ from mien.expression.custom import MOST_PHOTOS, Custom
 from mien.expression.sources import sight_of
 from mien.expression.units import column
 from mien.files import PathLike, check_free, output_format, write_files
-from mien.tables.cells import is_missing, loose
+from mien.tables.cells import is_unlabelled, loose
 from mien.tables.reading import read_table
 from mien.tables.table import Table
 
@@ -76,9 +76,7 @@ def _answers(table: Table) -> tuple[Array, tuple[int, ...], tuple[str, ...]]:
         line = table.lines[row]
         raise InputError(f"line {line}: units go from 0 to 1, and are present from 0.5; rescale FACS's 0 to 5")
     heading = next((name for name in _CATEGORIES if name in names), _CATEGORIES[0])
-    given = [
-        "" if is_missing(cell) and loose(cell) != "none" else loose(cell[:200]) for cell in table.optional(heading)
-    ]
+    given = ["" if is_unlabelled(cell) else loose(cell[:200]) for cell in table.optional(heading)]
     categories = tuple(sorted(set(given) - {""}))
     if not (units or categories) or len(categories) == 1 or len(categories) > 200:
         raise InputError("needs columns such as AU12, or a column named 'category' with 2 to 200 different values")

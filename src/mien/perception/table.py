@@ -33,4 +33,5 @@ def read_jod_table(path: PathLike | None = None) -> dict[str, Array]:
             raise InputError(f"has no row for {NAMES[chosen.index(-1)]}; every landmark needs one")
         if not table.among(KINDS):
             raise InputError(f"has no column of values; name one of {', '.join(KINDS)}")
-        return {kind: table.take(chosen).numbers(kind) for kind in KINDS if kind in table}
+        rows = table.take(chosen)
+        return {kind: rows.numbers(kind) for kind in KINDS if kind in table}

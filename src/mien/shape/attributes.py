@@ -11,7 +11,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.files import PathLike
-from mien.tables.cells import is_missing, key_of, loose
+from mien.tables.cells import is_unlabelled, key_of, loose
 from mien.tables.reading import read_table
 from mien.tables.table import Table
 
@@ -126,8 +126,7 @@ def _attribute(table: Table, rows: Array, name: str) -> Attribute:
 
 
 def _is_unknown(cell: str) -> bool:
-    """Among categories, "none" is one."""
-    return loose(cell) in ("unknown", "missing") or (is_missing(cell) and loose(cell) != "none")
+    return loose(cell) in ("unknown", "missing") or is_unlabelled(cell)
 
 
 def _categories(name: str, cells: list[str], chosen: str) -> Attribute:

@@ -56,15 +56,15 @@ class Gallery:
         self.form, self.changes = form, changes
         self.mean = np.mean([change.frames.mean(axis=0) for change in changes], axis=0)
         self._easel = None if form.triangles is None else Easel(self.mean, form.triangles)
-        self.values = np.array([self._measure(change.offsets) for change in changes])
+        self.values = self._measured(np.array([change.offsets for change in changes]))
         """For each change: each vertex's move outwards, each landmark's distance, or each feature's deviations."""
         self._top = float(np.quantile(np.abs(self.values), 0.99 if self._easel else 1, axis=1).max()) or 1.0
         self._bars = np.sort(np.argsort(-np.abs(self.values).max(axis=0), kind="stable")[:_BARS])
 
-    def _measure(self, offsets: Array) -> Array:
+    def _measured(self, offsets: Array) -> Array:
         if self._easel:
-            return np.einsum("vc,vc->v", offsets, vertex_normals(self.mean.astype(float), self._easel.triangles))
-        return np.linalg.norm(offsets, axis=1) if self.form.spreads is None else offsets / self.form.spreads
+            return np.einsum("nvc,vc->nv", offsets, vertex_normals(self.mean.astype(float), self._easel.triangles))
+        return np.linalg.norm(offsets, axis=2) if self.form.spreads is None else offsets / self.form.spreads
 
     def colours(self, values: Array) -> Array:
         """(V, 3) sRGB: red is outwards."""

@@ -44,9 +44,10 @@ def disentangled_files(found: Disentangled, folder: Path) -> dict[Path, bytes]:
     from mien.web.plots import encode_figure
 
     gallery, form = gallery_of(found), found.codes.form
+    heat_maps = encode_figure(gallery.figure(), ".png")
     files = {
-        folder / "report.html": disentangled_report(found),
-        folder / "heat-maps.png": encode_figure(gallery.figure(), ".png"),
+        folder / "report.html": _page(found, gallery, heat_maps),
+        folder / "heat-maps.png": heat_maps,
         folder / "scores.csv": score_table(found),
         folder / "changes.csv": _change_table(found),
     }
@@ -77,13 +78,16 @@ def _change_table(found: Disentangled) -> bytes:
 def disentangled_report(found: Disentangled) -> bytes:
     from mien.web.plots import encode_figure
 
-    gallery, target = gallery_of(found), found.attributes.target.name
+    gallery = gallery_of(found)
+    return _page(found, gallery, encode_figure(gallery.figure(), ".png"))
+
+
+def _page(found: Disentangled, gallery: Gallery, heat_maps: bytes) -> bytes:
+    from mien.web.plots import encode_figure
+
+    target = found.attributes.target.name
     sections = [
-        Section(
-            "Heat maps",
-            "The change from one end of each slider to the other.",
-            [encode_figure(gallery.figure(), ".png")],
-        ),
+        Section("Heat maps", "The change from one end of each slider to the other.", [heat_maps]),
         Section(
             "Held-out correlations",
             "P should follow the target and no bias. Zero correlation is not independence, and shows no cause.",

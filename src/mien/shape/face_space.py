@@ -60,7 +60,7 @@ class FaceSpace:
             self.cohort.points[self.ids.index(face) if isinstance(face, str) else face] - self.mean
         )
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return [
             "id",
@@ -112,4 +112,4 @@ def space(
     cohort = read_cohort(inputs, align=align, units=units, jobs=jobs, scheduler=scheduler, progress=progress)
     basis = principal_modes(cohort.points, modes or min(MOST_MODES, max(1, len(cohort.ids) // 3)))
     count = modes or int(np.searchsorted(np.cumsum(basis.spreads**2), _EXPLAINED * basis.variance)) + 1
-    return FaceSpace(cohort, Modes(basis.mean, basis.axes[:count], basis.spreads[:count], basis.variance))
+    return FaceSpace(cohort, basis.first(count))

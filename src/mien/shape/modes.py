@@ -18,6 +18,9 @@ class Modes:
     spreads: Array  # (K,) the samples' standard deviation along each
     variance: float  # of the samples, in all
 
+    def first(self, count: int) -> "Modes":
+        return Modes(self.mean, self.axes[:count], self.spreads[:count], self.variance)
+
     def encode(self, samples: Array) -> Array:
         """(N, K) coordinates, in standard deviations."""
         return (samples - self.mean).reshape(len(samples), -1) @ self.axes.reshape(len(self.axes), -1).T / self.spreads

@@ -21,13 +21,18 @@ def _centred(points: Array) -> Array:
     return near
 
 
+def nearest_rotations(matrices: Array) -> Array:
+    """(N, D, D) for as many square matrices. Never a mirror."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., -1] *= np.sign(np.linalg.det(left @ right))[:, None]
+    return left @ right
+
+
 def onto(points: Array, mean: Array, *, scale: bool) -> Array:
     """(N, V, D) shapes turned and shifted to lie closest to `mean`, and with `scale` given its size. Never mirrored."""
     centre = mean.mean(axis=0)
     moved = _centred(points)
-    left, _, right = np.linalg.svd((moved.transpose(0, 2, 1) @ (mean - centre).astype(points.dtype)).astype(float))
-    left[..., -1] *= np.sign(np.linalg.det(left @ right))[:, None]
-    turns = left @ right
+    turns = nearest_rotations((moved.mT @ (mean - centre).astype(points.dtype)).astype(float))
     if scale:
         turns *= (centroid_sizes(mean[None]) / centroid_sizes(points))[:, None, None]
     moved = moved @ turns.astype(points.dtype)

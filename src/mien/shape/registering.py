@@ -43,8 +43,6 @@ def register(
         output_format(page, (".html", ".htm"))
         check_free(page, files)
     check_free(folder / TABLE, files)
-    with suppress(OSError):  # the journal reports a folder that cannot be made
-        folder.mkdir(parents=True, exist_ok=True)
     rows, journal = list[Row](), _Receipts(folder / TABLE, worker, tasks, resume=resume)
     for row in journal.rows(files, lambda left: _rows(worker, [tasks[file] for file in left], jobs, scheduler)):
         file = files[len(rows)]

@@ -33,6 +33,11 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
+def is_unlabelled(cell: str) -> bool:
+    """As `is_missing`, for categories, among which "none" is one."""
+    return is_missing(cell) and loose(cell) != "none"
+
+
 def flag_of(cell: str) -> bool | None:
     """Yes or no, or None if it is neither."""
     return True if loose(cell) in _YES else False if loose(cell) in _NO else None

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from mien.budget.splats.training import State
-from mien.stored import save_checkpoint, stored_checkpoint
+from mien.stored import require, save_checkpoint, stored_checkpoint
 
 VERSION = 1
 
@@ -18,6 +18,5 @@ def load_state(path: Path, recipe: str, *, insist: bool) -> State | None:
         if stored is None:
             return None
         state = State(int(stored["step"]), stored["parameters"], stored["moments"], stored["widths"])
-        if state.moments.shape != (2, *state.parameters.shape) or state.widths.shape != state.parameters.shape[:1]:
-            raise ValueError
+        require(state.moments.shape == (2, *state.parameters.shape), state.widths.shape == state.parameters.shape[:1])
     return state

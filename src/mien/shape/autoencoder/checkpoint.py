@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mien.arrays import Array
-from mien.stored import save_checkpoint, stored_checkpoint
+from mien.stored import require, save_checkpoint, stored_checkpoint
 
 VERSION = 1
 
@@ -25,8 +25,6 @@ def load_state(path: Path, recipe: str, *, insist: bool) -> State | None:
         if stored is None:
             return None
         state = State(*(stored[name] for name in State._fields))
-        if not state.moments.shape == (2, *state.best.shape) == (2, *state.parameters.shape):
-            raise ValueError
-        if state.history.shape[1:] != (3,) or not len(state.history):
-            raise ValueError
+        require(state.moments.shape == (2, *state.best.shape) == (2, *state.parameters.shape))
+        require(state.history.shape[1:] == (3,) and len(state.history))
     return state

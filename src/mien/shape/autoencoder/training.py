@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -161,7 +161,7 @@ def _run(trainer: "Trainer", checkpoint: Path | None, recipe: str, resume: bool,
 def _outcome(trainer: "Trainer", meshes: Meshes, split: Split, modes: Modes, known: Attributes | None) -> Training:
     network = trainer.finish()
     latents, held = network.latents_of(meshes.points), np.isin(np.arange(len(meshes.ids)), split.held_out)
-    pca = replace(modes, axes=modes.axes[: latents.shape[1]], spreads=modes.spreads[: latents.shape[1]])
+    pca = modes.first(latents.shape[1])
     points, codes = meshes.points[held], pca.encode(meshes.points)
     model = ShapeModel(meshes.ids, latents, codes, held, known is not None, meshes.triangles, *network.stored())
     errors, pca_errors = (

@@ -78,8 +78,8 @@ def columns_for(model: LiftModel, names: tuple[str, ...]) -> Array:
         if len(names) > count:
             warn("the 10 points of the irises are left out")
         return np.argsort(numbers)[:count]
-    places = {name: at for at, name in enumerate(names)}
-    if len(unknown := [name for name in names if name not in set(model.names)]) == len(names):
+    places, known = {name: at for at, name in enumerate(names)}, set(model.names)
+    if len(unknown := [name for name in names if name not in known]) == len(names):
         raise InputError(f"has none of the model's points, which are {', '.join(model.names[:6])}, ...; rename them")
     if unknown:
         warn(f"points that the model lacks are left out: {', '.join(unknown[:10])}{', ...' * (len(unknown) > 10)}")

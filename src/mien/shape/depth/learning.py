@@ -14,7 +14,7 @@ from mien.geometry.align import similarity
 from mien.shape.depth.fitting import fit, sizes_of
 from mien.shape.depth.model import LiftModel, present
 from mien.shape.modes import principal_modes
-from mien.shape.procrustes import centroid_sizes, consensus, onto
+from mien.shape.procrustes import centroid_sizes, consensus, nearest_rotations, onto
 
 MOST_MODES = 80
 _MOST_TESTED = 200  # shapes of each fold
@@ -55,9 +55,7 @@ def _strongest(factors: Array, count: int) -> tuple[Array, float]:
 
 
 def _usual_view(shapes: Array, aligned: Array) -> tuple[Array, Array]:
-    left, _, right = np.linalg.svd(shapes.mT @ aligned)
-    left[..., -1] *= np.sign(np.linalg.det(left @ right))[:, None]
-    rotations = left @ right
+    rotations = nearest_rotations(shapes.mT @ aligned)
     front = rotations[:, 2].mean(axis=0)
     front /= max(np.linalg.norm(front), 1e-9)
     from_one_side = (rotations[:, 2] @ front < -0.4).mean() < 0.02
