@@ -12,7 +12,7 @@ from outside import node, saved
 
 import mien
 from mien.asset import flatten
-from mien.asset.linked import KTX2_SIGNATURE
+from mien.asset.ktx2 import KTX2_SIGNATURE
 from mien.errors import InputError, MienWarning, OutputError
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors

@@ -12,7 +12,8 @@ from PIL import Image
 import mien
 from mien.asset import Part, flatten
 from mien.asset.build import Builder
-from mien.asset.linked import KTX2_SIGNATURE, image_type
+from mien.asset.ktx2 import KTX2_SIGNATURE
+from mien.asset.linked import image_type
 from mien.asset.look import REPEAT, sampled, texture_image
 from mien.budget.judge import Judge
 from mien.budget.textures.fit import read_at, transferred

@@ -4,11 +4,11 @@ import os
 import re
 from pathlib import Path
 
+from mien.asset.ktx2 import KTX2_SIGNATURE, ktx2_sides
 from mien.errors import InputError, warn
 from mien.files import read_bytes
 from mien.media import ImageTooLargeError, decode_image, encode_image, image_format, image_size
 
-KTX2_SIGNATURE = b"\xabKTX 20\xbb\r\n\x1a\n"
 _DEEPEST = 32  # folders of a path, from its end, that are tried
 
 
@@ -71,9 +71,7 @@ def image_type(data: bytes) -> str:
 
 def texture_sides(data: bytes) -> tuple[int, int]:
     """A texture's width and height, from its header."""
-    if data.startswith(KTX2_SIGNATURE):
-        return int.from_bytes(data[20:24], "little"), int.from_bytes(data[24:28], "little")
-    return image_size(data)
+    return ktx2_sides(data) if data.startswith(KTX2_SIGNATURE) else image_size(data)
 
 
 def texture_path(owner: Path, index: int, data: bytes) -> Path:

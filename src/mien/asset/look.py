@@ -1,13 +1,13 @@
 """What a material looks like, as far as our renderer draws it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset.build import PLAIN_GREY
-from mien.asset.linked import KTX2_SIGNATURE
+from mien.asset.ktx2 import KTX2_SIGNATURE, ktx2_as_png
 from mien.asset.model import Asset, Json, check_finite
 
 REPEAT, CLAMP, MIRROR = 10497, 33071, 33648
@@ -23,6 +23,15 @@ class Look:
     two_sided: bool = True
     uv_name: str = "TEXCOORD_0"
     uv_transform: tuple[float, ...] = (1, 0, 0, 0, 1, 0)  # 2×3, by rows
+    blended: bool = False  # alpha mixes it with what lies behind; `cutoff` then only says where it counts as solid
+    unlit: bool = False
+    normal_map: "Look | None" = None  # its image, wrapping and UVs
+    normal_scale: float = 1
+
+    @property
+    def layout(self) -> tuple[str, tuple[float, ...]]:
+        """Two looks with the same layout read their textures at the same UVs."""
+        return self.uv_name, self.uv_transform
 
     def texture_uv(self, uv: Array) -> Array:
         """Where a part's own UVs fall in the texture."""
@@ -36,35 +45,47 @@ class Look:
 
 
 def look_of(asset: Asset, index: int | None) -> Look:
-    """The look of one of the asset's materials. Blended materials are drawn as masks."""
+    """The look of one of the asset's materials."""
     if index is None:
         return Look()
     material = asset.document["materials"][index]
-    base = material.get("pbrMetallicRoughness", {})
-    factor, info = base.get("baseColorFactor", (1, 1, 1, 1)), base.get("baseColorTexture")
-    if older := material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness"):
-        factor, info = older.get("diffuseFactor", (1, 1, 1, 1)), older.get("diffuseTexture")
+    factor, info = _base_colour(material)
     red, green, blue, alpha = (min(max(float(value), 0.0), 1.0) for value in factor)
     cutoffs = {"MASK": float(material.get("alphaCutoff", 0.5)), "BLEND": 0.5}
     cutoff = cutoffs.get(material.get("alphaMode"), 0)
     glass = material.get("extensions", {}).get("KHR_materials_transmission", {})
     if glass.get("transmissionFactor", 0) > 0.5 and "transmissionTexture" not in glass:  # a cornea, a lens
         alpha, cutoff = 0.0, 0.5
+    bumps = material.get("normalTexture")
+    normal_image = texture_image(asset, bumps)
     return replace(
-        sampled(asset.document, info) if info else Look(),
+        sampled(asset.document, info) if info else placed(bumps or {}),
         colour=(red, green, blue, alpha),
         image=texture_image(asset, info),
         cutoff=cutoff,
         two_sided=bool(material.get("doubleSided")),
+        blended=material.get("alphaMode") == "BLEND",
+        unlit="KHR_materials_unlit" in material.get("extensions", {}),
+        normal_map=replace(sampled(asset.document, bumps), image=normal_image) if normal_image else None,
+        normal_scale=float(bumps.get("scale", 1)) if normal_image else 1,
     )
+
+
+def _base_colour(material: Json) -> tuple[Sequence[float], Json | None]:
+    """The factor and the texture reference."""
+    if older := material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness"):
+        return older.get("diffuseFactor", (1, 1, 1, 1)), older.get("diffuseTexture")
+    base = material.get("pbrMetallicRoughness", {})
+    return base.get("baseColorFactor", (1, 1, 1, 1)), base.get("baseColorTexture")
 
 
 def check_looks(asset: Asset) -> None:
     """Refuse UVs that their material's transform would carry out of range."""
     for part in asset.parts:
         look = look_of(asset, part.material)
-        if look.uv_transform != Look.uv_transform and look.uv_name in part.attributes:
-            check_finite(look.texture_uv(part.attributes[look.uv_name]), "texture coordinates")
+        for own in filter(None, (look, look.normal_map)):
+            if own.uv_transform != Look.uv_transform and own.uv_name in part.attributes:
+                check_finite(own.texture_uv(part.attributes[own.uv_name]), "texture coordinates")
 
 
 def placed(info: Json) -> Look:
@@ -108,6 +129,8 @@ def texture_sources(texture: Json) -> list[int]:
 
 
 def texture_image(asset: Asset, info: Json | None) -> bytes | None:
-    """The image behind a material's texture reference, if it has one that we can decode."""
+    """The image behind a material's texture reference, in a format that `decode_image` reads."""
     sources = texture_sources(asset.document["textures"][info["index"]]) if info and "index" in info else []
-    return next((asset.images[i] for i in sources if not asset.images[i].startswith(KTX2_SIGNATURE)), None)
+    images = [asset.images[number] for number in sources]
+    plain = [image for image in images if not image.startswith(KTX2_SIGNATURE)]
+    return plain[0] if plain else ktx2_as_png(images[0]) if images else None

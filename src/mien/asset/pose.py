@@ -24,6 +24,8 @@ class Surface:
     pieces: Array  # (T,) int32, rising
     starts: Array  # (pieces + 1,) each piece's first vertex
     looks: tuple[Look, ...]  # one for each piece
+    normal_uv: Array | None = None  # (V, 2) in the normal map; None if those are `uv`
+    tangents: Array | None = None  # (V, 4) as in glTF; zero for a piece without any, and None if no piece has any
 
     def piece(self, index: int) -> tuple[slice, Array]:
         """One piece's vertices, and its triangles numbered within them."""
@@ -37,18 +39,32 @@ class Surface:
     def moved(self, matrix: Array) -> "Surface":
         """Under a 4×4 rotation, uniform scale and shift."""
         normals = normalised(self.normals @ matrix[:3, :3].T)
-        return replace(self, positions=transform(matrix, self.positions), normals=normals)
+        tangents = self.tangents
+        if tangents is not None:
+            tangents = np.c_[normalised(tangents[:, :3] @ matrix[:3, :3].T), tangents[:, 3]]
+        return replace(self, positions=transform(matrix, self.positions), normals=normals, tangents=tangents)
 
     def only(self, triangles: Array) -> "Surface":
         """With the triangles that a mask picks, and all the vertices."""
         return replace(self, triangles=self.triangles[triangles], pieces=self.pieces[triangles])
+
+    def of_vertices(self, used: Array, numbers: Array) -> "Surface":
+        """With only the `used` vertices. Both arrays are as `compact` gives them."""
+        names = ("positions", "normals", "uv", "colours", "normal_uv", "tangents")
+        kept = {name: values[used] for name in names if (values := getattr(self, name)) is not None}
+        return replace(self, **kept, triangles=numbers[self.triangles], starts=np.searchsorted(used, self.starts))
+
+    def matte(self) -> "Surface":
+        """With every piece lit, without its normal map, and with a mask in place of blending."""
+        looks = tuple(replace(look, blended=False, unlit=False, normal_map=None) for look in self.looks)
+        return replace(self, looks=looks, normal_uv=None, tangents=None)
 
     def painted(self, colours: Array | tuple[float, ...]) -> "Surface":
         """With linear RGB colours, one or one for each vertex, in place of its own. Masks still cut holes."""
         rgba = np.c_[np.broadcast_to(colours, self.positions.shape), self.colours[:, 3]]
         looks = tuple(
             replace(look, colour=(1, 1, 1, look.colour[3]), image=look.image if look.cutoff else None, tinted=False)
-            for look in self.looks
+            for look in self.matte().looks
         )
         return replace(self, colours=rgba, looks=looks)
 
@@ -57,6 +73,7 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
     """Pose an asset. `morphs` gives weights by target name; other targets keep the file's weights."""
     worlds = world_matrices(asset)
     rows, looks, triangles, starts = [], [], [], [0]
+    normal_uv, tangents = {}, {}
     for index, node in asset.instances():
         part = asset.parts[index]
         look = look_of(asset, part.material)
@@ -68,6 +85,13 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
         if "COLOR_0" in part.attributes:
             colours[:, : part.attributes["COLOR_0"].shape[1]] = part.attributes["COLOR_0"].clip(0, 1)
         uv = look.texture_uv(part.attributes.get(look.uv_name, np.zeros((len(positions), 2))))
+        if (bumps := look.normal_map) and bumps.uv_name not in part.attributes:
+            look = replace(look, normal_map=None)
+        elif bumps:
+            if bumps.layout != look.layout:
+                normal_uv[starts[-1]] = bumps.texture_uv(part.attributes[bumps.uv_name])
+            if {"TANGENT", "NORMAL"} <= set(part.attributes):  # glTF ignores tangents that come without normals
+                tangents[starts[-1]] = _moved_tangents(matrices, part.attributes["TANGENT"])
         rows.append((move_points(matrices, positions), move_normals(matrices, normals), uv, colours))
         triangles.append(starts[-1] + (part.triangles[:, ::-1] if mirrors(matrices) else part.triangles))
         starts.append(starts[-1] + len(positions))
@@ -77,7 +101,23 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
     joined = np.ascontiguousarray(np.vstack(triangles), np.int32)
     if (missing := ~normals.any(axis=1)).any():
         normals[missing] = vertex_normals(positions, joined)[missing]
-    return Surface(positions, normals, uv, colours, joined, pieces, np.array(starts), tuple(looks))
+    optional = _patched(uv, normal_uv), _patched(np.broadcast_to(0.0, (len(uv), 4)), tangents)
+    return Surface(positions, normals, uv, colours, joined, pieces, np.array(starts), tuple(looks), *optional)
+
+
+def _patched(base: Array, patches: Mapping[int, Array]) -> Array | None:
+    """A copy of `base` with each patch written from its first row on, or None if there are no patches."""
+    if not patches:
+        return None
+    result = base.copy()
+    for first, rows in patches.items():
+        result[first : first + len(rows)] = rows
+    return result
+
+
+def _moved_tangents(matrices: Array, tangents: Array) -> Array:
+    handedness = np.where((tangents[:, -1] < 0) == mirrors(matrices), 1, -1)
+    return np.c_[normalised(move_vectors(matrices[:, :3, :3], tangents[:, :3].astype(float))), handedness]
 
 
 def _morphed(asset: Asset, part: Part, node: int, morphs: Mapping[str, float]) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ def tuck(mesh: Decimated, local: Surface, exposed: Array, fixed: Array) -> Decim
         "uv": mesh.values[:, 3:5].astype(float),
         "colours": np.ones((count, 4)),
     }
-    surface = replace(local, **plain, positions=mesh.positions, triangles=mesh.triangles, pieces=pieces)
+    surface = replace(local.matte(), **plain, positions=mesh.positions, triangles=mesh.triangles, pieces=pieces)
     for _ in range(ROUNDS):
         pushes = _pushes(surface, hidden, parts, mesh.sites)
         pushes[mesh.sites[lengths(surface.positions + pushes[mesh.sites] - mesh.positions) > 2 * DEEPEST]] = 0

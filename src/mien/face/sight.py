@@ -37,15 +37,12 @@ def draft(surface: Surface, centre: Array, radius: float) -> Surface:
         a, b, c = distinct_rows(cells)[1][triangles].T
         whole = (a != b) & (b != c) & (c != a)
         triangles, pieces = firsts[groups][triangles[whole]], pieces[whole]
-    used, numbers = compact(triangles, len(surface.positions))
-    kept = {name: getattr(surface, name)[used] for name in ("positions", "normals", "uv", "colours")}
-    starts = np.searchsorted(used, surface.starts)
-    return replace(surface, **kept, triangles=numbers[triangles], pieces=pieces, starts=starts)
+    return replace(surface, triangles=triangles, pieces=pieces).of_vertices(*compact(triangles, len(inside)))
 
 
 def scenes_of(surface: Surface) -> dict[str, Scene]:
     """The ways to show a surface: in its own "colour" if it has any, and as "clay", which needs only shape."""
-    surface = replace(surface, normals=vertex_normals(surface.positions, surface.triangles))
+    surface = replace(surface.matte(), normals=vertex_normals(surface.positions, surface.triangles))
     clay = surface.painted(CLAY)
     scenes = {"clay": Scene(replace(clay, looks=tuple(replace(look, two_sided=True) for look in clay.looks)))}
     if any(look.image for look in surface.looks) or np.ptp(surface.colours[:, :3], axis=0).max() > 0.1:

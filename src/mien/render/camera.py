@@ -38,6 +38,7 @@ class Camera(Projection):
     width: float  # of the picture at `centre`, in world units
     size: tuple[int, int] = (512, 512)  # pixels across and down
     distance: float | None = None  # from the eye to `centre`; None is orthographic
+    reach: float = np.inf  # what lies further than this before or behind `centre` is not drawn
 
     @property
     def pixel(self) -> float:

@@ -20,6 +20,8 @@ from mien.jit import helper, kernel, real, spread
 from mien.render.texture import Materials, mip_level, pack_materials, sample
 
 _WIDE = 12  # pixels; in a narrower triangle, finding a row's ends costs more than trying every pixel
+_LAYERS = 6  # of blended surfaces at a pixel; any behind these are left out
+_FAINTEST = 1 / 255
 
 
 class Drawable(NamedTuple):
@@ -58,14 +60,40 @@ class Fragments:
         return image[self.covered][nearest.astype(int) - 1]
 
 
-def rasterise(clip: Array, mesh: Drawable, size: tuple[int, int]) -> Fragments:
-    """Draw vertices that are given as (V, 4) rows of x·w, y·w, w and depth, with x and y in pixels."""
+def rasterise(
+    clip: Array, mesh: Drawable, size: tuple[int, int], near: Array | float = -np.inf, far: Array | float = np.inf
+) -> Fragments:
+    """Draw vertices that are given as (V, 4) rows of x·w, y·w, w and depth, with x and y in pixels.
+
+    Only what lies strictly between the depths `near` and `far` is drawn. Each is a number, or has one for each pixel.
+    """
     shape = size[::-1]
-    result = Fragments(np.full(shape, -1, np.int32), np.zeros((*shape, 3), np.float32), np.full(shape, np.inf))
+    ids, weights, depth = np.full(shape, -1, np.int32), np.zeros((*shape, 3), np.float32), np.full(shape, far, float)
+    nearest = np.broadcast_to(np.asarray(near, float), shape)
     # Every band of rows looks at every triangle, so bands pay only when pixels outnumber triangles.
     grain = max(32, min(len(mesh.triangles) // size[0], size[1] // 2))
-    spread(_draw, size[1], clip, mesh, result.triangle, result.weights, result.depth, grain=grain)
-    return result
+    spread(_draw, size[1], clip, mesh, nearest, ids, weights, depth, grain=grain)
+    if np.ndim(far) or far < np.inf:
+        depth[ids < 0] = np.inf
+    return Fragments(ids, weights, depth)
+
+
+def peel(clip: Array, mesh: Drawable, size: tuple[int, int], reach: float) -> tuple[Fragments, list[Fragments]]:
+    """What is opaque, and the blended layers before it from front to back (depth peeling; Everitt 2001)."""
+    blended = mesh.materials.looks["blended"]
+
+    def only(marked: Array) -> Drawable:
+        looks = mesh.materials.looks.copy()
+        looks["cutoff"] = np.where(marked, np.where(blended, _FAINTEST, looks["cutoff"]), np.inf)
+        return mesh._replace(materials=mesh.materials._replace(looks=looks))
+
+    opaque, veils = rasterise(clip, only(~blended), size, -reach, reach), list[Fragments]()
+    near: Array | float = -reach
+    far = np.minimum(opaque.depth, reach) + 1e-12  # a decal that lies exactly on a surface shows, as in engines
+    while len(veils) < _LAYERS and (veil := rasterise(clip, only(blended), size, near, far)).covered.any():
+        veils.append(veil)
+        near = veil.depth
+    return opaque, veils
 
 
 def rasterise_uv(uv: Array, triangles: Array, size: tuple[int, int]) -> Fragments:
@@ -107,9 +135,13 @@ def is_hole(mesh: Drawable, t: int, at: Vector, level: float) -> bool:
 
 
 @kernel
-def _draw(first: int, last: int, clip: Array, mesh: Drawable, ids: Array, weights: Array, depths: Array) -> None:
+def _draw(
+    first: int, last: int, clip: Array, mesh: Drawable, nearest: Array, ids: Array, weights: Array, depths: Array
+) -> None:
     triangles, pieces, uv, _, materials = mesh
     for t in range(len(triangles)):
+        if materials.looks[pieces[t]].cutoff == np.inf:
+            continue
         i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
         a, b, c = row(clip, i), row(clip, j), row(clip, k)
         top, bottom, left, right = first, last, 0, ids.shape[1]
@@ -139,7 +171,7 @@ def _draw(first: int, last: int, clip: Array, mesh: Drawable, ids: Array, weight
                 p, q, r = p * share, q * share, r * share
                 # Rounded, so that of two copies of a triangle the first always wins.
                 depth = real(np.float32(p * clip[i, 3] + q * clip[j, 3] + r * clip[k, 3]))
-                if not depth < depths[y, x]:
+                if not nearest[y, x] < depth < depths[y, x]:
                     continue
                 if look.cutoff > 0 and is_hole(mesh, t, (p, q, r), level):
                     continue

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,16 +17,17 @@ from mien.media import decode_image, to_linear
 
 Colour = tuple[float, float, float, float]
 
-_LINEAR = to_linear(np.arange(256) / 255)
+_LEVELS = np.array([np.arange(256) / 255, to_linear(np.arange(256) / 255)])  # bytes as data, and as sRGB
 _LOOK = np.dtype(
     [("colour", "f8", 4), ("cutoff", "f8"), ("first", "i8"), ("levels", "i8"), ("wrap_u", "i8"), ("wrap_v", "i8"),
-     ("two_sided", "?"), ("tinted", "?")],
+     ("two_sided", "?"), ("tinted", "?"), ("blended", "?"), ("unlit", "?"), ("is_colour", "i1"), ("normal_map", "i8"),
+     ("normal_scale", "f8")],
     align=True,
 )  # fmt: skip
 
 
 class Materials(NamedTuple):
-    looks: Array  # a record for each piece; its mip-maps are `levels[first:]`
+    looks: Array  # a record for each piece and then for each normal map; its mip-maps are `levels[first:]`
     levels: Array  # (L, 3) first texel, width, height
     texels: Array  # (N, 4) uint8 sRGB and alpha
 
@@ -36,12 +38,18 @@ class Materials(NamedTuple):
 
 
 def pack_materials(looks: Sequence[Look]) -> Materials:
-    images = tuple(dict.fromkeys(look.image for look in looks if look.image))
+    """A piece's `normal_map` is the number of that map's record, or 0 if it has none."""
+    bumps = list(dict.fromkeys(look.normal_map for look in looks if look.normal_map))
+    images = tuple(dict.fromkeys(look.image for look in (*looks, *bumps) if look.image))
     spans, levels, texels = _pack_images(images) if images else _pack_images.__wrapped__(())
+    numbers: dict[Look | None, int] = {own: k for k, own in enumerate(bumps, len(looks)) if own.image in spans}
     rows = [
-        (look.colour, look.cutoff, *spans.get(look.image or b"", (0, 0)), *look.wrap, look.two_sided, look.tinted)
-        for look in looks
-    ]
+        (
+            look.colour, look.cutoff, *spans.get(look.image or b"", (0, 0)), *look.wrap, look.two_sided, look.tinted,
+            look.blended, look.unlit, number < len(looks), numbers.get(look.normal_map, 0), look.normal_scale,
+        )
+        for number, look in enumerate((*looks, *(replace(own, colour=(1, 1, 1, 1)) for own in bumps)))
+    ]  # fmt: skip
     return Materials(np.array(rows, _LOOK), levels, texels)
 
 
@@ -92,9 +100,9 @@ def sample(materials: Materials, piece: int, u: float, v: float, level: float) -
             i, j = left + tap % 2, top + tap // 2
             share = (1 - abs(level - int(level) - step)) * (1 - abs(x - i)) * (1 - abs(y - j))
             texel = first + wrapped(j, height, look.wrap_v) * width + wrapped(i, width, look.wrap_u)
-            red += share * _LINEAR[texels[texel, 0]]
-            green += share * _LINEAR[texels[texel, 1]]
-            blue += share * _LINEAR[texels[texel, 2]]
+            red += share * _LEVELS[look.is_colour, texels[texel, 0]]
+            green += share * _LEVELS[look.is_colour, texels[texel, 1]]
+            blue += share * _LEVELS[look.is_colour, texels[texel, 2]]
             alpha += share * texels[texel, 3] / 255
     if not look.tinted:
         red = green = blue = 1.0
