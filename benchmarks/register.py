@@ -142,7 +142,7 @@ def real(row):
     for file in (*SCANS, DATA / "heads" / "avatar.glb"):
         fit, face, _ = registered(asset := mien.load(file))
         given = file.with_suffix(".landmarks.json")
-        marks = np.array(list(read_landmarks(given).values())) if given.exists() else face.points
+        marks = np.array(list(read_landmarks(given)[0].values())) if given.exists() else face.points
         surface = flatten(asset)
         worn = [
             index

@@ -491,7 +491,7 @@ def _tables(folder):
     marks = {name: [k, 0.5, 1] for k, name in enumerate(NAMES[:4])} | {NAMES[4]: {"x": 0, "y": 1, "z": 2}}
     text = json.dumps({"version": 1, "landmarks": marks}, indent=1).encode()
     yield use_shapes, {"a.json": text}
-    yield (lambda path: _finite(*read_landmarks(path).values())), {"a.json": text}
+    yield (lambda path: _finite(*read_landmarks(path)[0].values())), {"a.json": text}
     yield read_json, {"a.txt": b'// a remark\n{"a": [1, 2.5, "b\\"",], /* another */\n "c": {"d": null},\n}\n'}
 
 

@@ -22,6 +22,7 @@ from .errors import MienError as MienError
 from .errors import MienWarning as MienWarning
 from .face.contrast import contrast_features as contrast_features
 from .face.contrast_map import contrast_descriptor as contrast_descriptor
+from .face.find import faces as faces
 from .face.find import landmarks as landmarks
 from .face.fit import fit_photo as fit_photo
 from .face.head import head_model as head_model

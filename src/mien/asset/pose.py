@@ -141,7 +141,7 @@ def default_weights(asset: Asset, part: Part, node: int) -> list[float]:
 def world_matrices(asset: Asset) -> Array:
     """(nodes, 4, 4), each from a node's coordinates to the world's."""
     nodes, parents = asset.document["nodes"], asset.parents()
-    worlds = _local_matrices(nodes)
+    worlds = local_matrices(nodes)
     order = [index for index in range(len(nodes)) if index not in parents]
     for index in order:
         for child in dict.fromkeys(nodes[index].get("children", [])):
@@ -153,7 +153,7 @@ def world_matrices(asset: Asset) -> Array:
     return worlds
 
 
-def _local_matrices(nodes: list[Json]) -> Array:
+def local_matrices(nodes: list[Json]) -> Array:
     def column(key: str, *default: float) -> Array:
         return np.array([node.get(key, default) for node in nodes], float).reshape(len(nodes), len(default))
 

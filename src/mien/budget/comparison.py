@@ -15,15 +15,17 @@ from mien.asset.linked import texture_sides
 from mien.asset.splats.axes import GLTF, HALF_TURNS, mapped
 from mien.asset.splats.formats import FORMATS, holds_splats, load_splats
 from mien.asset.splats.model import Splats
-from mien.budget.judge import Judge, Verdict
+from mien.budget.judge import SCORES, Verdict
+from mien.budget.jury import Jury
 from mien.budget.simplifier import KIND
 from mien.errors import InputError, about
+from mien.face.anatomy import Anatomy
 from mien.face.find import LandmarksLike
 from mien.files import PathLike
 from mien.geometry.measure import transform
-from mien.perception.spread import Saliency, saliency
+from mien.perception.spread import Saliency, table_for
 
-COLUMNS = ("file", "triangles", "splats", "texture_bytes", "texture_size", "face", "front", "back")
+COLUMNS = ("file", "triangles", "splats", "texture_bytes", "texture_size", *SCORES)
 
 
 def amount(asset: Asset | Splats) -> tuple[str, int]:
@@ -46,6 +48,7 @@ class Entry:
     verdict: Verdict
     screen_height: int | None = None
     uniform: "Entry | None" = None  # the same budget, spent without saliency
+    fault: str | None = None
 
     @property
     def sources(self) -> tuple[Path, ...]:
@@ -54,7 +57,7 @@ class Entry:
     def describe(self, *, textures: bool = False) -> dict[str, Any]:
         unit, count = amount(self.asset)
         cost = texture_cost(self.asset) if textures and isinstance(self.asset, Asset) else {}
-        errors = {name: round(getattr(self.verdict, name), 5) for name in ("face", "front", "back")}
+        errors = {name: round(value, 5) for name, value in self.verdict.scores().items()}
         return {"file": self.name, unit: count, **cost, **errors}
 
 
@@ -65,8 +68,9 @@ class Comparison:
 
     @property
     def results(self) -> list[dict[str, Any]]:
-        """`file`, `triangles` or `splats`, `face`, `front` and `back` for each candidate.
+        """`file`, `triangles` or `splats`, `face`, `front`, `back`, `hands` and `body` for each candidate.
 
+        `face` and `hands` are there only if the reference has them.
         If a mesh has other images than the reference, every mesh also has `texture_bytes` and `texture_size`.
         """
         own = set(self.reference.asset.images)
@@ -89,14 +93,17 @@ def compare(
     All must stand in the same world coordinates, but for the half turns by which splat files' axes differ.
     """
     assets = list(map(_loaded, candidates))
-    maps = saliency(reference, kind=kind, landmarks=landmarks, table=table)
-    judge, entries = Judge(maps.surface, maps.face, maps.values), []
+    columns, source = table_for(kind, table), load(reference)
+    with about(source.file):
+        maps = Saliency.of(Anatomy.of(source, flatten(source), landmarks), columns, kind)
+    judge, entries = Jury(maps), []
     side = np.ptp(maps.surface.positions, axis=0).max()
     for number, (given, asset) in enumerate(zip(candidates, assets, strict=True), 1):
         name = f"candidate {number}" if isinstance(given, Asset | Splats) else str(given)
         if isinstance(asset, Splats) and asset is not given and FORMATS[Path(name).suffix.lower()].axes != GLTF:
             asset = _turned_onto(asset, maps.surface.positions)
-        verdict = judge(shape := asset if isinstance(asset, Splats) else flatten(asset))
+        verdict = judge(asset)
+        shape = asset if isinstance(asset, Splats) else flatten(asset)
         strays = 0.05 if isinstance(asset, Splats) else 0
         extent = np.ptp(np.quantile(shape.positions, [strays, 1 - strays], axis=0), axis=0).max()
         if verdict.overlap < 0.3 or extent > 2 * side:

@@ -11,41 +11,58 @@ from mien.asset import Surface
 from mien.budget.exposure import Exposure
 from mien.face.head import head_model
 from mien.face.points import Face
+from mien.geometry.adjacency import border_edges
 from mien.geometry.measure import areas, lengths, smoothstep, sum_at, transform
+from mien.geometry.weld import distinct_rows
+from mien.render import Camera, Scene, orbit
+from mien.render.scene import UNLIT as FLAT
 from mien.render.texture import pack_materials
 
-CONTRAST = 1.25  # saliency is raised to this power
+CONTRAST = 1.5  # saliency is raised to this power
 HIDDEN = 0.02  # the attention left for what no view shows
 BODY, BODY_SHAPE = 0.4, 0.15  # a whole figure is seen from further off than its face
+HANDS, HANDS_SHAPE = 11, 21  # hands are looked at from closer than the body that they belong to
 EARS = 0.3  # JODs
+HEADLESS = 0.3  # JODs everywhere on an asset without a head
 EDGES = 1.5  # moving an outline, against moving a surface
-DISTANCE = 28.0
+DISTANCE = 18.0
 OUTLINE = 0.012  # attention that the shape keeps everywhere, for the silhouette's sake
-MOTION = 1.0  # a miss in a pose, against the same miss at rest
-BORDER = 10.0  # borders hold wherever they lie
-COLOUR = 8.0  # a change of colour, from 0 to 1
+MOTION = 0.3  # a miss in a pose, against the same miss at rest
+UNLIT = 0.1  # what a normal still counts for in an unlit material, which toon shaders stand in for
+LINE = 5.0  # moving a seam or a border, for each unit of its squared contrast
+BORDER_CONTRAST, FAINT = 0.3, 0.005  # what is taken for the contrast of a border, and of a seam that has none
+BORDER = 3.0  # borders hold wherever they lie
+COLOUR = 12.0  # a change of colour, from 0 to 1
 PLAIN_TEXTURE = 0.2  # the least change of colour per eye distance that a texture is taken to have
 DETAIL = 0.02  # the finest texture detail that counts
 
 
-def with_ears(saliency: Array, local: Surface, face: Face) -> Array:
-    """The study has no point on the ears, and at its floor they turn to shards. This lifts them."""
+def with_ears(saliency: Array, points: Array, face: Face) -> Array:
+    """The study has no point on the ears, and at its floor they turn to shards. `points` are in the face's frame."""
     model = head_model()
     shares = lengths(model.identity.blend({"ear-trans-up": 1})) ** 4
     for side in (model.vertices[:, 0] > 0, model.vertices[:, 0] < 0):
         centre = transform(face.from_world, np.average(face.fitted, axis=0, weights=shares * side))
-        saliency = np.maximum(saliency, EARS * smoothstep(0.75, 0.5, lengths(local.positions - centre)))
+        saliency = np.maximum(saliency, EARS * smoothstep(0.75, 0.5, lengths(points - centre)))
     return saliency
 
 
-def attention(saliency: Array, seen: Exposure, body: Array, strength: float) -> tuple[Array, Array]:
-    """(V,) how much errors of shading matter, and of shape, from saliency in JODs, exposure and `figure`.
+def attention(
+    saliency: Array, seen: Exposure, body: Array, hands: Array, zoom: Array, strength: float
+) -> tuple[Array, Array]:
+    """(V,) how much errors of shading matter, and of shape, from saliency in JODs and exposure.
 
-    At strength 0 both are the same everywhere.
+    `body` and `hands` are 1 there, and `zoom` is how closely each place is seen. At strength 0 nothing matters more
+    than anything else.
     """
     looked_at = saliency**CONTRAST
-    shading = looked_at * (HIDDEN + seen.area) * BODY**body
-    shape = (looked_at * (HIDDEN + seen.area + EDGES * seen.edges) + OUTLINE) * BODY_SHAPE**body
+    shading = looked_at * (HIDDEN + seen.area) * BODY**body * HANDS**hands * zoom**2
+    shape = (
+        (looked_at * (HIDDEN + seen.area + EDGES * seen.edges) + OUTLINE)
+        * BODY_SHAPE**body
+        * HANDS_SHAPE**hands
+        * zoom**4
+    )
     return shading**strength, shape**strength
 
 
@@ -54,7 +71,37 @@ def channel_weights(local: Surface, shading: Array, shape: Array, *, colours: in
     uv, distance = shading * COLOUR * _texture_slope(local), DISTANCE * shape
     columns = [distance, shading, shading, shading, uv, uv]
     columns += [shading * COLOUR] * colours + [distance * MOTION] * motions
-    return np.stack(columns, axis=1, dtype=np.float32)
+    weights = np.stack(columns, axis=1, dtype=np.float32)
+    # A collapse is priced by its cost times the normal's weight, so the other weights rise as that one falls.
+    unlit = _is_unlit(local)
+    weights[unlit] /= np.sqrt(UNLIT)
+    weights[unlit, 1:4] *= UNLIT
+    return weights
+
+
+def line_contrast(local: Surface) -> Array:
+    """(V,) how plainly a seam or a border shows at each vertex: the squared jump in colour and in the normal."""
+    firsts, sites = distinct_rows(local.positions)
+    rim = np.zeros(len(firsts), bool)
+    rim[border_edges(sites[local.triangles])] = True
+    on_line = (np.bincount(sites) > 1)[sites]
+    triangle, corner = np.nonzero(on_line[local.triangles])
+    vertices, inside = local.triangles[triangle, corner], 0.7 * np.eye(3)[corner] + 0.1
+    colours = Scene(local.matte()).colours_at(triangle, inside, Camera(np.zeros(3), orbit(), DETAIL, (1, 1)), FLAT)
+    unlit = _is_unlit(local)
+    tones = np.c_[
+        np.sqrt(COLOUR / 3) * colours, local.normals[vertices] * ~unlit[vertices, None], np.ones(len(vertices))
+    ]
+    tones = sum_at(vertices[:, None], tones, len(sites))
+    tones /= np.maximum(tones[:, -1:], 1)
+    sums = sum_at(sites[:, None], np.c_[tones, lengths(tones[:, :-1]) ** 2], len(firsts))
+    sums /= np.maximum(sums[:, -2:-1], 1)
+    jumps = 4 * np.maximum(sums[:, -1] - lengths(sums[:, :-2]) ** 2, 0)  # two values differ by twice their deviation
+    return LINE * (jumps + BORDER_CONTRAST * rim + FAINT)[sites] / np.where(unlit, UNLIT, 1)
+
+
+def _is_unlit(local: Surface) -> Array:
+    return np.array([look.unlit for look in local.looks])[local.vertex_pieces()]
 
 
 def _texture_slope(local: Surface) -> Array:
@@ -63,7 +110,7 @@ def _texture_slope(local: Surface) -> Array:
     surface_area = sum_at(local.triangles, areas(local.positions, local.triangles), count)
     uv_area = sum_at(local.triangles, areas(np.c_[local.uv, np.zeros(count)], local.triangles), count)
     materials, slope = pack_materials(local.looks), np.zeros(count)
-    for piece, look in enumerate(materials.looks):
+    for piece, look in enumerate(local.looks):
         vertices, _ = local.piece(piece)
         if not uv_area[vertices].sum() > 0:
             continue
@@ -74,7 +121,7 @@ def _texture_slope(local: Surface) -> Array:
             image = min(levels, key=lambda level: abs(np.log(level.shape[1] * DETAIL / np.sqrt(stretch) + 1e-30)))
             height, width = image.shape[:2]
             column, line = (local.uv[vertices] % 1 * (width, height)).astype(int).T % [[width], [height]]
-            slope[vertices] += _squared_gradient(image, masked=look["cutoff"] > 0)[line, column]
+            slope[vertices] += _squared_gradient(image, masked=look.cutoff > 0)[line, column]
     return slope
 
 

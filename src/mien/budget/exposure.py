@@ -10,6 +10,7 @@ from mien.arrays import Array
 from mien.asset import Surface
 from mien.face.points import HEAD_CENTRE, HEAD_WIDTH
 from mien.geometry.measure import areas, lengths, smoothstep, sum_at
+from mien.geometry.weld import compact
 from mien.jit import kernel, spread
 from mien.render import Camera, Fragments, Scene, orbit
 
@@ -22,6 +23,11 @@ AROUND: tuple[View, ...] = (
     *((yaw, pitch, 0.3) for yaw, pitch in ((25, 35), (-25, 35), (25, -35), (-25, -35), (95, 10), (-95, 10))),
     (130, 0, 0.8), (-130, 0, 0.8), (180, 10, 0.8), (180, -70, 0.3), (180, 70, 0.1),
 )  # fmt: skip
+EVENLY: tuple[View, ...] = tuple(
+    (yaw, pitch, 1.15)
+    for pitch, yaws in ((10, range(0, 360, 45)), (55, (20, 140, 260)), (-45, (80, 200, 320)))
+    for yaw in yaws
+)
 CONTACT = 10  # outlines count for more where a pose stretches the skin: there lids and lips must meet
 _STRETCH = 8
 _PIXELS = 384
@@ -36,12 +42,15 @@ class Exposure(NamedTuple):
     at_rest: Array  # (V,) as `area`, at the vertex itself and without poses
 
 
-def exposure(local: Surface, poses: Iterable[Surface] = ()) -> Exposure:
-    """The head is seen from close by, and any body around it whole. `poses` uncover lids and teeth."""
-    points, on_head = local.positions, _on_head(local)
-    total = _look(local, on_head, AROUND, _head_window())
+def exposure(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = False) -> Exposure:
+    """The head is seen from close by, and any body around it whole. `poses` uncover lids and teeth.
+
+    With `evenly`, no side is the front.
+    """
+    points, on_head, views = local.positions, _on_head(local), EVENLY if evenly else AROUND
+    total = _look(local, on_head, views, _head_window())
     if window := _whole_window(local):
-        total += _look(local, ~on_head, AROUND, window)
+        total += _look(local, ~on_head, views, window)
     else:
         total[0, ~on_head] = 1
     at_rest = total[0] / _BEST
@@ -66,17 +75,20 @@ def _head_window() -> Window:
 
 def _whole_window(local: Surface) -> Window | None:
     """None if the head is all there is."""
-    low, high = local.positions.min(axis=0), local.positions.max(axis=0)
-    return ((low + high) / 2, float(np.linalg.norm(high - low))) if (~_on_head(local)).mean() > 0.001 else None
+    used = compact(local.triangles, len(local.positions))[0]
+    if not len(used) or (~_on_head(local)[used]).mean() <= 0.001:
+        return None
+    low, high = local.positions[used].min(axis=0), local.positions[used].max(axis=0)
+    return (low + high) / 2, float(np.linalg.norm(high - low))
 
 
 def _camera(view: View, window: Window) -> Camera:
     return Camera(window[0], orbit(*view[:2]), window[1], (_PIXELS, _PIXELS))
 
 
-def cameras(local: Surface) -> list[Camera]:
-    """The views that exposure at rest is taken from."""
-    return [_camera(view, window) for window in (_head_window(), _whole_window(local)) if window for view in AROUND]
+def cameras(local: Surface, views: Sequence[View]) -> list[Camera]:
+    """For each view, one that is close to the head and, if there is more, one that shows the whole."""
+    return [_camera(view, window) for window in (_head_window(), _whole_window(local)) if window for view in views]
 
 
 def _area_around(surface: Surface) -> Array:
@@ -85,7 +97,7 @@ def _area_around(surface: Surface) -> Array:
 
 def _look(surface: Surface, chosen: Array, views: Sequence[View], window: Window) -> Array:
     """(2, V) summed over the views for the `chosen` vertices: how squarely each shows, and its outlines."""
-    scene, total = Scene(surface), np.zeros((2, len(chosen)))
+    scene, total = Scene(surface.matte()), np.zeros((2, len(chosen)))
     for view in views:
         camera, share = _camera(view, window), view[2]
         clip, picture, seen = scene.draw(camera)
@@ -125,5 +137,5 @@ def _add_outlines(surface: Surface, seen: Fragments, colour: Array, pixel: float
 
 def figure(local: Surface) -> Array:
     """(V,) 1 on a body, and 0 on its head and on anything that is only a head or a bust."""
-    reach = lengths(local.positions - np.array(HEAD_CENTRE))
-    return smoothstep(2.5, 4.0, reach) * smoothstep(6, 12, np.quantile(reach, 0.95))
+    reach, used = lengths(local.positions - np.array(HEAD_CENTRE)), compact(local.triangles, len(local.positions))[0]
+    return smoothstep(2.5, 4.0, reach) * smoothstep(6, 12, np.quantile(reach[used], 0.95) if len(used) else np.zeros(1))

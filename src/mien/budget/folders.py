@@ -23,6 +23,8 @@ COLUMNS = (
     "face",
     "front",
     "back",
+    "hands",
+    "body",
     "uniform_face",
     "screen_height",
     "error",

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mien.asset import Asset, encode, flatten, load
+from mien.asset import Asset, encode, load
 from mien.asset.formats import AssetLike
 from mien.budget.comparison import Comparison, Entry
-from mien.budget.exposure import figure
-from mien.budget.judge import Judge
+from mien.budget.jury import Jury
 from mien.budget.levels import Budget, Level, levels_of
 from mien.budget.receipt import RECEIPT, finished, is_edited, receipt
 from mien.budget.report import report
@@ -45,7 +44,7 @@ class Plan:
 
 
 def optimize(asset: AssetLike, output: PathLike, *, resume: bool = False, **options: Any) -> dict[str, Any]:
-    """Write GLB LODs, `landmarks.json`, `result.json` and `report.html` into a folder, all or nothing.
+    """Write GLB LODs, `result.json`, `report.html` and any `landmarks.json` into a folder, all or nothing.
 
     Options are those of `lod_chain`, and for each level `texture_size`, `texture_bytes` and `webp`,
     as for `texture`. Without a budget, up to four levels are
@@ -61,15 +60,17 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     asset = load(given)
     with about(asset.file):
         simplifier = Simplifier(asset, plan.settings)
-        landmarks = encode_landmarks(simplifier.face)  # first, so that an asset without a face fails at once
-        levels = levels_of(simplifier, plan.budget if plan.budget != Budget() else _default_budget(simplifier))
+        chosen = plan.budget != Budget()
+        levels = levels_of(simplifier, plan.budget if chosen else _default_budget(simplifier), only_sound=not chosen)
         textured = _textured(simplifier, plan.textures, [level.asset for level in levels])
         levels = [replace(level, asset=made) for level, made in zip(levels, textured, strict=True)]
         stem, ending = (asset.file.stem, asset.file.suffix.lower()) if asset.file else ("head", "")
         names = [f"{stem}-lod{k}{'.vrm' if ending == '.vrm' else '.glb'}" for k in range(1, len(levels) + 1)]
         comparison = judged(simplifier, levels, names, plan.textures)
     files = {**(extra or {}), folder / "report.html": report(comparison)}
-    if (marks := folder / "landmarks.json").absolute() not in plan.settings.files:
+    anatomy, marks = simplifier.anatomy, folder / "landmarks.json"
+    if anatomy.faces and marks.absolute() not in plan.settings.files:
+        landmarks = encode_landmarks(*anatomy.faces)
         if is_edited(marks) and marks.read_bytes() != landmarks:
             warn(f"{marks}: was edited, so it is left as it is; pass it with --landmarks to use it")
         else:
@@ -79,11 +80,14 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     result = {
         "file": str(asset.file or ""),
         "triangles": asset.triangle_count,
+        "found": anatomy.found,
+        "faces": len(anatomy.faces),
         "lods": [
             {
                 **e.describe(textures=bool(plan.textures)),
                 "screen_height": e.screen_height,
-                "uniform_face": e.uniform and e.uniform.describe()["face"],
+                "uniform_face": e.uniform and e.uniform.describe().get("face"),
+                **({"fault": e.fault} if e.fault else {}),
             }
             for e in comparison.entries
         ],
@@ -94,7 +98,7 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     files[folder / RECEIPT] = json.dumps(receipt(result, repr(plan), inputs, files), indent=1).encode()
     outdated = [
         path
-        for path in folder.glob(f"{glob.escape(stem)}-lod*")
+        for path in (*folder.glob(f"{glob.escape(stem)}-lod*"), marks)
         if path not in files
         and path.is_file()
         and not is_edited(path)
@@ -110,7 +114,7 @@ def _textured(simplifier: Simplifier, limits: Limits | None, levels: list[Asset]
     """Each level gets a layout of its own, which its larger triangles can follow."""
     if not limits:
         return levels
-    texturer = Texturer(simplifier.asset, replace(simplifier.settings, landmarks=simplifier.face))
+    texturer = Texturer(simplifier.original, simplifier.settings, simplifier.anatomy.heads)
     return [texturer(limits, level) for level in levels]
 
 
@@ -118,8 +122,7 @@ def _default_budget(simplifier: Simplifier) -> Budget:
     """Rungs well under the source's count: the highest for a whole figure, the lowest for a head."""
     total = simplifier.asset.triangle_count
     rungs = [count for count in LADDER if count <= 0.7 * total]
-    whole = figure(simplifier.surface.moved(simplifier.face.from_world)).max() > 0.5
-    rungs = rungs[:LEVELS] if whole else rungs[-LEVELS:]
+    rungs = rungs[:LEVELS] if simplifier.is_whole else rungs[-LEVELS:]
     return Budget(triangles=rungs if len(rungs) > 1 else [max(total // k, FEWEST_TRIANGLES) for k in (2, 4)])
 
 
@@ -127,28 +130,27 @@ def judged(
     simplifier: Simplifier, levels: Sequence[Level], names: Sequence[str], textures: Limits | None = None
 ) -> Comparison:
     """The levels with their errors, each beside the same count spent without saliency."""
-    even = replace(
-        simplifier.settings, saliency="uniform", face_share=None, bake_normals=False, landmarks=simplifier.face
-    )
+    even = replace(simplifier.settings, saliency="uniform", face_share=None, bake_normals=False)
     counts = [level.asset.triangle_count for level in levels]
-    evenly = Simplifier(simplifier.asset, even)
+    evenly = Simplifier(simplifier.original, even, simplifier.anatomy.heads)
     uniform = _textured(evenly, textures, evenly.chain(counts, quiet=True))
     entries = [
         Entry(
             name,
             level.asset,
-            simplifier.judge(flatten(level.asset)),
+            simplifier.judge(level.asset),
             level.screen_height,
-            Entry("uniform", plain, simplifier.judge(flatten(plain), back=False)),
+            Entry("uniform", plain, simplifier.judge(plain, back=False, figure=False)),
+            level.fault,
         )
         for level, name, plain in zip(levels, names, uniform, strict=True)
     ]
-    return Comparison(simplifier.maps, entries)
+    return Comparison(simplifier.reference, entries)
 
 
 def judged_textures(texturer: Texturer, limits: Limits, made: Asset, name: str) -> Comparison:
     """An asset's cheaper textures with their errors, beside the same budget spent without saliency."""
-    judge = Judge(texturer.surface, texturer.face, texturer.maps.values)
-    plain = Texturer(texturer.asset, replace(texturer.settings, saliency="uniform"))(limits)
-    uniform = Entry("uniform", plain, judge(flatten(plain), back=False))
-    return Comparison(texturer.maps, [Entry(name, made, judge(flatten(made)), uniform=uniform)])
+    judge, even = Jury(texturer.maps), replace(texturer.settings, saliency="uniform")
+    plain = Texturer(texturer.asset, even, texturer.anatomy.heads)(limits)
+    uniform = Entry("uniform", plain, judge(plain, back=False, figure=False))
+    return Comparison(texturer.maps, [Entry(name, made, judge(made), uniform=uniform)])

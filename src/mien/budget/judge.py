@@ -8,7 +8,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Surface
 from mien.asset.splats.model import Splats
-from mien.face.points import Face, head_camera
+from mien.face.points import Head, head_camera
 from mien.jit import threads
 from mien.perception.spread import FLOOR
 from mien.render import Scene
@@ -17,23 +17,30 @@ from mien.render.splats import draw_splats
 
 FRONT_YAWS = (-60, -30, 0, 30, 60)
 BACK_YAWS = (125, 180, 235)
+SCORES = ("face", "front", "back", "hands", "body")
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
     """Mean FLIP error over the source's pixels: 0 is identical, 1 as different as can be."""
 
-    face: float  # front views, weighted by saliency
+    face: float | None  # front views, weighted by saliency; None without a face
     front: float
     back: float
     overlap: float  # of the two outlines from the front: intersection over union
     errors: dict[int, Array]  # by yaw: (H, W)
+    body: float | None = None  # these two are over the pixels that either covers, at rest and in motion
+    hands: float | None = None
+
+    def scores(self) -> dict[str, float]:
+        """The errors that were measured, by name."""
+        return {name: value for name in SCORES if (value := getattr(self, name)) is not None}
 
 
 class Judge:
     """A source's pictures, kept to judge many candidates against."""
 
-    def __init__(self, source: Surface, face: Face, saliency: Array) -> None:
+    def __init__(self, source: Surface, face: Head, saliency: Array) -> None:
         """`saliency` (V,) weights the `face` error."""
         self._from_world = face.from_world
         scene = Scene(source.moved(self._from_world))

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mien.asset import Asset, flatten, load
+from mien.asset import Asset, load
 from mien.asset.formats import AssetLike
+from mien.budget.gaps import Gaps
+from mien.budget.review import BOUNDED
 from mien.budget.settings import FEWEST_TRIANGLES, Settings, check_counts, check_fractions
 from mien.budget.simplifier import Simplifier
-from mien.budget.switching import screen_heights
-from mien.errors import BudgetError, about
+from mien.errors import BudgetError, about, warn
 
 TRIES = 9
 
@@ -20,6 +21,7 @@ TRIES = 9
 class Level:
     asset: Asset
     screen_height: int | None  # pixels; below it this level is safe to show. None for the source itself
+    fault: str | None = None  # what is grossly wrong with it, if anything is
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Budget:
 
     def spend(self, simplifier: Simplifier) -> list[Asset]:
         if self.max_error:
+            simplifier.levels_errors = True
             return [_within(simplifier, limit) for limit in self.max_error]
         counts = self.triangles or [int(ratio * simplifier.asset.triangle_count + 1e-9) for ratio in self.ratio]
         check_counts(counts)
@@ -55,13 +58,14 @@ def lod(
 ) -> Asset:  # fmt: skip
     """The asset with fewer triangles, spent where viewers look. `Settings` lists the further options.
 
-    Give one budget: a count, a share of the source's, or the `face` error of `compare` to stay
-    under. Raises `NoFaceError` if saliency needs a face and there is none, and `BudgetError` if the
-    budget cannot be met.
+    Give one budget: a count, a share of the source's, or an error that `face`, `hands` and `body`, as `compare`
+    gives them, must all stay under. Raises `BudgetError` if the budget cannot be met, and warns if the result has
+    lost its shape.
     """
     budget, chosen, asset = Budget.of(triangles, ratio, max_error), Settings(**settings), load(asset)
     with about(asset.file):
-        (result,) = budget.spend(Simplifier(asset, chosen))
+        (result,) = budget.spend(simplifier := Simplifier(asset, chosen))
+        _tell(simplifier, Gaps(simplifier).fault(result))
     return result
 
 
@@ -75,21 +79,32 @@ def lod_chain(
         return levels_of(Simplifier(asset, chosen), budget)
 
 
-def levels_of(simplifier: Simplifier, budget: Budget) -> list[Level]:
-    assets = budget.spend(simplifier)
-    return list(map(Level, assets, screen_heights(simplifier, assets)))
+def levels_of(simplifier: Simplifier, budget: Budget, *, only_sound: bool = False) -> list[Level]:
+    """With `only_sound`, levels after the first are left out if they have a fault."""
+    assets, gaps = budget.spend(simplifier), Gaps(simplifier)
+    levels = list(map(Level, assets, gaps.screen_heights(assets), map(gaps.fault, assets)))
+    levels = [level for number, level in enumerate(levels) if not (only_sound and number and level.fault)]
+    for level in levels:
+        _tell(simplifier, level.fault)
+    return levels
+
+
+def _tell(simplifier: Simplifier, fault: str | None) -> None:
+    if fault:
+        warn(f"{simplifier.asset.file or 'the asset'}: {fault}")
 
 
 def _within(simplifier: Simplifier, limit: float) -> Asset:
-    """About the fewest triangles whose `face` error is at most `limit`. Error falls near count^−0.7."""
-    best, low, high = simplifier.asset, FEWEST_TRIANGLES, simplifier.asset.triangle_count
+    """About the fewest triangles whose errors are all at most `limit`. Error falls near count^−0.7."""
+    best, low, high = simplifier.original, FEWEST_TRIANGLES, simplifier.original.triangle_count
     count = min(2000, high // 2)
     for _ in range(TRIES):
         if not low < count < high or high < 1.03 * low:
             break
         try:
             (candidate,) = simplifier.chain([count])
-            error = simplifier.judge(flatten(candidate), back=False).face
+            scores = simplifier.judge(candidate, back=False).scores()
+            error = max(scores.get(name, 0) for name in BOUNDED)
         except BudgetError:
             candidate, error = best, 2 * limit
         best, low, high = (candidate, low, count) if error <= limit else (best, count, high)

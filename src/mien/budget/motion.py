@@ -15,20 +15,12 @@ from mien.arrays import Array
 from mien.asset import Asset, Surface, flatten
 from mien.asset.pose import influences, move_vectors, placement, world_matrices
 from mien.budget.costs import DISTANCE
+from mien.face.anatomy import Anatomy
 from mien.geometry.measure import transform
 
 CHANNELS = 10
 TURN = 0.3  # radians; how far a joint is taken to turn
 POSES = 12  # blends of targets that are tried for what they uncover
-
-# Each expression is the first set of names, in lower case, that the rig has: ARKit, VRoid, others.
-EXPRESSIONS = {
-    "blink": (("eyeblinkleft", "eyeblinkright"), ("eyeblink_l", "eyeblink_r"), ("eye_blink_l", "eye_blink_r"),
-              ("fcl_eye_close",), ("eyesclosed",), ("blink",)),
-    "smile": (("mouthsmileleft", "mouthsmileright"), ("mouthsmile_l", "mouthsmile_r"),
-              ("mouth_smile_l", "mouth_smile_r"), ("fcl_mth_joy",), ("mouthsmile",), ("smile",)),
-    "jaw open": (("jawopen",), ("jaw_open",), ("fcl_mth_a",), ("mouthopen",), ("viseme_aa",)),
-}  # fmt: skip
 
 
 def motion_channels(asset: Asset, local: Surface, from_world: Array, seed: int) -> Array:
@@ -77,19 +69,9 @@ def target_names(asset: Asset) -> list[str]:
     return list(dict.fromkeys(name for part in asset.parts for name in asset.target_names(part)))
 
 
-def named_expressions(asset: Asset) -> dict[str, dict[str, float]]:
-    """Morph weights for a blink, a smile and an open jaw; failing all three, for the first targets."""
-    names = {name.rpartition(".")[2].lower(): name for name in target_names(asset)}
-    found = {}
-    for expression, choices in EXPRESSIONS.items():
-        if shapes := next((choice for choice in choices if all(shape in names for shape in choice)), None):
-            found[expression] = {names[shape]: 1.0 for shape in shapes}
-    return found or {name: {name: 1.0} for name in target_names(asset)[:3]}
-
-
-def poses(asset: Asset, from_world: Array) -> Iterator[Surface]:
-    """The named expressions, and blends that between them use every target."""
-    names = target_names(asset)
+def poses(anatomy: Anatomy) -> Iterator[Surface]:
+    """The expressions that were found, and blends that between them use every target."""
+    names = target_names(anatomy.asset)
     blends = [dict.fromkeys(names[first::POSES], 1.0) for first in range(min(POSES, len(names)))]
-    for morphs in (*named_expressions(asset).values(), *blends):
-        yield flatten(asset, morphs).moved(from_world)
+    for morphs in (*anatomy.expressions.values(), *blends):
+        yield flatten(anatomy.asset, morphs)

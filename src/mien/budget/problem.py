@@ -8,11 +8,12 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset, Surface
 from mien.budget import costs
+from mien.budget.repair import back_sheets
 from mien.errors import InputError
 from mien.geometry.adjacency import border_edges
 from mien.geometry.decimate import Problem
 from mien.geometry.measure import areas
-from mien.geometry.weld import distinct_rows, distinct_triangles
+from mien.geometry.weld import distinct_rows
 
 UV, COLOURS = slice(3, 5), slice(5, 9)
 
@@ -27,11 +28,10 @@ def state_problem(
     """`kept` and `fixed_borders` mark pieces. The former stay out of the problem, and hold what touches them."""
     colours = local.colours if is_coloured(local) else local.colours[:, :0]
     groups = local.vertex_pieces()
-    drawn = ~kept[local.pieces]
-    if (two_sided := np.array([look.two_sided for look in local.looks])).any():  # these need no reversed copies
-        copies = two_sided[local.pieces]
-        copies[distinct_triangles(local.triangles)] = False
-        drawn &= ~copies
+    backs = back_sheets(local)
+    # Where both sides of a material show anyway, its reversed copies add nothing.
+    needless = backs & np.array([look.two_sided for look in local.looks])[groups] & np.isin(groups, groups[~backs])
+    drawn = ~kept[local.pieces] & ~needless[local.triangles].all(axis=1)
     return Problem(
         positions=local.positions,
         triangles=np.compress(drawn, local.triangles, axis=0),
@@ -40,10 +40,11 @@ def state_problem(
         groups=groups,
         labels=_labels(asset, local),
         locked=kept[groups] | _on_borders(local, fixed_borders),
-        motion=motion,
+        motion=np.c_[motion, backs] if backs.any() else motion,  # so the two sheets are never welded
         seamed=UV.stop + colours.shape[1],
         copies=np.ones(len(local.looks), int),
         border_weight=costs.BORDER,
+        contrast=costs.line_contrast(local),
     )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset, flatten
 from mien.budget.comparison import Comparison, Entry, amount, texture_cost
-from mien.budget.motion import named_expressions
 from mien.budget.viewer import Viewer
 from mien.face.points import head_camera
 from mien.face.preview import preview
@@ -67,7 +66,10 @@ def _summary(comparison: Comparison) -> str:
     maps, textures = comparison.reference, ""
     if "texture_bytes" in comparison.columns and maps.asset.images:
         textures = "; textures of {texture_bytes:,} bytes, up to {texture_size:,} px".format(**texture_cost(maps.asset))
-    return f"{maps.asset.triangle_count:,} triangles{textures}. Face confidence: {maps.face.confidence:.2f}."
+    confidences = ", ".join(f"{face.confidence:.2f}" for face in maps.anatomy.faces)
+    found = f"Face confidence: {confidences}" if confidences else "No face was found"
+    faults = "".join(f" {entry.fault.capitalize()}." for entry in comparison.entries if entry.fault)
+    return f"{maps.asset.triangle_count:,} triangles{textures}. {found}.{faults}"
 
 
 def _labels(entries: Sequence[Entry]) -> list[str]:
@@ -97,10 +99,12 @@ def _table(comparison: Comparison) -> dict[str, list[str]]:
     table = {
         name.replace("_", " ").capitalize(): [cell(row.get(name)) for row in results] for name in comparison.columns
     }
-    if any(entry.uniform for entry in entries):
+    if any(entry.uniform for entry in entries) and "face" in comparison.columns:
         pairs = [(entry.verdict.face, entry.uniform.verdict.face if entry.uniform else None) for entry in entries]
         table["Uniform: face"] = [cell(theirs) for _, theirs in pairs]
-        table["Face error saved"] = [f"{1 - ours / theirs:.0%}" if theirs else "–" for ours, theirs in pairs]
+        table["Face error saved"] = [
+            f"{1 - ours / theirs:.0%}" if ours is not None and theirs else "–" for ours, theirs in pairs
+        ]
     if any(entry.screen_height is not None for entry in entries):
         table["Safe below"] = ["any size" if e.screen_height is None else f"{e.screen_height:,} px" for e in entries]
     return table
@@ -117,20 +121,21 @@ def _heat(entry: Entry) -> list[dict[str, str]]:
 
 def _saliency_pictures(comparison: Comparison) -> list[dict[str, str]]:
     maps = comparison.reference
-    scene = Scene(maps.surface.moved(maps.face.from_world).painted(to_linear(heat_colours(maps.values / maps.peak))))
+    scene = Scene(maps.surface.moved(maps.anatomy.from_world).painted(to_linear(heat_colours(maps.values / maps.peak))))
     heat = [_picture(scene.render(head_camera(yaw), light=SOFT_LIGHT).colour, "Saliency") for yaw in (0, 60)]
-    return heat + [_picture(preview(maps.surface, maps.face, (yaw,)), "Landmarks") for yaw in (0, 60)]
+    views = [(face, yaw) for face in maps.anatomy.faces for yaw in (0, 60)]
+    return heat + [_picture(preview(maps.surface, face, (yaw,)), "Landmarks") for face, yaw in views]
 
 
 def _expression_rows(comparison: Comparison) -> list[list[dict[str, str]]]:
     maps, camera = (comparison.reference, Camera(np.array(FACE_CENTRE) - (0, 0.15, 0), orbit(15), 3.2, (320, 320)))
 
     def posed(asset: Asset, morphs: dict[str, float]) -> Array:
-        return Scene(flatten(asset, morphs).moved(maps.face.from_world)).render(camera).colour
+        return Scene(flatten(asset, morphs).moved(maps.anatomy.from_world)).render(camera).colour
 
     named = zip(_labels(comparison.entries), comparison.entries, strict=True)
     meshes = [(label, entry.asset) for label, entry in named if isinstance(entry.asset, Asset)]
     return [
         [_picture(posed(asset, morphs), f"{expression}: {name}") for name, asset in (("source", maps.asset), *meshes)]
-        for expression, morphs in (named_expressions(maps.asset) if meshes else {}).items()
+        for expression, morphs in (maps.anatomy.expressions if meshes else {}).items()
     ]

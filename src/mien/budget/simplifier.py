@@ -6,34 +6,56 @@ from functools import cached_property
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset import Asset
+from mien.asset import Asset, flatten
 from mien.budget import costs
 from mien.budget.attention import Attention
 from mien.budget.exposure import figure
-from mien.budget.judge import Judge
+from mien.budget.jury import Jury
 from mien.budget.motion import motion_channels
 from mien.budget.problem import flat_pieces, named_pieces, state_problem
 from mien.budget.rebuild import rebuild
+from mien.budget.repair import repaired
+from mien.budget.review import Review
 from mien.budget.settings import Settings
 from mien.budget.share import shared_out
-from mien.budget.tuck import tuck
-from mien.errors import BudgetError, InputError, warn
+from mien.budget.stage import Stage
+from mien.budget.tuck import Tucker
+from mien.errors import BudgetError, InputError, NoFaceError, warn
+from mien.face.anatomy import Anatomy
+from mien.face.points import Head
+from mien.face.targets import Expressions, expressions_of
 from mien.geometry.decimate import Decimated, Problem, StuckError, decimate
-from mien.perception.spread import FLOOR
+from mien.perception.spread import FLOOR, Saliency
 
 KIND = "simplification"
 
 
 class Simplifier(Attention):
-    """Spends triangles by the simplification map."""
+    """Spends triangles by the simplification map. `asset` is the `original` after any repairs."""
 
-    def __init__(self, asset: Asset, settings: Settings) -> None:
-        super().__init__(asset.unshared(), settings, KIND)
-        self._locked, self._fixed_borders = (named_pieces(self.asset, n) for n in (settings.lock, settings.lock_border))
+    levels_errors = False  # set before any work, to bring the regions' errors together and not to favour the face
+
+    def __init__(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> None:
+        self.original = asset = asset.unshared()
+        self._locked, self._fixed_borders = (named_pieces(asset, n) for n in (settings.lock, settings.lock_border))
+        locked = {part for (part, _), own in zip(asset.instances(), self._locked, strict=True) if own}
+        super().__init__(repaired(asset, locked), settings, KIND, heads)
 
     @cached_property
-    def judge(self) -> Judge:
-        return Judge(self.surface, self.face, self.maps.values)
+    def reference(self) -> Saliency:
+        """The maps on the asset as it was given, which is what levels are judged against."""
+        if self.asset is self.original:
+            return self.maps
+        return Saliency.of(Anatomy(self.original, flatten(self.original), self.anatomy.heads), self._table, KIND)
+
+    @cached_property
+    def judge(self) -> Jury:
+        return Jury(self.reference)
+
+    @cached_property
+    def expressions(self) -> Expressions:
+        """The baselines never look for the face, so theirs are the targets that move most."""
+        return self.anatomy.expressions if self.uses_anatomy else expressions_of(self.asset, self.surface, ())
 
     @cached_property
     def _kept(self) -> Array:
@@ -44,14 +66,37 @@ class Simplifier(Attention):
     @cached_property
     def problem(self) -> Problem:
         kept = self._kept
-        body = figure(self.local) if self.source == "facemap" else np.zeros(1)
-        attended = costs.attention(self.saliency, self.seen, body, self.settings.strength)
+        hands = np.zeros(len(self.surface.positions))
+        for hand in self.anatomy.hands if self.source == "facemap" else ():
+            hands[hand] = 1
+        attended = costs.attention(self.saliency, self.seen, self.body, hands, self.zoom, self.settings.strength)
         motion = motion_channels(self.asset, self.local, self.from_world, self.settings.seed)
         return state_problem(self.asset, self.local, attended, motion, kept, self._fixed_borders)
 
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self.anatomy, ~self._kept[self.surface.pieces])
+
+    @cached_property
+    def _tucker(self) -> Tucker:
+        return Tucker(self._stage, self.seen.at_rest, self.problem.weights, self.problem.locked)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether there is a body, and not just a head or a bust."""
+        anatomy = self.anatomy
+        return not anatomy.heads or figure(anatomy.share_of(0, self.surface).moved(anatomy.from_world)).max() > 0.5
+
+    @cached_property
+    def _review(self) -> Review | None:
+        """The baselines and painted maps say by themselves where triangles go."""
+        if self.source != "facemap" or not self.settings.strength:
+            return None
+        return Review(self._stage, self.saliency, self.settings.strength, whole=self.is_whole, level=self.levels_errors)
+
     def chain(self, counts: Sequence[int], *, quiet: bool = False) -> list[Asset]:
         """An asset for each count, in the order given; all come from one descent."""
-        total, kept = self.asset.triangle_count, int(self._kept[self.surface.pieces].sum())
+        total, kept = self.original.triangle_count, int(self._kept[self.surface.pieces].sum())
         wanted = sorted({count for count in counts if count < total}, reverse=True)
         if len(wanted) < len(set(counts)) and not quiet:
             warn(f"{self.asset.file or 'the asset'}: has only {total:,} triangles, so that budget leaves it as it is")
@@ -65,16 +110,16 @@ class Simplifier(Attention):
                 f"cannot go down to {wanted[-1]:,} triangles: its parts, seams and locks need {error.count + kept:,} "
                 "or more; raise the budget"
             ) from None
-        return [made.get(count, self.asset) for count in counts]
+        return [made.get(count, self.original) for count in counts]
 
     def _finish(self, mesh: Decimated) -> Asset:
-        if not self.settings.symmetric and self.settings.method == "collapse":
-            mesh = tuck(mesh, self.local, self.seen.at_rest, self.problem.locked)
+        if self.uses_anatomy and not self.settings.symmetric and self.settings.method == "collapse":
+            mesh = self._tucker(mesh)
         result = rebuild(self.asset, self.local, self.from_world, mesh, self.problem.locked)
         if self.settings.bake_normals:
             from mien.budget.bake import bake_normals
 
-            return bake_normals(self.asset, result, ~self._kept)
+            return bake_normals(self.original, result, ~self._kept)
         return result
 
     def _meshes(self, counts: list[int]) -> Iterator[Decimated]:
@@ -84,7 +129,13 @@ class Simplifier(Attention):
             return remesh(self.problem, self.saliency ** -(self.settings.strength / 2), counts)
         run = self._symmetric if self.settings.symmetric else decimate
         if self.settings.face_share is None:
-            return run(self.problem, counts)
+            return (
+                run(self.problem, counts)
+                if self.settings.symmetric
+                else decimate(self.problem, counts, review=self._review)
+            )
+        if not self.anatomy.heads:
+            raise NoFaceError("no face or head found to give a share to; leave --face-share out, or give --landmarks")
         on_face = (self.maps.values > 2 * FLOOR).astype(float)
         held = self.surface.triangles[self._kept[self.surface.pieces]]
         return (
@@ -98,5 +149,9 @@ class Simplifier(Attention):
 
         axes = self.from_world[:3, :3].T / np.linalg.norm(self.from_world[:3, 0])
         centre = (problem.positions.min(axis=0) + problem.positions.max(axis=0)) / 2
-        guesses = [(np.eye(3)[0], 0.0)] if self.uses_face else [(axis, float(axis @ centre)) for axis in axes]
+        guesses = (
+            [(np.eye(3)[0], 0.0)]
+            if self.uses_anatomy and self.anatomy.heads
+            else [(axis, float(axis @ centre)) for axis in axes]
+        )
         return decimate_mirrored(problem, targets, guesses, polish=polish)

@@ -1,82 +1,183 @@
-"""Puts back what pokes through its cover: a scalp through hair, an eyeball through a lid, skin through cloth.
+"""Keeps layers in their order: a scalp under hair, an eyeball under a lid, skin under cloth, a pupil on its eye.
 
-Each layer is simplified by itself, so a coarse cover can dip below what it hid.
+Each layer is simplified by itself, so a coarse cover can dip below what it hid. Wherever a picture of the result
+shows a layer that the source hid there, the two are pushed apart, and the one that matters less moves more.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface
-from mien.budget.exposure import cameras
+from mien.budget.exposure import AHEAD, EVENLY, cameras
+from mien.budget.stage import Stage
 from mien.geometry.adjacency import border_edges, components
+from mien.geometry.closest import Closest, TriangleTree
 from mien.geometry.decimate import Decimated
-from mien.geometry.measure import area_vectors, interpolate, lengths, normalised
-from mien.render import Scene
+from mien.geometry.measure import area_vectors, interpolate, lengths, normalised, sum_at
+from mien.geometry.vectors import add, dot, put, row, scale
+from mien.geometry.weld import distinct_rows
+from mien.jit import kernel
+from mien.render import Camera, Scene
+from mien.render.scene import UNLIT
 
-ROUNDS = 3
-DEEPEST = 0.15  # eye distances; further in front than this, a surface is not poking through
-MARGIN = 0.004
+ROUNDS, SWEEPS = 2, 8
+# Lengths are in eye distances.
+DEEPEST = 0.2  # further in front than this, a surface is not poking through
+MARGIN = 0.003  # the room left between two layers
 UNSEEN = 0.02  # exposure
+FORCE = 0.5  # what a wrong pixel costs, for each unit of its squared contrast, against a wrong normal there
+FAINT = 0.003  # the squared contrast that even two layers of one colour are taken to have
+SQUARELY = 0.4  # the least cosine at which a view can tell what lies before a cover from what lies beside it
 
 
-def tuck(mesh: Decimated, local: Surface, exposed: Array, fixed: Array) -> Decimated:
-    """Push vertices that the source hid back behind other loose parts. `exposed` and `fixed` are per source vertex."""
-    sites = mesh.sites[mesh.triangles]
-    parts = components(sites, mesh.sites.max() + 1)[sites[:, 0]]
-    shown = interpolate(exposed, mesh.corners, mesh.weights) > UNSEEN
-    stays = np.bincount(mesh.sites, shown | fixed[mesh.corners].any(axis=1))
-    stays[border_edges(sites)] = 1
-    hidden = stays[mesh.sites] == 0
-    if parts.min() == parts.max() or not hidden.any():
+class View(NamedTuple):
+    camera: Camera
+    layers: Array  # (H, W) the source's at each pixel; -1 where it has none
+    depth: Array  # (H, W)
+
+
+class Contacts(NamedTuple):
+    """Points of the mesh that stand before their covers."""
+
+    sites: Array  # (N, 6) the corners around the point, and around its cover's
+    shares: Array  # (N, 6) how much moving each of those along the normal parts the two
+    normals: Array  # (N, 3) of the cover, at rest
+    overlaps: Array  # (N,)
+    forces: Array  # (N,) the most that each may push with: what the wrong pixel costs, over the way to go
+
+
+class Layers:
+    """Finds the closest point on a given layer. One tree holds them all, each moved well apart from the others."""
+
+    def __init__(self, surface: Surface, layers: Array) -> None:
+        self._step = np.array([3 * lengths(np.ptp(surface.positions, axis=0)), 0, 0])
+        self._tree = TriangleTree(surface.positions + layers[:, None] * self._step, surface.triangles)
+
+    def closest(self, points: Array, layers: Array) -> Closest:
+        return self._tree.closest(points + layers[:, None] * self._step)
+
+
+class Tucker:
+    def __init__(self, stage: Stage, exposed: Array, weights: Array, fixed: Array) -> None:
+        """The arrays are for the source's vertices: how well each shows, the problem's weights, and its locks."""
+        self._stage, self._exposed, self._weights, self._fixed = stage, exposed, weights, fixed
+        rest, self._unit = stage.rest, stage.anatomy.subjects[0].eye_distance
+        _, sites = distinct_rows(rest.positions, rest.vertex_pieces())
+        self._layers = np.unique(components(sites[rest.triangles], len(sites))[sites], return_inverse=True)[1]
+
+    @cached_property
+    def _source(self) -> Layers:
+        return Layers(self._stage.rest, self._layers)
+
+    @cached_property
+    def _views(self) -> list[tuple[Surface, list[View]]]:
+        stage = self._stage
+        angles = [(stage.rest, EVENLY), *((posed, AHEAD[:3]) for posed in stage.expressions)]
+        angles += [(posed, EVENLY[k::2]) for k, posed in enumerate(stage.bent)]
+        return [(posed, list(self._look(posed, views))) for posed, views in angles]
+
+    def _look(self, posed: Surface, views: tuple[tuple[float, float, float], ...]) -> Iterator[View]:
+        anatomy, scene = self._stage.anatomy, Scene(posed.matte())
+        layers = np.append(self._layers[posed.triangles[:, 0]], -1).astype(np.int32)
+        for number, head in enumerate(anatomy.subjects):
+            for camera in map(head.in_world, cameras(anatomy.share_of(number, posed).moved(head.from_world), views)):
+                seen = scene.fragments(camera)
+                yield View(camera, layers[seen.triangle], seen.depth.astype(np.float32))
+
+    def __call__(self, mesh: Decimated) -> Decimated:
+        layers, sites, at = self._layers[mesh.nearest()], mesh.sites[mesh.triangles], (mesh.corners, mesh.weights)
+        if layers.min() == layers.max():
+            return mesh
+        count = mesh.sites.max() + 1
+        around = sum_at(mesh.triangles, lengths(area_vectors(mesh.positions, mesh.triangles)), len(layers))
+        give = (np.bincount(mesh.sites, around / 3 * interpolate(self._weights[:, 0], *at), count) + 1e-12) ** -1
+        rim = np.isin(mesh.sites, border_edges(sites))
+        give[mesh.sites[self._fixed[mesh.corners].any(axis=1) | (rim & (interpolate(self._exposed, *at) > UNSEEN))]] = 0
+        for _ in range(ROUNDS):
+            contacts, pushes = self._contacts(mesh, layers), np.zeros((count, 3))
+            if not len(contacts.overlaps):
+                break
+            _part(contacts, give, pushes)
+            pushes *= np.minimum(DEEPEST / (lengths(pushes) + 1e-30), 1)[:, None]
+            mesh = replace(mesh, positions=_without_flips(mesh, pushes))
         return mesh
-    count, pieces = len(mesh.positions), mesh.groups[mesh.triangles[:, 0]].astype(np.int32)
-    plain: dict[str, Any] = {
-        "normals": np.zeros((count, 3)),
-        "uv": mesh.values[:, 3:5].astype(float),
-        "colours": np.ones((count, 4)),
-    }
-    surface = replace(local.matte(), **plain, positions=mesh.positions, triangles=mesh.triangles, pieces=pieces)
-    for _ in range(ROUNDS):
-        pushes = _pushes(surface, hidden, parts, mesh.sites)
-        pushes[mesh.sites[lengths(surface.positions + pushes[mesh.sites] - mesh.positions) > 2 * DEEPEST]] = 0
-        if not pushes.any():
-            break
-        surface = replace(surface, positions=_without_flips(surface, pushes, mesh.sites))
-    return replace(mesh, positions=surface.positions)
+
+    def _contacts(self, mesh: Decimated, layers: Array) -> Contacts:
+        rest, found = self._stage.following(mesh, self._stage.rest).matte(), []
+        worth = interpolate(self._weights[:, 1], mesh.corners, mesh.weights)
+        covers, normals = Layers(rest, layers), normalised(area_vectors(mesh.positions, mesh.triangles))
+        for posed, views in self._views:
+            scene = Scene(moved := self._stage.following(mesh, posed).matte())
+            for view in views:
+                triangles, weights, wanted = self._uncovered(scene, rest, posed, layers, view)
+                corners, camera = mesh.triangles[triangles], view.camera
+                cover = covers.closest(interpolate(rest.positions, corners, weights), wanted)
+                heights, sides = self._heights(interpolate(moved.positions, corners, weights), cover, moved, camera)
+                change = scene.colours_at(triangles, weights, camera, UNLIT)
+                change -= scene.colours_at(cover.triangle, cover.weights, camera, UNLIT)
+                costs = FORCE * (lengths(change) ** 2 + FAINT) * (camera.pixel / self._unit) ** 2 * cover.blend(worth)
+                overlaps, shares = np.abs(heights) + MARGIN, np.c_[-weights, cover.weights]
+                sites, ways = mesh.sites[np.c_[corners, cover.corners]], normals[cover.triangle] * sides[:, None]
+                poking = (heights > 0) & (layers[cover.corners[:, 0]] == wanted)
+                found.append([column[poking] for column in (sites, shares, ways, overlaps, costs / overlaps)])
+        return Contacts(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _heights(self, points: Array, cover: Closest, posed: Surface, camera: Camera) -> tuple[Array, Array]:
+        """How far points stand before their covers, and which side of those the camera sees, as 1 or −1.
+
+        The height is 0 for a point that is far off, or beside its cover, as where the cover's edge has drawn back.
+        """
+        facets = normalised(area_vectors(posed.positions, cover.corners))
+        facing, gaps = facets @ camera.rotation[2], (points - cover.blend(posed.positions)) / self._unit
+        heights = np.einsum("ij,ij->i", gaps, facets) * np.sign(facing)
+        plain = (np.abs(facing) > SQUARELY) & (np.abs(heights) > 0.7 * lengths(gaps)) & (lengths(gaps) < DEEPEST)
+        return heights * plain, np.sign(facing)
+
+    def _uncovered(
+        self, scene: Scene, rest: Surface, posed: Surface, layers: Array, view: View
+    ) -> tuple[Array, Array, Array]:
+        """The points, by triangle and weights, that the mesh shows and the source hid, and the layer that hid each."""
+        seen = scene.fragments(view.camera)
+        own = np.append(layers[rest.triangles[:, 0]], -1)[seen.triangle]
+        differ = (own != view.layers) & (own >= 0) & (view.layers >= 0)
+        corners, weights, wanted = rest.triangles[seen.triangle[differ]], seen.weights[differ], view.layers[differ]
+        theirs = self._source.closest(interpolate(rest.positions, corners, weights), own[differ])
+        cover = self._source.closest(theirs.blend(self._stage.rest.positions), wanted)
+        heights = self._heights(theirs.blend(posed.positions), cover, posed, view.camera)[0]
+        behind = view.camera.project(cover.blend(posed.positions))[:, 2] - view.depth[differ]
+        hidden = (heights < 0) & (np.abs(behind) < DEEPEST * self._unit)
+        return seen.triangle[differ][hidden], weights[hidden], wanted[hidden]
 
 
-def _pushes(surface: Surface, hidden: Array, parts: Array, sites: Array) -> Array:
-    """(S, 3) for each site, the longest move along a line of sight that some view asks of it."""
-    solid = np.flatnonzero(~hidden[surface.triangles].any(axis=1))
-    whole, covers = Scene(surface), Scene(surface.only(solid))
-    pushes, longest = np.zeros((sites.max() + 1, 3)), np.zeros(sites.max() + 1)
-    for camera in cameras(surface):
-        front, behind = whole.fragments(camera), covers.fragments(camera)
-        both = behind.covered & (front.depth < behind.depth)
-        ours, gap = front.triangle[both], behind.depth[both] - front.depth[both]
-        corners = surface.triangles[ours]
-        share = (front.weights[both] * hidden[corners]).sum(axis=1)
-        poking = (share > 0.6) & (gap < DEEPEST) & (parts[ours] != parts[solid[behind.triangle[both]]])
-        wanted = np.zeros_like(longest)
-        np.maximum.at(
-            wanted,
-            sites[corners[poking]],
-            ((gap + MARGIN) / np.maximum(share, 0.6))[poking, None] * hidden[corners[poking]],
-        )
-        further = wanted > longest
-        pushes[further], longest[further] = -wanted[further, None] * camera.rotation[2], wanted[further]
-    return pushes
+@kernel
+def _part(contacts: Contacts, give: Array, pushes: Array) -> None:
+    """Add to `pushes` until each contact is parted or has spent its force, by turns (Müller et al. 2007)."""
+    sites, shares, normals, overlaps, forces = contacts
+    exerted = np.zeros(len(overlaps))
+    for _ in range(SWEEPS):
+        for n in range(len(overlaps)):
+            normal, left, total = row(normals, n), overlaps[n], 1e-300
+            for k in range(6):
+                left -= shares[n, k] * dot(normal, row(pushes, sites[n, k]))
+                total += shares[n, k] ** 2 * give[sites[n, k]]
+            more = min(max(left / total, -exerted[n]), forces[n] - exerted[n])
+            exerted[n] += more
+            for k in range(6):
+                site = sites[n, k]
+                put(pushes, site, add(row(pushes, site), scale(normal, more * shares[n, k] * give[site])))
 
 
-def _without_flips(surface: Surface, pushes: Array, sites: Array) -> Array:
-    before = normalised(area_vectors(surface.positions, surface.triangles))
+def _without_flips(mesh: Decimated, pushes: Array) -> Array:
+    before = normalised(area_vectors(mesh.positions, mesh.triangles))
     for share in (0.5, 0.5, *[0.0] * len(pushes)):
-        moved = surface.positions + pushes[sites]
-        turned = np.einsum("ij,ij->i", before, normalised(area_vectors(moved, surface.triangles))) < 0.5
-        guilty = sites[surface.triangles[turned]]
+        moved = mesh.positions + pushes[mesh.sites]
+        turned = np.einsum("ij,ij->i", before, normalised(area_vectors(moved, mesh.triangles))) < 0.5
+        guilty = mesh.sites[mesh.triangles[turned]]
         if not pushes[guilty].any():
             break
         pushes[guilty] *= share

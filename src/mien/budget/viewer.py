@@ -49,7 +49,9 @@ class Viewer:
         if len(kept) < count or terms < world.harmonics.shape[1]:
             caption += " (drawn with fewer)" if len(kept) < count else " (drawn with fewer harmonics)"
         shapes = world.positions[kept], world.rotations[kept], world.scales[kept]
-        splats = Splats(*shapes, world.opacities[kept], world.harmonics[kept, :terms]).moved(self._maps.face.from_world)
+        splats = Splats(*shapes, world.opacities[kept], world.harmonics[kept, :terms]).moved(
+            self._maps.anatomy.from_world
+        )
         arrays = splat_arrays(splats, self._heat(shapes[0].astype(float)))
         return {"caption": caption, "harmonics": terms, **_encoded(arrays)}
 
@@ -61,7 +63,7 @@ class Viewer:
                 f"{caption} (drawn with fewer)",
             )
         world = flatten(asset)
-        surface = world.moved(self._maps.face.from_world)
+        surface = world.moved(self._maps.anatomy.from_world)
         for encoded, image in mesh_images(surface, MAX_TEXTURE, self._numbers).items():
             lossless = image[..., 3].min() < 255 or max(image.shape) <= LOSSLESS_TEXTURE
             kind, pixels = ("png", image) if lossless else ("jpeg", image[..., :3])
@@ -72,7 +74,7 @@ class Viewer:
 
     def data(self, levels: list[list[int]], first: int) -> dict[str, Any]:
         """`levels` lists the models that stand side by side for each button."""
-        points = self._maps.surface.moved(self._maps.face.from_world).positions
+        points = self._maps.surface.moved(self._maps.anatomy.from_world).positions
         low, high = points.min(axis=0), points.max(axis=0)
         framings = {
             "face": {"centre": FACE_CENTRE, "width": 2.9},

@@ -11,9 +11,7 @@ from mien.errors import BudgetError
 
 Triangles = Annotated[str | None, Option(metavar="N,N,...", help="The most triangles; several make a chain.")]
 Ratio = Annotated[str | None, Option(metavar="R,R,...", help="The share of triangles to keep, such as 0.25 or 25%.")]
-MaxError = Annotated[
-    str | None, Option(metavar="E,E,...", help="The face error of `compare` to stay under, such as 0.04.")
-]
+MaxError = Annotated[str | None, Option(metavar="E,E,...", help="A bound on face, hands and body, such as 0.04.")]
 Method = Annotated[
     str,
     Option(

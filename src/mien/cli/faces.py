@@ -19,6 +19,8 @@ def landmarks(
     seed: o.Seed = 0,
 ) -> None:
     """Find the face and its 32 study points."""
+    import numpy as np
+
     import mien
     from mien.asset import flatten
     from mien.face import landmark_file
@@ -28,18 +30,21 @@ def landmarks(
     results = Results(output, endings=(".json",), report=report, inputs=[landmarks])
     results.reserve(preview, (".png", ".jpg", ".jpeg"))
     results.protect((loaded := mien.load(asset)).sources)
-    face = mien.landmarks(loaded, landmarks=landmarks)
+    faces = mien.faces(loaded, landmarks=landmarks)
     if output:
-        results.files[output] = landmark_file.encode_landmarks(face)
+        results.files[output] = landmark_file.encode_landmarks(*faces)
     if preview:
         kind = "PNG" if preview.suffix.lower() == ".png" else "JPEG"
-        results.files[preview] = encode_image(drawing.preview(flatten(loaded), face), kind)
+        results.files[preview] = encode_image(
+            np.vstack([drawing.preview(flatten(loaded), face) for face in faces]), kind
+        )
     if report:
         from mien.budget.comparison import Comparison
 
-        results.report_comparison(Comparison(mien.saliency(loaded, landmarks=face), ()))
-    found = f"Found the face: eyes {face.eye_distance:.4g} apart, confidence {face.confidence:.2f}."
-    results.finish(landmark_file.describe(face), as_json or not results.files, found)
+        results.report_comparison(Comparison(mien.saliency(loaded, landmarks=faces), ()))
+    found = "; ".join(f"eyes {face.eye_distance:.4g} apart, confidence {face.confidence:.2f}" for face in faces)
+    which = f"{len(faces)} faces" if faces[1:] else "the face"
+    results.finish(landmark_file.describe(*faces), as_json or not results.files, f"Found {which}: {found}.")
 
 
 def saliency(

@@ -53,8 +53,9 @@ def lod(
             results.report_comparison(judged(simplifier, levels, [path.name for path in paths]))
     rows = [
         {"file": str(path), "triangles": level.asset.triangle_count, "screen_height": level.screen_height}
+        | ({"fault": level.fault} if level.fault else {})
         for level, path in zip(levels, paths, strict=True)
     ]
-    results.show(list(rows[0]), rows)
+    results.show(("file", "triangles", "screen_height"), rows)
     alone = rows[0] if len(rows) == 1 else {}
     results.finish({**alone, "source_triangles": loaded.triangle_count, "lods": rows}, as_json)

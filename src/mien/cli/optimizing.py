@@ -12,10 +12,21 @@ from mien.cli.results import Results
 from mien.errors import warn
 from mien.files import read_bytes
 
-_LOD_COLUMNS = ("file", "triangles", "texture_bytes", "face", "uniform_face", "front", "back", "screen_height")
+_LOD_COLUMNS = (
+    "file",
+    "triangles",
+    "texture_bytes",
+    "face",
+    "uniform_face",
+    "front",
+    "back",
+    "hands",
+    "body",
+    "screen_height",
+)
 _ASSET_COLUMNS = ("file", "status", "triangles", "lods")
 _KEY = (
-    "face, front and back are visible errors: lower is better. uniform face is that of an even spread.",
+    "The decimals are visible errors: lower is better. uniform face is that of an even spread.",
     "Switch to a finer level once the asset spans more pixels than its screen height.",
 )
 
@@ -82,7 +93,9 @@ def optimize(
 
 def _tell_one(results: Results, result: dict[str, Any], folder: Path, as_json: bool) -> None:
     page = folder / result["report"]
-    results.show([name for name in _LOD_COLUMNS if name in result["lods"][0]], result["lods"])
+    results.show(
+        [name for name in _LOD_COLUMNS if any(lod.get(name) is not None for lod in result["lods"])], result["lods"]
+    )
     results.report(lambda: read_bytes(page))
     results.finish(result, as_json, *_KEY, written=[f"{folder}; open {page}"])
 

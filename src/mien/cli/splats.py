@@ -54,16 +54,16 @@ def splat(
     results.protect((*loaded.sources, *settings.files))
     with about(asset), progress_bar("Steps") as progress:
         splatter = Splatter(loaded, settings, recipe, device)
-        maps = splatter.attention.maps if report else None  # a report needs a face: fail before the training
         splats = splatter.run(checkpoint=checkpoint, resume=resume, progress=progress)
     keep = views is not None and ending in (".ply", ".splat") if keep_axes is None else keep_axes
     results.files = files = encode_splats(splats, output, keep_axes=keep)
     result = {"file": str(output), "splats": len(splats), "steps": recipe.steps, "bytes": sum(map(len, files.values()))}
-    if report and maps:
+    if report:
         from mien.budget.comparison import Comparison, Entry
-        from mien.budget.judge import Judge
+        from mien.budget.jury import Jury
 
-        entry = Entry(str(output), splats, Judge(maps.surface, maps.face, maps.values)(splats))
+        maps = splatter.attention.maps
+        entry = Entry(str(output), splats, Jury(maps)(splats))
         results.report_comparison(Comparison(maps, [entry]))
         result |= entry.describe()
     results.protect(splats.sources)

@@ -71,7 +71,7 @@ def survey(
     if landmarks is not None and (len(files) != 1 or not is_head(files[0]) or others):
         raise InputError("landmarks belong to one 3D head; give it alone, and any population as a CSV")
     with about(landmarks):
-        measurer = Measurer(None if landmarks is None else read_landmarks(landmarks))
+        measurer = Measurer(None if landmarks is None else read_landmarks(landmarks)[0])
     every, measured = list(dict.fromkeys([*files, *others])), dict[Path, Row]()
     journal = Journal(beside, measurer, resume=resume)
     for row in journal.rows(every, lambda left: file_rows(measurer, left, jobs=jobs, scheduler=scheduler)):

@@ -1,6 +1,6 @@
 """Finds the face on an asset, or takes it from the user's landmarks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from mien.face.landmark_file import read_landmarks
 from mien.face.model import Anchors
 from mien.face.points import EYES, HEAD_CENTRE, NAMES, Face
 from mien.face.register import Evidence, Registration, Target, Template, frame_of, register, template_of
-from mien.face.search import PRESENCE, Candidate, candidates
+from mien.face.search import PRESENCE, Candidate, candidates, candidates_beside
 from mien.face.sight import draft, face_camera, scenes_of, sight
 from mien.files import PathLike
 from mien.geometry.align import scale_of, similarity
-from mien.geometry.measure import smoothstep, transform, vertex_normals
+from mien.geometry.measure import lengths, smoothstep, transform, vertex_normals
 from mien.geometry.weld import distinct_rows, distinct_triangles
 
-LandmarksLike = Face | Mapping[str, Array] | PathLike | None
+LandmarksLike = Face | Mapping[str, Array] | Sequence[Face | Mapping[str, Array]] | PathLike | None
 
 # Distances in eye distances. A candidate's miss is under CLEAR for human proportions, and under
 # POSSIBLE for stylised ones. A flat picture or an upside-down face fails MISFIT.
@@ -30,6 +30,9 @@ PATIENCE = 6  # possible faces to collect before the best is taken
 SIGHTS = ((0, 0), (20, 0), (-20, 0))  # yaw and pitch
 SIGHT_TRUST = 30_000  # inverse variance, summed over the landmarker's points
 GIVEN_TRUST = 10_000  # of each of the user's points
+MOST_FACES = 16
+TAKEN = 2.0  # the radius of a head, within which no further face is looked for
+SMALLEST = 0.4  # of a further face, against the first; what is smaller is an ornament
 
 
 def landmarks(asset: AssetLike, *, landmarks: LandmarksLike = None) -> Face:
@@ -43,15 +46,55 @@ def landmarks(asset: AssetLike, *, landmarks: LandmarksLike = None) -> Face:
         return face_of(flatten(asset), landmarks)
 
 
+def faces(asset: AssetLike, *, landmarks: LandmarksLike = None) -> list[Face]:
+    """Every face in an asset, of which `landmarks` gives the first. Raises `NoFaceError` if there is none.
+
+    `landmarks` may also be a list with the points of each face.
+    """
+    asset = load(asset)
+    with about(asset.file):
+        return list(faces_of(flatten(asset), landmarks))
+
+
 def face_of(surface: Surface, given: LandmarksLike = None) -> Face:
+    return faces_of(surface, given, most=1)[0]
+
+
+def faces_of(surface: Surface, given: LandmarksLike = None, most: int = MOST_FACES) -> tuple[Face, ...]:
+    """The faces that are given or, if none is, those that are found."""
     if isinstance(given, Face):
-        return given
+        return (given,)
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        if not given:
+            raise NoFaceError("no face was given; leave the landmarks out to have it found")
+        return tuple(face for own in given[:most] for face in faces_of(surface, own))
+    surface, template = _single_sided(surface), template_of(head_model())
     # Threaded sums differ in their last bits with the number of cores, and every LOD would then differ too.
     with one_thread():
-        if given is None:
-            return _search(_single_sided(surface), template_of(head_model()))
-        with about(None if isinstance(given, Mapping) else given):
-            return _from_points(_single_sided(surface), template_of(head_model()), read_landmarks(given))
+        if given is not None:
+            with about(None if isinstance(given, Mapping) else given):
+                return tuple(_from_points(surface, template, points) for points in read_landmarks(given)[:most])
+        if not (first := _best(surface, template, candidates(surface, template))):
+            raise NoFaceError("no face found; if it has one, give four or more points with --landmarks")
+        found = [first]
+        while len(found) < most and (face := _further(surface, template, found)):
+            found.append(face)
+        return tuple(found)
+
+
+def _further(surface: Surface, template: Template, known: list[Face]) -> Face | None:
+    def is_free(points: Array) -> Array:
+        return np.all([lengths(transform(face.from_world, points) - HEAD_CENTRE) > TAKEN for face in known], axis=0)
+
+    rest, frame = (
+        surface.only(np.flatnonzero(is_free(surface.positions)[surface.triangles].all(axis=1))),
+        known[0].frame,
+    )
+    if not len(rest.triangles):
+        return None
+    beside = candidates_beside(rest.moved(known[0].from_world), template)
+    places = (Candidate(frame @ own.frame, own.miss) for own in beside if scale_of(own.frame) > SMALLEST)
+    return _best(surface, template, (own for own in places if is_free(own.frame[None, :3, 3])[0]))
 
 
 def _single_sided(surface: Surface) -> Surface:
@@ -59,9 +102,9 @@ def _single_sided(surface: Surface) -> Surface:
     return surface.only(distinct_triangles(np.take(distinct_rows(surface.positions)[1], surface.triangles)))
 
 
-def _search(surface: Surface, template: Template) -> Face:
+def _best(surface: Surface, template: Template, places: Iterable[Candidate]) -> Face | None:
     possible: list[Candidate] = []
-    for candidate in candidates(surface, template):
+    for candidate in places:
         if candidate.miss < CLEAR and (face := _confirm(surface, template, candidate)):
             return face
         if CLEAR <= candidate.miss < POSSIBLE:
@@ -70,9 +113,7 @@ def _search(surface: Surface, template: Template) -> Face:
             if face := _confirm(surface, template, min(possible, key=lambda c: c.miss)):
                 return face
             possible.clear()
-    if possible and (face := _confirm(surface, template, min(possible, key=lambda c: c.miss))):
-        return face
-    raise NoFaceError("no face found; if it has one, give four or more points with --landmarks")
+    return _confirm(surface, template, min(possible, key=lambda c: c.miss)) if possible else None
 
 
 def _confirm(surface: Surface, template: Template, candidate: Candidate) -> Face | None:

@@ -15,35 +15,47 @@ from mien.files import PathLike
 from mien.tables.cells import key_of
 from mien.tables.json_file import read_json
 
-VERSION = 1
+VERSION = 2  # it adds `other_faces`; a file with one face is written as version 1, which every release reads
 FEWEST = 4
 
 
-def describe(face: Face) -> dict[str, Any]:
+def describe(face: Face, *others: Face) -> dict[str, Any]:
     """The content of a landmark file."""
+    if not others:
+        return {"version": 1, **_entry(face)}
+    return {"version": VERSION, **_entry(face), "other_faces": list(map(_entry, others))}
+
+
+def _entry(face: Face) -> dict[str, Any]:
     digits = 5 - int(np.floor(np.log10(face.eye_distance)))
     return {
-        "version": VERSION,
         "confidence": round(face.confidence, 3),
         "eye_distance": round(face.eye_distance, digits),
         "landmarks": {name: point.round(digits).tolist() for name, point in face.landmarks.items()},
     }
 
 
-def encode_landmarks(face: Face) -> bytes:
+def encode_landmarks(*faces: Face) -> bytes:
     """One point to a line, for editing by hand."""
-    text = json.dumps(describe(face), indent=2)
+    text = json.dumps(describe(*faces), indent=2)
     return re.sub(r"\[\s+(\S+)\s+(\S+)\s+(\S+)\s+\]", r"[\1 \2 \3]", text + "\n").encode()
 
 
-def read_landmarks(source: Mapping[str, Any] | PathLike) -> dict[str, Array]:
-    """Checked points by name, from a file or a mapping. Points set to null are left out."""
+def read_landmarks(source: Mapping[str, Any] | PathLike) -> list[dict[str, Array]]:
+    """Each face's checked points by name, from a file or a mapping. Points set to null are left out."""
     content = source if isinstance(source, Mapping) else read_json(source, key=key_of)
+    header = content if isinstance(content, Mapping) else {}
+    if str(version := header.get("version", 1)) not in ("1", "2", "1.0", "2.0"):
+        raise InputError(f"has format version {version!r}; upgrade mien to read it")
+    if not isinstance(others := header.get("other_faces") or [], list):
+        raise InputError('other_faces must be a list, such as [{"landmarks": {"nose_tip": [x, y, z], ...}}]')
+    return [_points(entry) for entry in (content, *others)]
+
+
+def _points(content: object) -> dict[str, Array]:
     entries = content.get("landmarks", content) if isinstance(content, Mapping) else None
     if not isinstance(entries, Mapping):
         raise InputError('holds no landmarks; expected {"landmarks": {"nose_tip": [x, y, z], ...}}')
-    if content.get("version", VERSION) not in (VERSION, str(VERSION)):
-        raise InputError(f"has format version {content['version']!r}; upgrade mien to read it")
     points = {}
     for key, value in entries.items():
         name = key_of(key)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from mien.arrays import Array
 from mien.asset import Surface
 from mien.face.networks import Crop, detect
+from mien.face.points import HEAD_WIDTH
 from mien.face.register import Template
 from mien.face.sight import PIXELS, Sighting, draft, face_camera, photograph, scenes_of, sight
 from mien.geometry.align import scale_of, similarity
@@ -20,6 +22,7 @@ DETECTION = 0.55
 PRESENCE = 3.0  # log-odds
 LAYERS = 100  # times that the triangles may cover a picture; a head's cover it about four times
 ZOOMS = ((2.5, 6), (6, 8), (15, 4))  # how much smaller than the whole a region is, and how many to try
+PLACES_BESIDE, FEWEST_BESIDE = 6, 200  # where a further face is looked for, and the triangles that a place must have
 # Yaw and pitch: the six axes, likeliest first, then the cube's corners and edges.
 VIEWS = (
     (0, 0), (0, 90), (180, 0), (0, -90), (90, 0), (-90, 0),
@@ -48,6 +51,22 @@ def candidates(surface: Surface, template: Template) -> Iterator[Candidate]:
                     yield found
 
 
+def candidates_beside(rest: Surface, template: Template) -> Iterator[Candidate]:
+    """Further faces that stand upright, and are of about the same size, in the frame of one that was found.
+
+    `rest` is the asset without the heads that are known. It is mostly a body, so this search is kept short.
+    """
+    points = _centres(rest)
+    least = min(len(points) // 20, int(FEWEST_BESIDE * len(points) / len(rest.triangles)))
+    for centre in _densest(points, HEAD_WIDTH / 2, PLACES_BESIDE, max(least, 20)):
+        scenes = scenes_of(_untangled(draft(rest, centre, 2 * HEAD_WIDTH), (1.5 * HEAD_WIDTH) ** 2))
+        for yaw, (look, scene) in product((0, 180, 90, -90), scenes.items()):
+            camera = Camera(centre, orbit(yaw), 1.5 * HEAD_WIDTH, (SEARCH_PIXELS, SEARCH_PIXELS), reach=HEAD_WIDTH)
+            for close_up in _detections(photograph(scene, camera)[0], camera, quarters=1):
+                if found := _settle(scene, close_up, template.model.dense[look].on(template.mean)):
+                    yield found
+
+
 def _untangled(surface: Surface, picture: float) -> Surface:
     """Without the largest triangles of a tangle, which would take minutes to draw. `picture` is a view's area."""
     layers = np.minimum(areas(surface.positions, surface.triangles) / picture, 1)
@@ -59,7 +78,7 @@ def _untangled(surface: Surface, picture: float) -> Surface:
 
 def _regions(surface: Surface) -> Iterator[tuple[Array, float]]:
     """Balls to look into: the whole, then ever smaller ones where the mesh is densest."""
-    points = surface.positions[surface.triangles[:: 1 + len(surface.triangles) // 5000]].mean(axis=1)
+    points = _centres(surface)
     # Centres of triangles follow the detail, so a floor or a stray point does not set the scale.
     low, high = np.quantile(points, [0.005, 0.995], axis=0)
     centre = (low + high) / 2
@@ -67,23 +86,31 @@ def _regions(surface: Surface) -> Iterator[tuple[Array, float]]:
     if radius <= 0:
         return
     yield centre, radius
-    seeds = points[:: 1 + len(points) // 400]
-    distances = np.linalg.norm(seeds[:, None] - points, axis=2)
     for zoom, count in ZOOMS:
-        left = np.ones(len(points), bool)
-        for _ in range(count):
-            held = (distances < 0.8 * radius / zoom) & left
-            best = held[held.sum(axis=1).argmax()]
-            if best.sum() < max(20, len(points) // 100):
-                break
-            yield points[best].mean(axis=0), radius / zoom
-            left &= ~best
+        for middle in _densest(points, 0.8 * radius / zoom, count, max(20, len(points) // 100)):
+            yield middle, radius / zoom
 
 
-def _detections(image: Array, camera: Camera) -> list[Camera]:
+def _centres(surface: Surface) -> Array:
+    """Of up to 5,000 triangles."""
+    return surface.positions[surface.triangles[:: 1 + len(surface.triangles) // 5000]].mean(axis=1)
+
+
+def _densest(points: Array, radius: float, count: int, fewest: int) -> Iterator[Array]:
+    """The middles of up to `count` balls, each of which holds the most points that are left."""
+    near, left = cdist(points[:: 1 + len(points) // 400], points) < radius, np.ones(len(points), bool)
+    for _ in range(count):
+        best = near[(near & left).sum(axis=1).argmax()] & left
+        if best.sum() < fewest:
+            return
+        yield points[best].mean(axis=0)
+        left &= ~best
+
+
+def _detections(image: Array, camera: Camera, quarters: int = 4) -> list[Camera]:
     """Upright close-ups of what the detector sees in the picture, turned four ways; best first."""
     found = []
-    for quarter in range(4):
+    for quarter in range(quarters):
         turned = replace(camera, rotation=orbit(roll=-90 * quarter) @ camera.rotation)
         found += [
             (d.score, _close_up(turned, d.crop)) for d in detect(np.rot90(image, quarter), threshold=DETECTION)[:1]

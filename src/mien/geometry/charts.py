@@ -34,7 +34,7 @@ class Chart:
 
 
 def flat_charts(problem: Problem) -> list[Chart]:
-    mesh, vertices = weld(problem)
+    mesh, vertices, _ = weld(problem)
     charts = []
     for own, triangles in _islands(mesh.triangles, len(vertices)):
         points = mesh.positions[mesh.site[own]]

@@ -134,6 +134,7 @@ def _trimmed(problem: Problem, mesh: Decimated, target: int) -> Decimated:
     if len(mesh.triangles) > 1.25 * target:
         warn(f"the seams let remesh reach only {len(mesh.triangles):,} triangles; edge collapses did the rest")
     copied = {name: getattr(problem, name)[nearest] for name in ("weights", "groups", "labels", "locked")}
+    copied["contrast"] = None if problem.contrast is None else problem.contrast[nearest]
     motion = interpolate(problem.motion, mesh.corners, mesh.weights)
     small = replace(
         problem, positions=mesh.positions, triangles=mesh.triangles, values=mesh.values, motion=motion, **copied

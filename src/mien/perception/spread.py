@@ -4,7 +4,7 @@ They are interpolated on the fitted head model, which is one clean sheet whateve
 of, and carried to every part by closest point.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,28 +13,30 @@ from scipy import sparse
 from mien.arrays import Array
 from mien.asset import Asset, Surface, flatten, load
 from mien.asset.formats import AssetLike
-from mien.errors import InputError, about
-from mien.face.find import LandmarksLike, face_of
+from mien.errors import InputError, NoFaceError, about
+from mien.face.anatomy import Anatomy
+from mien.face.find import LandmarksLike, faces_of
 from mien.face.head import head_model
-from mien.face.points import HEAD_CENTRE, Face
+from mien.face.points import HEAD_CENTRE, Face, Head
 from mien.face.register import template_of
 from mien.files import PathLike
 from mien.geometry.closest import TriangleTree
-from mien.geometry.measure import smoothstep, transform
+from mien.geometry.measure import lengths, smoothstep, transform
 from mien.geometry.smooth import point_matrix
 from mien.perception.table import read_jod_table
 
 FLOOR = 0.05  # JODs, away from the face
 FADE = (0.4, 1.2)  # eye distances from the head over which a part, such as a hand, falls to the floor
+FRONT, AROUND = 0.5, 0.25  # shares of the table's mean, on a head whose face was not found
 _PIN = 1e6
 
 
-class Field:
+class FaceField:
     """The maps around one face, to be read at any points."""
 
     def __init__(self, face: Face, table: Mapping[str, Array]) -> None:
         template = template_of(head_model())
-        self.kinds, self._from_world = tuple(table), face.from_world
+        self._from_world = face.from_world
         self._tree = TriangleTree(transform(face.from_world, face.fitted[template.used]), template.shell)
         marks = self._tree.closest(transform(face.from_world, face.points))
         _, y, z = template.mean[template.used].T
@@ -43,15 +45,42 @@ class Field:
         values = np.vstack([np.stack(list(table.values()), axis=1), np.full((len(away), len(table)), FLOOR)])
         self._values = template.membrane.fit(points.tocsr(), values, np.full(len(values), _PIN))
 
-    def at(self, points: Array) -> dict[str, Array]:
-        """(N,) JODs for each kind, at points in world coordinates."""
+    def at(self, points: Array) -> Array:
+        """(N, kinds) JODs at points in world coordinates."""
         local = transform(self._from_world, points)
         near = np.linalg.norm(local - np.array(HEAD_CENTRE), axis=1) < 4
         found = self._tree.closest(local[near])
-        values = np.full((len(points), len(self.kinds)), FLOOR)
+        values = np.full((len(points), self._values.shape[1]), FLOOR)
         values[near] += smoothstep(*FADE[::-1], found.distance)[:, None] * np.maximum(
             found.blend(self._values) - FLOOR, 0
         )
+        return values
+
+
+class HeadField:
+    """The maps around a helmet, a muzzle or any head without a face that we know: higher towards its front."""
+
+    def __init__(self, head: Head, table: Mapping[str, Array]) -> None:
+        self._from_world, self._means = head.from_world, np.array([column.mean() for column in table.values()])
+
+    def at(self, points: Array) -> Array:
+        offsets = transform(self._from_world, points) - HEAD_CENTRE
+        shares = smoothstep(3.0, 2.0, lengths(offsets)) * (AROUND + (FRONT - AROUND) * smoothstep(0, 1, offsets[:, 2]))
+        return np.maximum(shares[:, None] * self._means, FLOOR)
+
+
+class Field:
+    """The maps around all of an asset's heads, to be read at any points."""
+
+    def __init__(self, heads: Sequence[Head], table: Mapping[str, Array]) -> None:
+        self.kinds = tuple(table)
+        self._fields = [FaceField(head, table) if isinstance(head, Face) else HeadField(head, table) for head in heads]
+
+    def at(self, points: Array) -> dict[str, Array]:
+        """(N,) JODs for each kind, at points in world coordinates."""
+        values = np.full((len(points), len(self.kinds)), FLOOR)
+        for field in self._fields:
+            values = np.maximum(values, field.at(points))
         return dict(zip(self.kinds, values.T, strict=True))
 
 
@@ -59,18 +88,32 @@ class Field:
 class Saliency:
     """How visible a distortion is at each vertex of an asset."""
 
-    asset: Asset
-    surface: Surface  # the vertices that the maps follow: each drawn part's, in order
-    face: Face
+    anatomy: Anatomy
     field: Field
     maps: Mapping[str, Array]  # (V,) JODs by kind
     kind: str
     peak: float  # the table's highest value of that kind
 
     @classmethod
-    def of(cls, asset: Asset, surface: Surface, face: Face, table: Mapping[str, Array], kind: str) -> "Saliency":
-        field = Field(face, table)
-        return cls(asset, surface, face, field, field.at(surface.positions), kind, peak_of(table[kind]))
+    def of(cls, anatomy: Anatomy, table: Mapping[str, Array], kind: str) -> "Saliency":
+        field = Field(anatomy.heads, table)
+        return cls(anatomy, field, field.at(anatomy.surface.positions), kind, peak_of(table[kind]))
+
+    @property
+    def asset(self) -> Asset:
+        return self.anatomy.asset
+
+    @property
+    def surface(self) -> Surface:
+        """The vertices that the maps follow: each drawn part's, in order."""
+        return self.anatomy.surface
+
+    @property
+    def face(self) -> Face:
+        """The first face."""
+        if not self.anatomy.faces:
+            raise NoFaceError("no face found")
+        return self.anatomy.faces[0]
 
     @property
     def values(self) -> Array:
@@ -97,5 +140,4 @@ def saliency(
     columns, asset = table_for(kind, table), load(asset)
     with about(asset.file):
         surface = flatten(asset)
-        face = face_of(surface, landmarks)
-    return Saliency.of(asset, surface, face, columns, kind)
+        return Saliency.of(Anatomy(asset, surface, faces_of(surface, landmarks)), columns, kind)

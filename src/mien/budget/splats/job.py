@@ -18,14 +18,15 @@ from mien.asset.splats.harmonics import MAX_DEGREE
 from mien.asset.splats.model import Splats
 from mien.batch import Progress
 from mien.budget.attention import Attention
-from mien.budget.exposure import exposure, figure
+from mien.budget.exposure import exposure
 from mien.budget.settings import SALIENCIES, Settings
 from mien.budget.splats.checkpoint import load_state, save_state
 from mien.budget.splats.seeding import seeded
 from mien.budget.splats.training import State, Trainer
 from mien.budget.splats.views import STILL_LIGHT, Views, photographed, rendered, studio_cameras
-from mien.errors import BudgetError, InputError, NoFaceError, about
+from mien.errors import BudgetError, InputError, about
 from mien.face.find import LandmarksLike
+from mien.face.points import Head
 from mien.files import PathLike
 from mien.geometry.measure import smoothstep
 from mien.render import Scene
@@ -65,16 +66,11 @@ class Recipe:
 
 
 class Splatter:
-    """One asset made ready for splats. The work is done in the face's frame, if there is a face."""
+    """One asset made ready for splats. The work is done in the frame of its first head."""
 
     def __init__(self, asset: Asset, settings: Settings, recipe: Recipe, device: str = "cpu") -> None:
         self.attention, self.recipe, self._device = Attention(asset, settings, KIND), recipe, device_named(device)
-        try:  # even the baselines take their views from the face, so that only the seeding differs
-            self._from_world, self._has_face = self.attention.face.from_world, True
-        except NoFaceError:
-            if self.attention.source == "facemap":
-                raise
-            self._from_world, self._has_face = self.attention.from_world, False
+        self._from_world = self.attention.anatomy.from_world  # for the baselines too, so that only the seeding differs
         self._scene = Scene(self.attention.surface.moved(self._from_world))
         self._light = (
             UNLIT if recipe.unlit or recipe.views is not None else STUDY_LIGHT if recipe.degree else STILL_LIGHT
@@ -85,17 +81,21 @@ class Splatter:
         recipe, scene = self.recipe, self._scene
         if recipe.views is not None:
             return photographed(recipe.views, scene, self._from_world, longest=recipe.pixels or PHOTO_PIXELS)
-        cameras = studio_cameras(scene.surface, has_face=self._has_face, pixels=recipe.pixels or RENDER_PIXELS)
+        cameras = studio_cameras(scene.surface, heads=self._heads(), pixels=recipe.pixels or RENDER_PIXELS)
         return rendered(scene, cameras, self._light)
+
+    def _heads(self) -> list[Head]:
+        """In the scene's coordinates."""
+        return [Head(self._from_world @ head.frame) for head in self.attention.anatomy.heads]
 
     def density(self) -> Array:
         """(V,) What no view shows gets no splats, under any saliency."""
-        attention, local = self.attention, self._scene.surface
-        seen = exposure(local).area
+        attention = self.attention
+        seen = attention.seen_at_rest if attention.uses_anatomy else exposure(self._scene.surface).area
         weights = attention.saliency
-        if attention.uses_face:
-            weights = weights * seen * BODY ** figure(local)
-        return smoothstep(0, 0.05, seen) * weights ** (CONTRAST * attention.settings.strength)
+        if attention.uses_anatomy:
+            weights = weights * seen * BODY**attention.body
+        return smoothstep(0, 0.05, seen) * weights ** (CONTRAST * attention.settings.strength) * attention.zoom**2
 
     def run(self, *, checkpoint: Path | None = None, resume: bool = False, progress: Progress | None = None) -> Splats:
         recipe, attention, seed = self.recipe, self.attention, abs(self.attention.settings.seed)

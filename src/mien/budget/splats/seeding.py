@@ -20,6 +20,7 @@ from mien.render import Camera, Light, Scene
 
 RELAXATIONS = 6
 WIDTH, THICKNESS = 0.62, 0.06  # standard deviations, over the square root of a splat's area
+NEIGHBOURS, LARGEST = 24, 2.0  # a splat is at most this many times as wide as the median of its neighbours
 OPACITY = 0.95
 LIGHTINGS = 40  # views that the harmonics are fitted to
 _PLASTIC = np.array([0.7548776662466927, 0.5698402909980532])  # steps of Roberts's even sequence in the square
@@ -46,12 +47,23 @@ def seeded(scene: Scene, density: Array, count: int, *, degree: int, light: Ligh
     normals = normalised(means[:, 3:] + (0, 0, 1e-9))
     along = perpendicular(np.broadcast_to((1.0, 0, 0), normals.shape), normals)
     turns = Rotation.from_matrix(np.stack([along, np.cross(normals, along), normals], axis=2)).as_quat()
-    scales = np.sqrt(area)[:, None] * (WIDTH, WIDTH, THICKNESS)
+    scales = _sides(positions, area)[:, None] * (WIDTH, WIDTH, THICKNESS)
     harmonics = _harmonics(scene, samples, cells, normals, degree, light)
     f = np.float32
     return Splats(
         positions.astype(f), turns.astype(f), scales.astype(f), np.full(count, OPACITY, f), harmonics.astype(f)
     )
+
+
+def _sides(positions: Array, area: Array) -> Array:
+    """(N,) the square root of each splat's area, held near its neighbours'.
+
+    Where a surface is almost hidden, as in a mouth, one splat stands for a wide and folded area. A disc of that
+    size would stand out through whatever hides it.
+    """
+    sides = np.sqrt(area)
+    neighbours = KDTree(positions).query(positions, [*range(1, min(NEIGHBOURS, len(sides)) + 1)], workers=threads())[1]
+    return np.minimum(sides, LARGEST * np.median(sides[neighbours], axis=1))
 
 
 def _samples(scene: Scene, density: Array, count: int, random: np.random.Generator) -> Samples:

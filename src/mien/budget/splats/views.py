@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -12,9 +13,9 @@ from mien.asset import Surface
 from mien.budget.exposure import figure
 from mien.budget.photos import read_photos
 from mien.errors import InputError, about, warn
-from mien.face.points import HEAD_CENTRE, HEAD_WIDTH
+from mien.face.points import HEAD_CENTRE, HEAD_WIDTH, Head
 from mien.files import PathLike
-from mien.geometry.measure import lengths
+from mien.geometry.measure import lengths, transform
 from mien.media import to_bytes, to_linear, to_srgb
 from mien.render import Camera, Light, Scene, orbit
 from mien.render.pinhole import Pinhole
@@ -40,19 +41,20 @@ def rotations(count: int) -> list[Array]:
     return [orbit(yaw, pitch) for yaw, pitch in zip(yaws, pitches, strict=True)]
 
 
-def studio_cameras(local: Surface, *, has_face: bool, pixels: int) -> list[Camera]:
-    """Most frame the head. Where there is more than a head, some frame all of it.
+def studio_cameras(local: Surface, *, heads: Sequence[Head], pixels: int) -> list[Camera]:
+    """Most frame a head, each in turn. Where there is more than a head, some frame all of it.
 
     The lamps turn with the camera. Only in orthographic views is a point's colour then a function of the ray's
     direction alone, which is what harmonics can hold.
     """
     random, points = np.random.default_rng(0), local.positions
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    head, whole = (np.array(HEAD_CENTRE), HEAD_WIDTH), (middle, 2.1 * lengths(points - middle).max())
-    every = 1 if not has_face else 2 if figure(local).max() > 0.5 else 5
+    whole = middle, 2.1 * lengths(points - middle).max()
+    close = cycle((transform(head.frame, np.array(HEAD_CENTRE)), HEAD_WIDTH * head.eye_distance) for head in heads)
+    every = 1 if not heads else 2 if figure(local).max() > 0.5 else 5
     cameras = []
     for k, rotation in enumerate(rotations(VIEWS)):
-        centre, width = head if k % every else whole
+        centre, width = next(close) if k % every else whole
         # Shifts keep splats from fitting themselves to one grid of pixels, or to the picture's edge.
         centre, width = centre + width * random.uniform(-0.04, 0.04, 3), width * random.uniform(0.9, 1.1)
         cameras.append(Camera(centre, rotation, width, (pixels, pixels)))

@@ -19,6 +19,7 @@ from mien.budget.textures.store import becomes_webp, decoded, describe, lossless
 from mien.budget.textures.uses import uses_of
 from mien.budget.textures.worth import KIND, Worth
 from mien.errors import BudgetError, InputError, about, warn
+from mien.face.points import Head
 from mien.media import MAX_SIDE
 
 LOSSLESS_UP_TO = 500_000  # bytes: a new image is stored without loss up to this, or up to its source's
@@ -70,8 +71,8 @@ def required(limits: Limits) -> Limits:
 class Texturer(Attention):
     """Spends bytes and texels by the blur map, on an asset or on its levels of detail."""
 
-    def __init__(self, asset: Asset, settings: Settings) -> None:
-        super().__init__(asset, settings, KIND)
+    def __init__(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> None:
+        super().__init__(asset, settings, KIND, heads)
         pieces = named_pieces(asset, settings.lock)
         self._locked = {part for (part, _), locked in zip(asset.instances(), pieces, strict=True) if locked}
 

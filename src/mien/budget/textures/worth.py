@@ -8,7 +8,6 @@ from mien.arrays import Array
 from mien.asset import Asset, Surface, flatten
 from mien.budget.attention import Attention
 from mien.budget.costs import HIDDEN
-from mien.budget.exposure import figure
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import areas, smoothstep
 
@@ -51,14 +50,13 @@ class Worth:
 
 def _values(attention: Attention, coding: bool) -> Array:
     saliency, strength = attention.saliency, attention.settings.strength
-    body = np.zeros(len(saliency))
-    if attention.source == "facemap":
-        body, maps = figure(attention.local), attention.maps.maps
+    if attention.source == "facemap" and attention.anatomy.heads:
+        maps = attention.maps.maps
         if coding and "compression" in maps:
             saliency = saliency + COMPRESSION * (maps["compression"] - maps[KIND])
         saliency = saliency + BEHIND * smoothstep(0.4, -0.5, attention.local.normals[:, 2])
     values = (saliency + GLANCE) * (HIDDEN + attention.seen.area)
-    return np.c_[values**strength, BODY_SCALE ** (body * min(strength, 1))]
+    return np.c_[values**strength, (BODY_SCALE**attention.body * attention.zoom) ** min(strength, 1)]
 
 
 def _carried(source: Surface, values: Array, level: Surface) -> Array:

@@ -30,6 +30,8 @@ MEET, FORWARD, BACKWARD = range(3)  # which end of a half-edge moves
 OFF_SEAM = 4.0  # how much dearer it is to pull a seam across a patch
 KEYS = 1 << 13  # costs are sorted by their leading bits, which keeps near-equal edges in memory order
 NEVER = KEYS - 1
+DOUBLING = 32  # keys
+RULES = 6 * DOUBLING  # an edge 64 times as cheap as the dearest that went is not held back by any rule
 BLOCK, CLASSES = 8192, 4  # sites; and classes of cost, each four times the last
 
 
@@ -39,6 +41,7 @@ class Pass(NamedTuple):
     ways: Array  # (3T,)
     onto: Array  # (W,) the wedge that each became; itself while it lives
     forced: bool  # let UVs fold and the topology change; for when nothing else can go
+    trivial: int  # an edge whose key is lower may break every rule
 
 
 class Blocks(NamedTuple):
@@ -48,24 +51,33 @@ class Blocks(NamedTuple):
     frozen: Array  # (S,) sites that border on another block, or have been touched in this pass
     left: Array  # (B, G) each block's triangles in each group
     surplus: Array  # (B,) how many triangles each may remove
+    reached: Array  # (B,) the highest key that each collapsed
     tries: int  # edges that each may collapse, or pass over because a neighbour did
 
 
 def collapse_pass(
-    mesh: Mesh, target: int, *, share: float, border_weight: float, forced: bool, shift: int | None
-) -> tuple[Mesh, Array]:
+    mesh: Mesh, target: int, *, share: float, border_weight: float, forced: bool, shift: int | None, reached: int
+) -> tuple[Mesh, Array, int]:
     """Try the cheapest `share` of the edges, stopping at `target` triangles. Changes `mesh`'s arrays.
 
     With a `shift`, which moves their bounds, the work is split into blocks. They are the same on any
-    number of threads. Returns the mesh without its collapsed triangles, and what each wedge became.
+    number of threads. Returns the mesh without its collapsed triangles, what each wedge became, and the highest
+    key that was collapsed. `reached` is that key from the pass before.
+
+    The rules against flips and against changes of topology hold only up to a price. Otherwise a scan's noise would
+    knot into tangles that can never go, and the whole skull would be collapsed in their place.
     """
     topology, edges = topology_of(mesh), mesh.triangles.size
     quadrics, onto = build_quadrics(mesh, topology, border_weight), np.arange(len(mesh.site), dtype=np.int32)
-    work = Pass(quadrics, np.empty(edges, np.int32), np.empty(edges, np.int8), onto, forced)
+    work = Pass(quadrics, np.empty(edges, np.int32), np.empty(edges, np.int8), onto, forced, reached - RULES)
     spread(_price, edges, mesh, topology, work, grain=10_000)
     blocks = _plan(mesh, topology, work.keys, max(1, int(share * edges / 2)), mesh.size() - int(target), shift)
     spread(_collapse, len(blocks.left), mesh, topology, work, blocks, grain=1)
-    return mesh._replace(triangles=np.compress(mesh.triangles[:, 0] >= 0, mesh.triangles, axis=0)), onto
+    return (
+        mesh._replace(triangles=np.compress(mesh.triangles[:, 0] >= 0, mesh.triangles, axis=0)),
+        onto,
+        int(blocks.reached.max()),
+    )
 
 
 def _plan(mesh: Mesh, topology: Topology, keys: Array, tries: int, surplus: int, shift: int | None) -> Blocks:
@@ -83,7 +95,7 @@ def _plan(mesh: Mesh, topology: Topology, keys: Array, tries: int, surplus: int,
     frozen, left = np.zeros(len(block), np.bool_), np.zeros((block[-1] + 1, len(mesh.copies)), np.int64)
     _share_out(mesh, topology.corners, block, frozen, left)
     shares = np.diff(starts).astype(np.int64) * surplus // max(len(edges), 1)
-    return Blocks(Buckets(starts, edges[order]), frozen, left, shares, tries)
+    return Blocks(Buckets(starts, edges[order]), frozen, left, shares, np.zeros(len(left), np.int32), tries)
 
 
 @kernel
@@ -286,6 +298,7 @@ def _collapse_block(
             for channel in range(len(merged)):
                 merged[channel] = meeting_value(work.quadrics, mesh.values, wedge_u, wedge_v, along, step, channel)
             uv = merged[U], merged[V]
+        key = work.keys[blocks.edges.items[stamp - 1]]
         allowed = work.forced or _keeps_topology(wedges, topology, marks, u, v, stamp)
         # The last of a closed speck, a tetrahedron, can only fold flat; then it goes.
         if starts[u + 1] - starts[u] > 3 or starts[v + 1] - starts[v] > 3 or topology.freedom[u] == RIM:
@@ -293,7 +306,7 @@ def _collapse_block(
                 allowed = allowed and _can_move(
                     mesh, wedges, topology, work, v if side else u, u if side else v, point, uv
                 )
-        if not allowed:
+        if not (allowed or key < work.trivial):
             continue
         if _spend(mesh, wedges, topology, left, u, v, -1) < 1:
             _spend(mesh, wedges, topology, left, u, v, 1)
@@ -305,4 +318,5 @@ def _collapse_block(
             put(mesh.values, wedge_v, unit(row(mesh.values, wedge_v)))
         surplus -= _merge(mesh, wedges, topology, work.onto, u, v)
         touched[u] = touched[v] = True
+        blocks.reached[block] = max(blocks.reached[block], key)
         tries -= 1

@@ -1,24 +1,31 @@
 """Takes a mesh down through a list of triangle counts."""
 
-from collections.abc import Iterable, Iterator
+import copy
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.geometry.decimate.collapse import collapse_pass
+from mien.geometry.decimate.correction import corrections
+from mien.geometry.decimate.lines import draw_lines, sharp_edges
 from mien.geometry.decimate.locate import locate, some_triangle
 from mien.geometry.decimate.mesh import Mesh, Problem, compacted, weld
 from mien.geometry.decimate.refit import refit
 from mien.geometry.decimate.samples import Samples, draw_samples
-from mien.geometry.measure import nearest_corner
+from mien.geometry.measure import nearest_corner, sum_at
 from mien.geometry.weld import distinct_rows
 
 # On the way to a target the mesh is refitted at these multiples of it, for this many rounds.
 STAGES = ((2.0, 2), (1.5, 2), (1.2, 2), (1.08, 2), (1.0, 10))
 LARGE, LARGE_STAGES = 20_000, ((1.0, 4),)  # errors at such a target are mostly under a pixel already
 SAMPLES, FEWEST_SAMPLES, SAMPLE_BUDGET = 30, 10, 300_000  # to a triangle, and in all
+FIRST_TRIALS, LATER_TRIALS = 2, 1  # for the first target that is reviewed, and for each that inherits its weights
+TRIAL_FROM, TRIAL_ROUNDS = 8, 2  # a trial starts at this multiple of the target, and is refitted for so many rounds
+MOST_CORRECTED = 64  # all trials together change no weight by more than this factor
 HOPELESS = 100  # forced passes that would still be needed
 IN_BLOCKS = 60_000  # triangles above which a pass runs in blocks
 FARTHEST, FAR, NEAR = 0.7, 0.35, 0.06  # the share of edges tried in a pass, by distance from the target
@@ -64,14 +71,27 @@ class Decimated:
         return order[np.searchsorted(keys[order], keys)]
 
 
-def decimate(problem: Problem, targets: Iterable[int], *, polish: bool = True) -> Iterator[Decimated]:
+Reviewer = Callable[[Decimated], tuple[Array, Array]]
+
+
+def decimate(
+    problem: Problem, targets: Iterable[int], *, polish: bool = True, review: Reviewer | None = None
+) -> Iterator[Decimated]:
     """One mesh for each of the falling `targets`, with that many triangles or one or two fewer.
 
     The result repeats exactly, on any number of threads. Raises `StuckError` below the fewest
     triangles that keep every group and lock. Without `polish`, edges only collapse.
+
+    `review` is shown trial results. It returns the error that each vertex of the problem, and each of the trial, is
+    to blame for, and the weights are corrected by that.
     """
-    chain = _Chain(problem)
+    chain, trials = _Chain(problem), FIRST_TRIALS
     for target in targets:
+        if review and target <= LARGE and target < chain.mesh.size():
+            chain.collapse(TRIAL_FROM * target, target)
+            for _ in range(trials):
+                chain.correct(target, review)
+            trials = LATER_TRIALS
         stages = LARGE_STAGES if target > LARGE else STAGES
         for multiple, rounds in stages if polish else ((1, 0),):
             before = chain.mesh.size()
@@ -111,10 +131,11 @@ class _Chain:
     """The source, the current mesh, and the wedge that each of the source's became."""
 
     def __init__(self, problem: Problem) -> None:
-        self.source, self._vertices = weld(problem)
+        self.source, self._vertices, self._wedges = weld(problem)
         self.mesh = Mesh(*(array.copy() for array in self.source))
         self._border_weight, self._moves = problem.border_weight, problem.motion.size > 0
         self._became = np.arange(len(self.source.site), dtype=np.int32)
+        self._reached, self._corrected = 0, np.ones(1)  # the last pass's highest key, and the trials' factors
         self._origin = self._became.copy()  # each current wedge's own in the source
         self._onto = self._became.copy()  # merges since the last compaction
 
@@ -125,8 +146,14 @@ class _Chain:
             share = NEAR if near else FAR if before < 5 * target + 20_000 else FARTHEST
             blocked &= before > max(IN_BLOCKS, 1.1 * count)
             shift, passes = 3163 * passes if blocked else None, passes + 1
-            self.mesh, onto = collapse_pass(
-                self.mesh, count, share=share, border_weight=self._border_weight, forced=forced, shift=shift
+            self.mesh, onto, self._reached = collapse_pass(
+                self.mesh,
+                count,
+                share=share,
+                border_weight=self._border_weight,
+                forced=forced,
+                shift=shift,
+                reached=self._reached,
             )
             self._onto = onto[self._onto]
             removed = before - self.mesh.size()
@@ -144,8 +171,29 @@ class _Chain:
         self._origin = self._origin[numbers >= 0]
         self._onto = np.arange(len(self.mesh.site), dtype=np.int32)
 
+    @cached_property
+    def _sharp(self) -> Array:
+        return sharp_edges(self.source)
+
+    def correct(self, target: int, review: Reviewer) -> None:
+        """Try the rest of the way to `target` on a copy, and correct the weights by its review."""
+        trial = copy.copy(self)
+        trial.mesh = Mesh(*(array.copy() for array in self.mesh))
+        trial.collapse(target, target)
+        trial.refit(TRIAL_ROUNDS)
+        of_vertices, of_trial = review(trial.result(matched=False))
+        of_source = np.bincount(self._wedges, of_vertices, len(self._became))
+        wanted = self._corrected * corrections(self.source, trial.mesh, trial._became, of_source, of_trial)
+        factors = np.clip(wanted, 1 / MOST_CORRECTED, MOST_CORRECTED) / self._corrected
+        self._corrected = self._corrected * factors
+        self.source.weights[:] *= factors[:, None]
+        sums = sum_at(
+            self._became[:, None] + 1, np.c_[factors * self.source.mass, self.source.mass], len(self.mesh.site) + 1
+        )
+        self.mesh.weights[:] *= sums[1:, :1] / sums[1:, 1:]
+
     def refit(self, rounds: int) -> None:
-        refit(self.mesh, self._samples(), rounds)
+        refit(self.mesh, self._samples(), draw_lines(self.source, self._sharp, self._became), rounds)
 
     def _samples(self) -> Samples:
         count = len(self.mesh.triangles)
@@ -165,7 +213,7 @@ class _Chain:
         )
         return Matches(*(column[alive] for column in columns))
 
-    def result(self) -> Decimated:
+    def result(self, *, matched: bool = True) -> Decimated:
         mesh = self.mesh
         positions = mesh.positions[mesh.site]
         starts = some_triangle(self.source, self._origin)
@@ -184,5 +232,5 @@ class _Chain:
             mesh.site.copy(),
             corners,
             weights,
-            self._matches() if self._moves else None,
+            self._matches() if self._moves and matched else None,
         )

@@ -11,6 +11,8 @@ from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, add, dot, normal, row, sub, unit
 from mien.jit import helper, kernel, real, spread, whole
 
+SLACK = 0.04  # the values were fitted to the old diagonal, so a new one that is nearly as good will soon be better
+
 Triangle = tuple[int, int, int]
 
 
@@ -53,7 +55,7 @@ def _gains(
         uv_side = uv_area(values, u, v, b, c) + uv_area(values, u, v, d, b)
         if not (_sound(mesh, (a, d, c), facing, uv_side) and _sound(mesh, (b, c, d), facing, uv_side)):
             continue
-        for sign, one, two in ((1.0, (a, b, c), (b, a, d)), (-1.0, (a, d, c), (b, c, d))):
+        for sign, one, two in ((1.0 + SLACK, (a, b, c), (b, a, d)), (-1.0, (a, d, c), (b, c, d))):
             points_one, points_two = points_of(mesh, one), points_of(mesh, two)
             for t in (edge // 3, twin // 3):
                 for place in range(held.starts[t + 1], held.starts[t + 2]):

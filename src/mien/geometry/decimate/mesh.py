@@ -43,6 +43,7 @@ class Problem:
     seamed: int  # a jump in one of the first so many channels is a seam
     copies: Array  # (G,) how many triangles each of a group's counts as
     border_weight: float = 0  # added to the distance's weight for moving a border
+    contrast: Array | None = None  # (V,) how plainly a seam or border shows at a vertex, as a squared change of normal
 
 
 class Mesh(NamedTuple):
@@ -56,6 +57,7 @@ class Mesh(NamedTuple):
     outward: Array  # (S, 3) the source's mean normal around a site
     locked: Array  # (S,)
     copies: Array  # (G,)
+    contrast: Array  # (S,)
 
     def size(self) -> int:
         """Triangles, with their copies."""
@@ -72,8 +74,8 @@ class Topology(NamedTuple):
     freedom: Array  # (S,)
 
 
-def weld(problem: Problem) -> tuple[Mesh, Array]:
-    """The mesh without repeated or collapsed triangles, and each wedge's vertex in the problem."""
+def weld(problem: Problem) -> tuple[Mesh, Array, Array]:
+    """The mesh without repeated or collapsed triangles, each wedge's vertex in the problem, and each vertex's wedge."""
     sites, vertices = sites_of(problem)
     triangles = _real_triangles(problem, sites, len(vertices))
     vectors = area_vectors(problem.positions, triangles)
@@ -90,8 +92,11 @@ def weld(problem: Problem) -> tuple[Mesh, Array]:
         outward=normalised(sum_at(np.take(sites, triangles), vectors, len(vertices))),
         locked=np.bincount(sites, problem.locked) > 0,
         copies=problem.copies.astype(np.int32),
+        contrast=np.zeros(len(vertices))
+        if problem.contrast is None
+        else np.take(problem.contrast, vertices).astype(float),
     )
-    return mesh, firsts
+    return mesh, firsts, wedges
 
 
 def _real_triangles(problem: Problem, sites: Array, count: int) -> Array:
@@ -192,7 +197,9 @@ def compacted(mesh: Mesh) -> tuple[Mesh, Array]:
     wedges, numbers = compact(mesh.triangles, len(mesh.site))
     sites, site_numbers = compact(mesh.site[wedges], len(mesh.positions))
     kept = {name: np.take(getattr(mesh, name), wedges, axis=0) for name in ("values", "weights", "mass", "group")}
-    kept |= {name: np.take(getattr(mesh, name), sites, axis=0) for name in ("positions", "outward", "locked")}
+    kept |= {
+        name: np.take(getattr(mesh, name), sites, axis=0) for name in ("positions", "outward", "locked", "contrast")
+    }
     return mesh._replace(triangles=numbers[mesh.triangles], site=site_numbers[mesh.site[wedges]], **kept), numbers
 
 

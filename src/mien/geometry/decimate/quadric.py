@@ -106,6 +106,9 @@ def _accumulate(first: int, last: int, mesh: Mesh, topology: Topology, border_we
                         else SEAM_HOLD * distance
                     )
                     own = plus_outer(plus_outer(own, cross(along, n), hold), n, hold * dot(along, along))
+                    contrast = min(mesh.contrast[corners[edge]], mesh.contrast[corners[following(edge)]])
+                    shown = contrast * weights[wedge, 1]
+                    own = plus_outer(plus_outer(own, unit(cross(along, n)), shown), n, shown)
             share[0], share[1], share[2], share[3], share[4], share[5] = own
             for column in range(len(share)):
                 quadrics[wedge, column] += share[column]
@@ -126,7 +129,7 @@ def _channel(quadrics: Array, w: int, channel: int) -> tuple[float, Vector]:
 @helper
 def extent(mesh: Mesh, quadrics: Array, wedge: int) -> float:
     """The weighted area around a wedge. What nobody looks at still counts a little."""
-    return real(quadrics[wedge, 6]) + 0.01 * mesh.mass[wedge]
+    return real(quadrics[wedge, 6]) + 0.0003 * mesh.mass[wedge]
 
 
 @helper

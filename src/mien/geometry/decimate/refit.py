@@ -13,6 +13,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.geometry.adjacency import Buckets, bucket
 from mien.geometry.decimate.flip import flip_edges
+from mien.geometry.decimate.lines import Lines, line_pulls
 from mien.geometry.decimate.locate import locate
 from mien.geometry.decimate.mesh import (
     FREE,
@@ -27,17 +28,19 @@ from mien.geometry.decimate.mesh import (
     topology_of,
     uv_stays_upright,
 )
-from mien.geometry.decimate.quadric import ZERO, plus_identity, plus_outer, solve, times, triangle_basis
+from mien.geometry.decimate.quadric import plus_identity, plus_outer, solve, times, triangle_basis
 from mien.geometry.decimate.residual import residuals, robust_weight
 from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, add, dot, put, row, scale, sub, unit
 from mien.jit import helper, kernel, real, spread, whole
 
-SWEEPS = 2
+SWEEPS = 3
 DAMPING = 0.01  # of a vertex's own stiffness, against steps that the samples barely constrain
 STRIDE = 0.25  # the longest step, in square roots of the area around a vertex
 LEASH = 0.2  # how far a vertex may stand from every sample, in the same unit
 INERTIA = 0.02
+# An outline is drawn by whatever stands out furthest, so a miss outwards counts more than one inwards.
+OUTWARD, INWARD = 1.3, 0.7
 
 
 class Moments(NamedTuple):
@@ -50,7 +53,7 @@ class Moments(NamedTuple):
     closest: Array  # (3T, 4) the sample closest to each corner, and its squared distance
 
 
-def refit(mesh: Mesh, samples: Samples, rounds: int) -> None:
+def refit(mesh: Mesh, samples: Samples, lines: Lines, rounds: int) -> None:
     """Improve `mesh` in place; its triangles may change, but not their number."""
     count, channels = len(mesh.triangles), mesh.weights.shape[1]
     for round_ in range(rounds):
@@ -68,8 +71,9 @@ def refit(mesh: Mesh, samples: Samples, rounds: int) -> None:
         )
         held = bucket(samples.homes + 1, count + 1)
         spread(_measure, count, mesh, samples, held, weights, moments, grain=256)
+        pulls = line_pulls(mesh, topology, lines)
         for _ in range(SWEEPS):
-            _relax(mesh, topology, moments)
+            _relax(mesh, topology, moments, pulls)
 
 
 @kernel
@@ -97,6 +101,8 @@ def _measure(
             robust = robust_weight(samples, s, residuals(values, wedges, points, n, at, samples, s, misses))
             for c in range(len(misses)):
                 weight = robust * samples.weights[s, c]
+                if c == 0:
+                    weight *= OUTWARD if misses[0] > 0 else INWARD
                 for a in range(3):
                     errors[t, c, a] += weight * at[a] * misses[c]
                     for b in range(a + 1):
@@ -110,10 +116,11 @@ def _measure(
 
 
 @helper
-def _best_step(mesh: Mesh, topology: Topology, moments: Moments, site: int) -> Vector:
-    """A free site moves with its values; a seam's only along its normal."""
+def _best_step(mesh: Mesh, topology: Topology, moments: Moments, pulls: Array, site: int) -> Vector:
+    """A free site moves with its values. One on a seam keeps its UVs, and is drawn to the source's seam."""
     (starts, items), free = topology.fans, topology.freedom[site] == FREE
-    m, pull, area = ZERO, (0.0, 0.0, 0.0), 0.0
+    m = pulls[site, 0], pulls[site, 1], pulls[site, 2], pulls[site, 3], pulls[site, 4], pulls[site, 5]
+    pull, area = sub((pulls[site, 6], pulls[site, 7], pulls[site, 8]), times(m, row(mesh.positions, site))), 0.0
     for c in range(moments.errors.shape[1]):
         total, error, mean = 1e-300, 0.0, (0.0, 0.0, 0.0)
         for i in range(starts[site], starts[site + 1]):
@@ -137,8 +144,7 @@ def _best_step(mesh: Mesh, topology: Topology, moments: Moments, site: int) -> V
     if slack < 1:
         stiffness = (m[0] + m[1] + m[2]) * (1 - slack)
         m, pull = plus_identity(m, stiffness), add(pull, scale(back, stiffness * (1 - slack)))
-    outward = row(mesh.outward, site)
-    step = solve(m, pull) if free else scale(outward, dot(outward, pull) / (dot(outward, times(m, outward)) + 1e-300))
+    step = solve(m, pull)
     return scale(step, min(1.0, STRIDE * math.sqrt(area / (dot(step, step) + 1e-300))))
 
 
@@ -161,7 +167,7 @@ def _best_change(
 
 
 @kernel
-def _relax(mesh: Mesh, topology: Topology, moments: Moments) -> None:
+def _relax(mesh: Mesh, topology: Topology, moments: Moments, pulls: Array) -> None:
     """One Gauss–Seidel sweep over the sites."""
     wedges, (starts, items), values = mesh.triangles.reshape(-1), topology.fans, mesh.values
     widest = 1
@@ -173,7 +179,7 @@ def _relax(mesh: Mesh, topology: Topology, moments: Moments) -> None:
         first, size, freedom = starts[site], starts[site + 1] - starts[site], topology.freedom[site]
         if size == 0 or freedom == LOCKED:
             continue
-        step = _best_step(mesh, topology, moments, site) if freedom <= SEAM else (0.0, 0.0, 0.0)
+        step = _best_step(mesh, topology, moments, pulls, site) if freedom <= SEAM else (0.0, 0.0, 0.0)
         for attempt in range(3):  # the full step, a short one, then values alone
             step, allowed = scale(step, (1.0, 0.3, 0.0)[attempt]), True
             for i in range(size):

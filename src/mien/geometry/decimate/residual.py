@@ -8,7 +8,7 @@ from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, blend, dot, row, sub, unit
 from mien.jit import helper
 
-NOTICEABLE = 0.05  # a miss that costs as much as this error in the normal; larger ones count linearly
+NOTICEABLE = 0.015  # a miss that costs as much as this error in the normal; larger ones count linearly
 
 
 @helper

@@ -99,6 +99,7 @@ class Folded:
             groups=groups,
             labels=labels,
             locked=held[own] | held[other],
+            contrast=None if problem.contrast is None else np.maximum(problem.contrast[own], problem.contrast[other]),
             motion=np.c_[problem.motion[own], problem.motion[other]],
             copies=1 + self._paired[kinds],
         )

@@ -1,5 +1,7 @@
 """One scan, from its surface to the sheet that lies on it."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,8 +70,8 @@ def fit_scan(
 def _evidence(face: Face, given: LandmarksLike) -> Evidence:
     model = sheet().template.model
     anchors, points, trust = model.dense["colour"], face.dense, np.full(len(face.dense), FOUND_TRUST / len(face.dense))
-    if given is not None and not isinstance(given, Face):
-        chosen = np.array([NAMES.index(name) for name in read_landmarks(given)])
+    if given is not None and isinstance(given, Mapping | str | os.PathLike):
+        chosen = np.array([NAMES.index(name) for name in read_landmarks(given)[0]])
         anchors = Anchors(*map(np.vstack, zip(anchors, model.landmarks.take(chosen), strict=True)))
         points, trust = np.r_[points, face.points[chosen]], np.r_[trust, np.full(len(chosen), GIVEN_TRUST)]
     return Evidence(anchors, transform(face.from_world, points), trust)
