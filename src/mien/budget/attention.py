@@ -95,7 +95,7 @@ class Attention:
         """The same everywhere for the baselines."""
         if not self.uses_anatomy:
             ones = np.ones(len(self.surface.positions))
-            return Exposure(ones, 0 * ones, ones)
+            return Exposure(ones, 0 * ones)
         anatomy = self.anatomy
 
         def of_subject(number: int, local: Surface) -> Array:

@@ -39,7 +39,6 @@ _BEST = sum(share * max(orbit(yaw, pitch)[2, 2], 0) for yaw, pitch, share in ARO
 class Exposure(NamedTuple):
     area: Array  # (V,) how much of the screen a unit of area takes: 1 for the best seen, 0 if hidden
     edges: Array  # (V,) length × contrast of the outlines drawn there, for each unit of area
-    at_rest: Array  # (V,) as `area`, at the vertex itself and without poses
 
 
 def exposure(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = False) -> Exposure:
@@ -53,7 +52,6 @@ def exposure(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = Fa
         total += _look(local, ~on_head, views, window)
     else:
         total[0, ~on_head] = 1
-    at_rest = total[0] / _BEST
     around = _area_around(local)
     for pose in poses:
         posed = _look(pose, on_head, AHEAD[:3], (np.array(HEAD_CENTRE), HEAD_WIDTH))
@@ -62,7 +60,7 @@ def exposure(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = Fa
     # A triangle shows if any of its corners does: on a coarse mesh, one may be tucked away.
     lifted = sum_at(local.triangles, np.take(total[0], local.triangles) @ np.full(3, 1 / 3), len(points))
     lifted /= np.maximum(np.bincount(local.triangles.ravel(), minlength=len(points)), 1)
-    return Exposure(np.maximum(total[0], lifted) / _BEST, total[1] / _BEST / around, at_rest)
+    return Exposure(np.maximum(total[0], lifted) / _BEST, total[1] / _BEST / around)
 
 
 def _on_head(local: Surface) -> Array:
@@ -86,9 +84,8 @@ def _camera(view: View, window: Window) -> Camera:
     return Camera(window[0], orbit(*view[:2]), window[1], (_PIXELS, _PIXELS))
 
 
-def cameras(local: Surface, views: Sequence[View]) -> list[Camera]:
-    """For each view, one that is close to the head and, if there is more, one that shows the whole."""
-    return [_camera(view, window) for window in (_head_window(), _whole_window(local)) if window for view in views]
+def head_view(view: View) -> Camera:
+    return _camera(view, _head_window())
 
 
 def _area_around(surface: Surface) -> Array:

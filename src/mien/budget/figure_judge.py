@@ -10,7 +10,7 @@ from mien.arrays import Array
 from mien.asset import Asset, Surface, rig
 from mien.asset.splats.model import Splats
 from mien.budget.motion import target_names
-from mien.budget.shots import BODY_PIXELS, BODY_YAWS, HAND_PIXELS, Stance, body_cameras, hand_cameras
+from mien.budget.shots import BODY_PIXELS, BODY_VIEWS, HAND_PIXELS, Stance, body_cameras, hand_cameras
 from mien.face.anatomy import Anatomy
 from mien.jit import threads
 from mien.render import Camera, Scene
@@ -36,7 +36,7 @@ class FigureJudge:
         self._shots = []
         for posed in (anatomy.surface, *([self._motion.of(asset)] if morphs or self._motion.turns else [])):
             cameras = {
-                "body": list(body_cameras(anatomy, posed, BODY_YAWS, BODY_PIXELS)),
+                "body": list(body_cameras(anatomy, posed, BODY_VIEWS, BODY_PIXELS)),
                 "hands": list(hand_cameras(anatomy, posed, HAND_PIXELS)),
             }
             self._shots.append({region: (own, photographed(posed, own)) for region, own in cameras.items() if own})

@@ -16,6 +16,7 @@ from mien.budget.receipt import RECEIPT, finished, is_edited, receipt
 from mien.budget.report import report
 from mien.budget.settings import FEWEST_TRIANGLES, Settings
 from mien.budget.simplifier import Simplifier
+from mien.budget.stage import is_whole
 from mien.budget.textures import Limits, Texturer
 from mien.errors import about, warn
 from mien.face.landmark_file import encode_landmarks
@@ -122,7 +123,7 @@ def _default_budget(simplifier: Simplifier) -> Budget:
     """Rungs well under the source's count: the highest for a whole figure, the lowest for a head."""
     total = simplifier.asset.triangle_count
     rungs = [count for count in LADDER if count <= 0.7 * total]
-    rungs = rungs[:LEVELS] if simplifier.is_whole else rungs[-LEVELS:]
+    rungs = rungs[:LEVELS] if is_whole(simplifier.anatomy) else rungs[-LEVELS:]
     return Budget(triangles=rungs if len(rungs) > 1 else [max(total // k, FEWEST_TRIANGLES) for k in (2, 4)])
 
 

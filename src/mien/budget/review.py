@@ -22,15 +22,16 @@ from mien.jit import kernel, threads
 from mien.render import Camera, Fragments, Light, Scene, orbit
 from mien.render.flip import Appearance, appearance, difference
 
-# What each region's error counts for. "outline" is the mismatch of the head's silhouette.
-ON_A_FIGURE = {"face": 1.0, "head": 0.3, "outline": 0.35, "hands": 0.2, "body": 1.1}
-ON_A_HEAD = {"face": 1.0, "head": 0.025, "outline": 0.35, "hands": 0.2, "body": 0.01}
+# What lowering each region's error by a given share is worth. "outline" is the mismatch of the head's silhouette.
+ON_A_FIGURE = {"face": 0.8, "head": 0.9, "outline": 0.12, "hands": 0.45, "body": 1.5}
+ON_A_HEAD = {"face": 1.0, "head": 0.03, "outline": 0.16, "hands": 0.2, "body": 0.02}
 BOUNDED = ("face", "hands", "body")  # by `max_error`
+WRONG_PIECE = 0.4  # added where another material shows: a bald patch is plain even if hair and skin are alike
 FAINT = 1e-3  # an error that nobody sees
 # Yaw and pitch.
 FACE_VIEWS, EXPRESSION_VIEWS = ((0, 0), (32, 6), (-32, -6), (62, -4), (-62, 4)), ((12, 0), (-28, 0))
 HEAD_VIEWS = ((95, 3), (-85, 0), (-40, 0), (175, 5))
-BODY_YAWS, BENT_YAWS = (0, 80, 170), (35, 215, 300)
+BODY_VIEWS, BENT_VIEWS = ((0, 0), (80, 0), (170, 10)), ((35, 15), (215, -10), (300, 0))
 FACE_CENTRE, FACE_WIDTH = (0, -0.45, -0.5), 3.6  # in the face's frame
 FACE_PIXELS, HEAD_PIXELS, HAND_PIXELS, BODY_PIXELS, BUST_PIXELS = 384, 320, 144, 448, 160
 LIGHT = Light(lamps=((0.5, 0.55, 0.7, 0.8), (-0.6, -0.35, 0.7, 0.2)), ambient=0.15, gloss=0.08)
@@ -50,16 +51,18 @@ class Shot(NamedTuple):
 
 
 class Review:
-    def __init__(self, stage: Stage, saliency: Array, strength: float, *, whole: bool, level: bool) -> None:
-        """`saliency` (V,) weights the face's pixels. `whole` says that there is a body and not just a head.
+    def __init__(self, stage: Stage, saliency: Array, strength: float, *, level: bool) -> None:
+        """`saliency` (V,) weights the face's pixels.
 
         With `level`, the region whose error is highest counts most, so that one bound on all of them is met soonest.
         """
-        self._stage, self._saliency, self._whole, self._level = stage, saliency**strength, whole, level
-        self._shares = {region: share**strength for region, share in (ON_A_FIGURE if whole else ON_A_HEAD).items()}
-        framings = [(stage.rest, [*self._faces(FACE_VIEWS), *self._heads(), *self._figure(stage.rest, BODY_YAWS)])]
+        self._stage, self._saliency, self._whole, self._level = stage, saliency**strength, stage.is_whole, level
+        self._shares = {
+            region: share**strength for region, share in (ON_A_FIGURE if self._whole else ON_A_HEAD).items()
+        }
+        framings = [(stage.rest, [*self._faces(FACE_VIEWS), *self._heads(), *self._figure(stage.rest, BODY_VIEWS)])]
         framings += [(posed, [*self._faces(EXPRESSION_VIEWS)]) for posed in stage.expressions]
-        framings += [(posed, [*self._figure(posed, BENT_YAWS)]) for posed in stage.bent[1:]]
+        framings += [(posed, [*self._figure(posed, BENT_VIEWS)]) for posed in stage.bent[1:]]
         self._shots = [(posed, list(self._shoot(posed, own))) for posed, own in framings if own]
 
     def _close(
@@ -77,10 +80,10 @@ class Review:
     def _heads(self) -> list[Framing]:
         return [("head", camera) for camera in self._close(HEAD_CENTRE, 1.2 * HEAD_WIDTH, HEAD_PIXELS, HEAD_VIEWS)]
 
-    def _figure(self, posed: Surface, yaws: tuple[int, ...]) -> list[Framing]:
+    def _figure(self, posed: Surface, views: Iterable[tuple[int, int]]) -> list[Framing]:
         anatomy, pixels = self._stage.anatomy, BODY_PIXELS if self._whole else BUST_PIXELS
         hands = [("hands", camera) for camera in hand_cameras(anatomy, posed, HAND_PIXELS)]
-        return [*hands, *(("body", camera) for camera in body_cameras(anatomy, posed, yaws, pixels))]
+        return [*hands, *(("body", camera) for camera in body_cameras(anatomy, posed, views, pixels))]
 
     def _shoot(self, posed: Surface, framings: list[Framing]) -> Iterator[Shot]:
         photographs = _photographs(posed, [camera for _, camera in framings])
@@ -96,7 +99,9 @@ class Review:
         for posed, shots in self._shots:
             photographs = _photographs(self._stage.following(mesh, posed), [shot.camera for shot in shots])
             for shot, (looks, seen) in zip(shots, photographs, strict=True):
-                errors = {shot.region: difference(shot.appearance, looks)}
+                wrong = posed.pieces[shot.seen.triangle] != mesh.groups[mesh.triangles[seen.triangle, 0]]
+                wrong &= seen.covered & shot.seen.covered
+                errors = {shot.region: difference(shot.appearance, looks) + WRONG_PIECE * wrong}
                 if shot.region == "head":
                     errors["outline"] = seen.covered != shot.seen.covered
                 for region, own in errors.items():
@@ -111,12 +116,11 @@ class Review:
         return np.asarray(total)[:first], np.asarray(total)[first:]
 
     def _worth(self, region: str, means: dict[str, float]) -> float:
-        """Of a unit of a region's error. It is the slope of the error's square root, which lies halfway between
-        lowering the errors' sum and lowering their product."""
+        """Of a unit of a region's error."""
         if self._level and region in BOUNDED:
             worst = max(means[name] for name in BOUNDED if name in means)
-            return max((means[region] / worst) ** 2, 0.1) / worst**0.5
-        return self._shares[region] / means[region] ** 0.5
+            return max((means[region] / worst) ** 2, 0.1) / worst
+        return self._shares[region] / means[region]
 
 
 def _photographs(surface: Surface, cameras: list[Camera]) -> list[tuple[Appearance, Fragments]]:

@@ -1,6 +1,6 @@
 """The stances and cameras from which the regions of a figure are looked at."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +11,7 @@ from mien.face.anatomy import Anatomy
 from mien.geometry.measure import lengths
 from mien.render import Camera, orbit
 
-BODY_YAWS = (0, 60, 180, 270)
+BODY_VIEWS = ((0, 0), (60, 0), (180, 0), (270, 0))  # yaw and pitch
 BODY_PIXELS, HAND_PIXELS = 512, 192
 MARGIN = 12  # pixels around a figure, for a candidate that stands out of it and for FLIP's filters
 
@@ -25,12 +25,14 @@ class Stance:
         return flatten(rig.bent(asset, self.turns), self.morphs)
 
 
-def body_cameras(anatomy: Anatomy, posed: Surface, yaws: tuple[float, ...], pixels: int) -> Iterator[Camera]:
+def body_cameras(
+    anatomy: Anatomy, posed: Surface, angles: Iterable[tuple[float, ...]], pixels: int
+) -> Iterator[Camera]:
     """The whole asset, with its longest side across so many `pixels`. Each picture is cropped to what it shows."""
     points, upright = posed.positions, anatomy.from_world[:3, :3] * anatomy.subjects[0].eye_distance
     pixel = np.ptp(points @ upright.T, axis=0).max() / pixels or 1.0
-    for yaw in yaws:
-        rotation = orbit(yaw) @ upright
+    for angle in angles:
+        rotation = orbit(*angle) @ upright
         turned = rotation @ points.T
         low, high = turned.min(axis=1), turned.max(axis=1)
         across, down = (int(side / pixel) + 2 * MARGIN for side in (high - low)[:2])

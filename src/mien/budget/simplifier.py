@@ -9,7 +9,7 @@ from mien.arrays import Array
 from mien.asset import Asset, flatten
 from mien.budget import costs
 from mien.budget.attention import Attention
-from mien.budget.exposure import figure
+from mien.budget.facets import faceted_pieces, with_facets
 from mien.budget.jury import Jury
 from mien.budget.motion import motion_channels
 from mien.budget.problem import flat_pieces, named_pieces, state_problem
@@ -64,6 +64,10 @@ class Simplifier(Attention):
         return self._locked | flat
 
     @cached_property
+    def _faceted(self) -> Array:
+        return faceted_pieces(self.asset, self.surface) & ~self._kept
+
+    @cached_property
     def problem(self) -> Problem:
         kept = self._kept
         hands = np.zeros(len(self.surface.positions))
@@ -79,20 +83,14 @@ class Simplifier(Attention):
 
     @cached_property
     def _tucker(self) -> Tucker:
-        return Tucker(self._stage, self.seen.at_rest, self.problem.weights, self.problem.locked)
-
-    @cached_property
-    def is_whole(self) -> bool:
-        """Whether there is a body, and not just a head or a bust."""
-        anatomy = self.anatomy
-        return not anatomy.heads or figure(anatomy.share_of(0, self.surface).moved(anatomy.from_world)).max() > 0.5
+        return Tucker(self._stage, self.seen.area, self.problem.weights, self.problem.locked)
 
     @cached_property
     def _review(self) -> Review | None:
         """The baselines and painted maps say by themselves where triangles go."""
         if self.source != "facemap" or not self.settings.strength:
             return None
-        return Review(self._stage, self.saliency, self.settings.strength, whole=self.is_whole, level=self.levels_errors)
+        return Review(self._stage, self.saliency, self.settings.strength, level=self.levels_errors)
 
     def chain(self, counts: Sequence[int], *, quiet: bool = False) -> list[Asset]:
         """An asset for each count, in the order given; all come from one descent."""
@@ -120,7 +118,7 @@ class Simplifier(Attention):
             from mien.budget.bake import bake_normals
 
             return bake_normals(self.original, result, ~self._kept)
-        return result
+        return with_facets(self.asset, result, self._faceted)
 
     def _meshes(self, counts: list[int]) -> Iterator[Decimated]:
         if self.settings.method == "remesh":

@@ -6,11 +6,17 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface, rig
+from mien.budget.exposure import figure
 from mien.budget.problem import COLOURS, UV, is_coloured
 from mien.budget.shots import Stance
 from mien.face.anatomy import Anatomy
 from mien.geometry.decimate import Decimated
 from mien.geometry.measure import interpolate, normalised, transform
+
+
+def is_whole(anatomy: Anatomy) -> bool:
+    """Whether there is more to see than heads or busts."""
+    return not anatomy.heads or figure(anatomy.share_of(0, anatomy.surface).moved(anatomy.from_world)).max() > 0.5
 
 
 class Stage:
@@ -19,6 +25,7 @@ class Stage:
     def __init__(self, anatomy: Anatomy, judged: Array) -> None:
         """`judged` marks the triangles that are being simplified; the others are left out."""
         self.anatomy, asset, turns = anatomy, anatomy.asset, rig.bends(anatomy.asset)
+        self.is_whole = is_whole(anatomy)
         self.rest = anatomy.surface.only(judged)
         blends = [morphs for name, morphs in anatomy.expressions.items() if name != "smile"]
         self.expressions = [Stance(morphs).of(asset).only(judged) for morphs in blends]

@@ -4,7 +4,7 @@ Each layer is simplified by itself, so a coarse cover can dip below what it hid.
 shows a layer that the source hid there, the two are pushed apart, and the one that matters less moves more.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,25 +13,30 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface
-from mien.budget.exposure import AHEAD, EVENLY, cameras
+from mien.budget.exposure import AHEAD, EVENLY, head_view
+from mien.budget.exposure import View as Angle
+from mien.budget.shots import body_cameras
 from mien.budget.stage import Stage
-from mien.geometry.adjacency import border_edges, components
+from mien.geometry.adjacency import components
 from mien.geometry.closest import Closest, TriangleTree
 from mien.geometry.decimate import Decimated
-from mien.geometry.measure import area_vectors, interpolate, lengths, normalised, sum_at
+from mien.geometry.measure import area_vectors, areas, interpolate, lengths, normalised, sum_at, transform
 from mien.geometry.vectors import add, dot, put, row, scale
 from mien.geometry.weld import distinct_rows
 from mien.jit import kernel
 from mien.render import Camera, Scene
 from mien.render.scene import UNLIT
 
-ROUNDS, SWEEPS = 2, 8
+ROUNDS, SWEEPS = 3, 8
+PIXELS = 640  # along a whole figure
 # Lengths are in eye distances.
 DEEPEST = 0.2  # further in front than this, a surface is not poking through
-MARGIN = 0.003  # the room left between two layers
+LOOSEST = 0.5  # the furthest that a cover is looked for from where a pixel shows it
+MARGIN = 0.4  # pixels of room left between two layers, since what pokes through may lie between the pixels
 UNSEEN = 0.02  # exposure
-FORCE = 0.5  # what a wrong pixel costs, for each unit of its squared contrast, against a wrong normal there
-FAINT = 0.003  # the squared contrast that even two layers of one colour are taken to have
+HIDDEN, SHOWN = 0.1, 0.2  # how stiff a hidden place is against one that shows, and the exposure from which it shows
+FORCE = 0.1  # what a wrong pixel costs, for each unit of its squared contrast, against a wrong normal there
+FAINT, PLAIN = 0.003, 10.0  # added to the squared contrast between layers of one material, and of two
 SQUARELY = 0.4  # the least cosine at which a view can tell what lies before a cover from what lies beside it
 
 
@@ -75,29 +80,34 @@ class Tucker:
         return Layers(self._stage.rest, self._layers)
 
     @cached_property
+    def _solid(self) -> Scene:
+        return Scene(self._stage.rest.matte())
+
+    @cached_property
     def _views(self) -> list[tuple[Surface, list[View]]]:
         stage = self._stage
-        angles = [(stage.rest, EVENLY), *((posed, AHEAD[:3]) for posed in stage.expressions)]
-        angles += [(posed, EVENLY[k::2]) for k, posed in enumerate(stage.bent)]
-        return [(posed, list(self._look(posed, views))) for posed, views in angles]
+        angles = [(stage.rest, EVENLY), *((posed, EVENLY[k::2]) for k, posed in enumerate(stage.bent))]
+        views = [(posed, list(self._look(posed, own, whole=stage.is_whole))) for posed, own in angles]
+        close = stage.expressions if stage.anatomy.heads else []
+        return views + [(posed, list(self._look(posed, AHEAD[:3], whole=False))) for posed in close]
 
-    def _look(self, posed: Surface, views: tuple[tuple[float, float, float], ...]) -> Iterator[View]:
+    def _look(self, posed: Surface, angles: Sequence[Angle], *, whole: bool) -> Iterator[View]:
         anatomy, scene = self._stage.anatomy, Scene(posed.matte())
         layers = np.append(self._layers[posed.triangles[:, 0]], -1).astype(np.int32)
-        for number, head in enumerate(anatomy.subjects):
-            for camera in map(head.in_world, cameras(anatomy.share_of(number, posed).moved(head.from_world), views)):
-                seen = scene.fragments(camera)
-                yield View(camera, layers[seen.triangle], seen.depth.astype(np.float32))
+        cameras = [head.in_world(head_view(angle)) for head in anatomy.heads for angle in angles]
+        for camera in (*cameras, *body_cameras(anatomy, posed, [own[:2] for own in angles if whole], PIXELS)):
+            seen = scene.fragments(camera)
+            yield View(camera, layers[seen.triangle], seen.depth.astype(np.float32))
 
     def __call__(self, mesh: Decimated) -> Decimated:
-        layers, sites, at = self._layers[mesh.nearest()], mesh.sites[mesh.triangles], (mesh.corners, mesh.weights)
+        layers, at, count = self._layers[mesh.nearest()], (mesh.corners, mesh.weights), mesh.sites.max() + 1
+        mesh = self._drawn_in(mesh)
         if layers.min() == layers.max():
             return mesh
-        count = mesh.sites.max() + 1
-        around = sum_at(mesh.triangles, lengths(area_vectors(mesh.positions, mesh.triangles)), len(layers))
-        give = (np.bincount(mesh.sites, around / 3 * interpolate(self._weights[:, 0], *at), count) + 1e-12) ** -1
-        rim = np.isin(mesh.sites, border_edges(sites))
-        give[mesh.sites[self._fixed[mesh.corners].any(axis=1) | (rim & (interpolate(self._exposed, *at) > UNSEEN))]] = 0
+        around = sum_at(mesh.triangles, areas(mesh.positions, mesh.triangles) / 3, len(layers))
+        shown = np.clip(interpolate(self._exposed, *at) / SHOWN, HIDDEN, 1)
+        give = 1 / (np.bincount(mesh.sites, around * shown * interpolate(self._weights[:, 0], *at), count) + 1e-12)
+        give[mesh.sites[self._fixed[mesh.corners].any(axis=1)]] = 0
         for _ in range(ROUNDS):
             contacts, pushes = self._contacts(mesh, layers), np.zeros((count, 3))
             if not len(contacts.overlaps):
@@ -106,6 +116,16 @@ class Tucker:
             pushes *= np.minimum(DEEPEST / (lengths(pushes) + 1e-30), 1)[:, None]
             mesh = replace(mesh, positions=_without_flips(mesh, pushes))
         return mesh
+
+    def _drawn_in(self, mesh: Decimated) -> Decimated:
+        """With what never shows put back on the source. Little holds it there, so it may have left its cover."""
+        at, pushes = (mesh.corners, mesh.weights), np.zeros((mesh.sites.max() + 1, 3))
+        places = transform(self._stage.anatomy.from_world, interpolate(self._stage.rest.positions, *at))
+        pushes[mesh.sites] = places - mesh.positions
+        pushes[
+            mesh.sites[(self._exposed[mesh.corners].max(axis=1) > UNSEEN) | self._fixed[mesh.corners].any(axis=1)]
+        ] = 0
+        return replace(mesh, positions=_without_flips(mesh, pushes))
 
     def _contacts(self, mesh: Decimated, layers: Array) -> Contacts:
         rest, found = self._stage.following(mesh, self._stage.rest).matte(), []
@@ -120,10 +140,13 @@ class Tucker:
                 heights, sides = self._heights(interpolate(moved.positions, corners, weights), cover, moved, camera)
                 change = scene.colours_at(triangles, weights, camera, UNLIT)
                 change -= scene.colours_at(cover.triangle, cover.weights, camera, UNLIT)
-                costs = FORCE * (lengths(change) ** 2 + FAINT) * (camera.pixel / self._unit) ** 2 * cover.blend(worth)
-                overlaps, shares = np.abs(heights) + MARGIN, np.c_[-weights, cover.weights]
+                contrast = lengths(change) ** 2 + np.where(
+                    rest.pieces[triangles] == rest.pieces[cover.triangle], FAINT, PLAIN
+                )
+                costs = FORCE * contrast * (camera.pixel / self._unit) ** 2 * cover.blend(worth)
+                overlaps, shares = np.abs(heights) + MARGIN * camera.pixel / self._unit, np.c_[-weights, cover.weights]
                 sites, ways = mesh.sites[np.c_[corners, cover.corners]], normals[cover.triangle] * sides[:, None]
-                poking = (heights > 0) & (layers[cover.corners[:, 0]] == wanted)
+                poking = (heights > 0) & (heights < DEEPEST) & (layers[cover.corners[:, 0]] == wanted)
                 found.append([column[poking] for column in (sites, shares, ways, overlaps, costs / overlaps)])
         return Contacts(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -135,7 +158,7 @@ class Tucker:
         facets = normalised(area_vectors(posed.positions, cover.corners))
         facing, gaps = facets @ camera.rotation[2], (points - cover.blend(posed.positions)) / self._unit
         heights = np.einsum("ij,ij->i", gaps, facets) * np.sign(facing)
-        plain = (np.abs(facing) > SQUARELY) & (np.abs(heights) > 0.7 * lengths(gaps)) & (lengths(gaps) < DEEPEST)
+        plain = (np.abs(facing) > SQUARELY) & (np.abs(heights) > 0.7 * lengths(gaps))
         return heights * plain, np.sign(facing)
 
     def _uncovered(
@@ -150,7 +173,8 @@ class Tucker:
         cover = self._source.closest(theirs.blend(self._stage.rest.positions), wanted)
         heights = self._heights(theirs.blend(posed.positions), cover, posed, view.camera)[0]
         behind = view.camera.project(cover.blend(posed.positions))[:, 2] - view.depth[differ]
-        hidden = (heights < 0) & (np.abs(behind) < DEEPEST * self._unit)
+        masked = ~self._solid.is_solid(theirs.triangle, theirs.weights)  # as skin under clothes often is
+        hidden = ((heights < 0) | masked) & (np.abs(behind) < LOOSEST * self._unit)
         return seen.triangle[differ][hidden], weights[hidden], wanted[hidden]
 
 
@@ -176,7 +200,7 @@ def _without_flips(mesh: Decimated, pushes: Array) -> Array:
     before = normalised(area_vectors(mesh.positions, mesh.triangles))
     for share in (0.5, 0.5, *[0.0] * len(pushes)):
         moved = mesh.positions + pushes[mesh.sites]
-        turned = np.einsum("ij,ij->i", before, normalised(area_vectors(moved, mesh.triangles))) < 0.5
+        turned = np.einsum("ij,ij->i", before, normalised(area_vectors(moved, mesh.triangles))) < 0.2
         guilty = mesh.sites[mesh.triangles[turned]]
         if not pushes[guilty].any():
             break
