@@ -18,9 +18,13 @@ def lacking(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def node(script, *arguments):
+def needs_node():
     if not shutil.which("node") or not (ROOT / "node_modules").is_dir():
         lacking("Node.js, and `npm install`")
+
+
+def node(script, *arguments):
+    needs_node()
     return subprocess.run(["node", ROOT / script, *map(str, arguments)], check=True, capture_output=True).stdout
 
 

@@ -107,7 +107,7 @@ def test_four_points_are_enough(head, face):
         (lambda points: {**points, "nose_tip": [0, np.nan, 0]}, "three finite numbers"),
         (lambda points: {"nose_tip": points["nose_tip"]}, "at least 4"),
         (lambda points: dict.fromkeys(points, (0, 0, 0)), "one line"),
-        (lambda points: {"version": 2, "landmarks": points}, "upgrade"),
+        (lambda points: {"version": 3, "landmarks": points}, "upgrade"),
     ],
 )
 def test_bad_landmarks_name_the_cause(head, face, spoil, cause):

@@ -1,6 +1,7 @@
 import base64
 import json
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -160,6 +161,20 @@ def test_compressed_files(character, tmp_path, way):
     assert not any("compression" in name for name in asset.document.get("extensionsUsed", []))
 
 
+def test_ktx2_colour_is_drawn(small):
+    """The file holds 8 × 8 pixels as ETC1S, from Binomial's `basisu`."""
+    pytest.importorskip("opengl_basisu")
+    image, textures = (
+        Path(__file__).with_name("red-over-blue.ktx2").read_bytes(),
+        [{"extensions": {"KHR_texture_basisu": {"source": 0}}}],
+    )
+    pixels = decode_image(
+        flatten(replace(small, images=(image,), document={**small.document, "textures": textures})).looks[0].image
+    )
+    assert np.abs(pixels[[0, -1], 0].astype(int) - [(200, 40, 40, 255), (40, 40, 200, 255)]).max() < 8
+
+
+@pytest.mark.filterwarnings("ignore:a KTX2 texture is damaged")
 def test_webp_is_drawn_and_ktx2_passes_through(small, tmp_path):
     webp = encode_image(decode_image(small.images[0]), "WEBP")
     for extension, image, drawn in (

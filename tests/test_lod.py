@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from meshes import asset_of, open_edges, soup, teapot
-from outside import saved
+from outside import needs_node, saved
+from peers import meshoptimizer
 from PIL import Image
 from scipy.spatial import KDTree
 
@@ -10,7 +11,8 @@ from mien.asset import flatten
 from mien.asset.build import mesh_asset
 from mien.asset.look import placed, texture_image
 from mien.asset.tangents import tangents_of
-from mien.errors import InputError, NoFaceError
+from mien.budget.judge import Judge
+from mien.errors import InputError
 from mien.face.points import head_camera
 from mien.geometry.adjacency import border_edges, components
 from mien.geometry.closest import TriangleTree
@@ -57,10 +59,17 @@ def test_a_painted_map_steers(small, face, tmp_path):
     assert (centres(result)[:, 0] > 0).mean() > 0.65
 
 
-def test_only_saliency_needs_a_face():
+def test_a_baseline_needs_no_face():
     assert mien.lod(teapot(), triangles=500, saliency="curvature").triangle_count in (499, 500)
-    with pytest.raises(NoFaceError):
-        mien.lod(teapot(), triangles=500)
+
+
+def test_meshoptimizer_needs_well_over_twice_our_triangles(head, face, surface):
+    needs_node()
+    maps = mien.saliency(head, kind="simplification", landmarks=face)
+    judge, ours = Judge(surface, face, maps.values), flatten(mien.lod(head, triangles=2000, landmarks=face))
+    same, more = (judge(meshoptimizer(surface, count)[0]) for count in (2000, 5000))
+    assert judge(ours).face < min(0.5 * same.face, more.face)
+    assert judge(ours).front < 0.75 * same.front
 
 
 def test_a_chain_is_safe_below_falling_heights(head, face, surface):
@@ -76,7 +85,7 @@ def test_a_chain_is_safe_below_falling_heights(head, face, surface):
 
 def test_max_error_is_met_without_waste(small, face):
     (result,) = mien.compare(small, mien.lod(small, max_error=0.04, landmarks=face), landmarks=face).results
-    assert 0.036 < result["face"] <= 0.04
+    assert 0.036 < max(result["face"], result["body"]) <= 0.04
 
 
 @pytest.mark.parametrize("saliency", ["facemap", "uniform"])

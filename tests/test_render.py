@@ -6,8 +6,8 @@ import pytest
 from meshes import asset_of, grid
 
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
-from mien.media import encode_image
+from mien.asset.build import Builder, mesh_asset
+from mien.media import encode_image, to_srgb
 from mien.render import Camera, Scene, orbit, rasterise_uv
 from mien.render.flip import flip
 from mien.render.scene import UNLIT
@@ -106,3 +106,45 @@ def test_flip_equals_its_authors_library(seed):
         assert flip(*pair) == pytest.approx(theirs, abs=5e-4)  # its roots magnify rounding
         assert flip(*pair).mean() == pytest.approx(theirs.mean(), abs=1e-5)
     assert not flip(a, a).any()
+
+
+def with_material(asset, **changes):
+    return replace(asset, document={**asset.document, "materials": [{**asset.document["materials"][0], **changes}]})
+
+
+@pytest.mark.parametrize("frame", ["derived", "tangents", "second UVs"])
+@pytest.mark.parametrize("tilt", [(-0.6, 0), (0, -0.6)])
+def test_a_normal_map_shades_as_the_normal_that_it_holds(frame, tilt):
+    """In glTF, red is to the right in the image and green is up."""
+    (positions, triangles), normal = grid(1), np.array([*tilt, 0.8])
+    uv, flat = positions[:, :2] * (1, -1) + (0, 1), np.tile((0.0, 0, 1), (4, 1))
+    given = {
+        "derived": {"TEXCOORD_0": uv},
+        "tangents": {"TEXCOORD_0": uv, "TANGENT": np.tile((1.0, 0, 0, 1), (4, 1))},
+        "second UVs": {"TEXCOORD_0": uv[:, ::-1], "TEXCOORD_1": uv},
+    }[frame]
+    plain = asset_of(positions, triangles, {"image": encode_image(np.full((2, 2, 3), 0.6))}, NORMAL=flat, **given)
+    bumped = with_material(plain, normalTexture={"index": 1, "texCoord": int(frame == "second UVs")})
+    document = {**bumped.document, "textures": [{"source": 0}, {"source": 1}]}
+    bumped = replace(
+        bumped, document=document, images=(*plain.images, encode_image(np.tile(normal / 2 + 0.5, (2, 2, 1))))
+    )
+    wanted = replace(flatten(plain), normals=np.tile(normal, (4, 1)))
+    ours, theirs, without = (Scene(own).render(SQUARE).colour for own in (flatten(bumped), wanted, flatten(plain)))
+    assert np.abs(ours - theirs).max() < 0.005 < 0.02 < np.abs(without - theirs).max()
+
+
+def test_blended_layers_mix_in_depth_order_and_unlit_ones_ignore_the_lamps():
+    builder, (positions, triangles) = Builder(), grid(1)
+    for z, colour in ((0.2, (1, 0, 0, 0.25)), (-0.1, (1, 1, 1, 0.9)), (0, (0, 0, 1, 1)), (0.1, (0, 1, 0, 0.5))):
+        modes = {"alphaMode": "BLEND" if colour[3] < 1 else "OPAQUE", "extensions": {"KHR_materials_unlit": {}}}
+        builder.part(
+            "sheet",
+            {"POSITION": (positions + np.array([0, 0, z]), triangles)},
+            builder.material("paint", colour, **modes),
+        )
+    scene = Scene(flatten(builder.asset()))
+    assert scene.render(SQUARE).colour[8, 8] == pytest.approx(to_srgb(np.array([0.25, 0.375, 0.375])), abs=0.002)
+    assert scene.render(replace(SQUARE, reach=0.15)).colour[8, 8] == pytest.approx(
+        to_srgb(np.array([0, 0.5, 0.5])), abs=0.002
+    )

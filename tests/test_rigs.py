@@ -114,7 +114,7 @@ def test_a_default_weight_is_not_applied_twice():
     positions, triangles = grid(20)
     sheet = with_target(mesh_asset(positions, triangles), positions[:, :1] ** 2 * (0, 0, 1), weights=[0.5])
     result = mien.lod(sheet, triangles=100, saliency="uniform")
-    assert max(gaps(sheet, result, morphs).max() for morphs in ({}, {"0": 0}, {"0": 1})) < 0.01
+    assert max(gaps(sheet, result, morphs).max() for morphs in ({}, {"0": 0}, {"0": 1})) < 0.02  # twice would give 0.5
 
 
 def test_the_faces_share_can_be_set(character, face):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from figures import side_by_side
 from test_rating import Rater
 from test_serve import Simulated
 
@@ -35,7 +36,7 @@ def release(name):
     return copy
 
 
-first, second = release("0.1.0"), release("0.2.0")
+first, second, third = release("0.1.0"), release("0.2.0"), release("0.3.0")
 
 
 def holds(rows, expected):
@@ -50,6 +51,11 @@ def test_landmarks_and_their_receipt(first):
     assert not is_edited(file)
     file.write_text("{}")
     assert is_edited(file)
+
+
+def test_landmarks_of_two_faces(third, small):
+    faces = mien.faces(side_by_side(small), landmarks=third[0] / "landmarks.json")
+    assert np.allclose([face.landmarks["nose_tip"] for face in faces], third[1]["nose_tips"])
 
 
 def test_a_study_gives_its_stimuli_and_answers_and_goes_on(first):

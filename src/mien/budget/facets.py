@@ -11,8 +11,9 @@ from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors, areas, lengths, normalised
 from mien.geometry.weld import distinct_rows
 
-VISIBLE = 1 / 150  # of the asset's longest side; smaller facets are an exporter's doing, as in a scan saved as STL
+VISIBLE = 1 / 100  # of the asset's longest side; smaller facets are an exporter's doing, as in a scan saved as STL
 MOSTLY = 0.9
+LEAST_KEPT = 0.1  # of the triangles; with fewer, smooth shading is closer to the source than such large facets
 SAME_FACET = 0.98  # the cosine within which a triangle takes the source's normal, as one half of a bent quad must
 
 
@@ -31,6 +32,8 @@ def faceted_pieces(asset: Asset, surface: Surface) -> Array:
 
 def with_facets(source: Asset, lod: Asset, pieces: Array) -> Asset:
     """`lod` has the parts of `source`, simplified. The marked `pieces` are flat-shaded again."""
+    if lod.triangle_count < LEAST_KEPT * source.triangle_count:
+        return lod
     parts = list(lod.parts)
     for (index, _), marked in zip(lod.instances(), pieces, strict=True):
         if marked:

@@ -24,16 +24,16 @@ from mien.render.flip import Appearance, appearance, difference
 
 # What lowering each region's error by a given share is worth. "outline" is the mismatch of the head's silhouette.
 ON_A_FIGURE = {"face": 0.8, "head": 0.9, "outline": 0.12, "hands": 0.45, "body": 1.5}
-ON_A_HEAD = {"face": 1.0, "head": 0.03, "outline": 0.16, "hands": 0.2, "body": 0.02}
+ON_A_HEAD = {"face": 1.0, "head": 0.03, "outline": 0.12, "hands": 0.2, "body": 0.02}
 BOUNDED = ("face", "hands", "body")  # by `max_error`
 WRONG_PIECE = 0.4  # added where another material shows: a bald patch is plain even if hair and skin are alike
 FAINT = 1e-3  # an error that nobody sees
 # Yaw and pitch.
 FACE_VIEWS, EXPRESSION_VIEWS = ((0, 0), (32, 6), (-32, -6), (62, -4), (-62, 4)), ((12, 0), (-28, 0))
-HEAD_VIEWS = ((95, 3), (-85, 0), (-40, 0), (175, 5))
+HEAD_VIEWS = ((92, 3), (-70, 0), (146, -3), (182, 5), (218, 0))  # opposite views would have the same outline
 BODY_VIEWS, BENT_VIEWS = ((0, 0), (80, 0), (170, 10)), ((35, 15), (215, -10), (300, 0))
 FACE_CENTRE, FACE_WIDTH = (0, -0.45, -0.5), 3.6  # in the face's frame
-FACE_PIXELS, HEAD_PIXELS, HAND_PIXELS, BODY_PIXELS, BUST_PIXELS = 384, 320, 144, 448, 160
+FACE_PIXELS, HEAD_PIXELS, HAND_PIXELS, BODY_PIXELS, BUST_PIXELS = 384, 288, 144, 448, 160
 LIGHT = Light(lamps=((0.5, 0.55, 0.7, 0.8), (-0.6, -0.35, 0.7, 0.2)), ambient=0.15, gloss=0.08)
 BACKGROUND = 0.07
 

@@ -168,6 +168,8 @@ class Tucker:
         seen = scene.fragments(view.camera)
         own = np.append(layers[rest.triangles[:, 0]], -1)[seen.triangle]
         differ = (own != view.layers) & (own >= 0) & (view.layers >= 0)
+        for shift in ((0, 1), (0, -1), (1, 0), (-1, 0)):  # where two layers meet, as lid and eye do, the line may waver
+            differ &= own != np.roll(view.layers, shift, axis=(0, 1))
         corners, weights, wanted = rest.triangles[seen.triangle[differ]], seen.weights[differ], view.layers[differ]
         theirs = self._source.closest(interpolate(rest.positions, corners, weights), own[differ])
         cover = self._source.closest(theirs.blend(self._stage.rest.positions), wanted)

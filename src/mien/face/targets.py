@@ -38,6 +38,7 @@ class Effect(NamedTuple):
     at_eyes: float  # the mean length of all motion there
     at_mouth: float
     shows: bool  # whether it moves anything that is visible at rest
+    pieces: set[int]  # that it moves
 
 
 def expressions_of(asset: Asset, surface: Surface, faces: Sequence[Face]) -> Expressions:
@@ -81,6 +82,7 @@ def _effects(asset: Asset, surface: Surface, face: Face) -> dict[str, Effect]:
         effects[name] = Effect(
             np.array([falls[disc].mean() for disc in at_eyes]), np.array(lifts), new[mouth].mean(),
             motion[at_eyes[0] | at_eyes[1]].mean(), motion[mouth].mean(), motion.max() > BEHIND / 2,
+            set(head.vertex_pieces()[offsets.any(axis=1)]),
         )  # fmt: skip
     return effects
 
@@ -113,12 +115,13 @@ def _chosen(effects: dict[str, Effect]) -> dict[str, list[str]]:
             both = np.min(table / best, axis=1)  # one target for both sides, or else one for each
             numbers = [both.argmax()] if both.max() > 0.8 else np.argmax(table, axis=0)[::-1]
             chosen[expression] = [names[number] for number in numbers]
-    if "jaw open" in chosen:
-        chosen["jaw open"] += _companions(chosen["jaw open"][0], [name for name in names if not effects[name].shows])
+    if jaw := chosen.get("jaw open"):
+        others = [name for name, row in effects.items() if not (row.shows or row.pieces & effects[jaw[0]].pieces)]
+        jaw += _companions(jaw[0], others)
     return chosen
 
 
 def _companions(name: str, unseen: list[str]) -> list[str]:
-    """Teeth may have a target of their own. It moves nothing that shows at rest, and is named much as the jaw's."""
+    """Teeth may have a target of their own. Of those that move other, hidden parts, it is named most like the jaw's."""
     stems = {other.rpartition(".")[2].lower(): other for other in unseen}
     return [stems[stem] for stem in get_close_matches(name.rpartition(".")[2].lower(), stems, 1, 0.8)]

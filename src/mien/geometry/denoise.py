@@ -11,7 +11,7 @@ from mien.arrays import Array
 from mien.geometry.adjacency import border_edges
 from mien.geometry.measure import area_vectors, lengths, normalised, sum_at
 
-AGREEMENT = 0.48  # of neighbours' bulges; white noise gives about 0.43, and shape 0.55 or more
+AGREEMENT = 0.55  # of neighbours' bulges; white noise gives about 0.43, and clean scans and models over 0.7
 FLAT = 0.1  # the share of triangles that may face exactly along an axis, as all of a voxel model's do
 DEVIATION = 1.37  # of white noise, over the median height of a vertex above its neighbours
 STEPS, MOST_STEPS = 30, 40  # of smoothing: where the noise is as large as the edges, and at most

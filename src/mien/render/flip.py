@@ -65,11 +65,15 @@ def appearance(picture: Array) -> Appearance:
         for channel, filters in zip(channels, _SENSITIVITIES, strict=True)
     ]
     edges, points = (
-        cv2.magnitude(_filtered(channels[0], taps, _BELL), _filtered(channels[0], _BELL, taps))
-        for taps in (_SLOPE, _BEND)
+        _length(_filtered(channels[0], taps, _BELL), _filtered(channels[0], _BELL, taps)) for taps in (_SLOPE, _BEND)
     )
     colours = cv2.transform(cv2.merge(blurred), np.linalg.inv(_OPPONENTS))  # type: ignore[arg-type]
     return Appearance(*_hunt(colours.clip(0, 1)), edges, points)
+
+
+def _length(a: Array, b: Array) -> Array:
+    """OpenCV's `magnitude` rounds by where its arrays lie in memory, and LODs that follow from it would not repeat."""
+    return np.sqrt(a * a + b * b)
 
 
 def _filtered(plane: Array, across: Array, down: Array) -> Array:
@@ -84,7 +88,7 @@ def _hunt(linear: Array) -> tuple[Array, Array, Array]:
 
 
 def _distance(a: tuple[Array, ...], b: tuple[Array, ...]) -> Array:
-    return (np.abs(a[0] - b[0]) + cv2.magnitude(a[1] - b[1], a[2] - b[2])) ** 0.7
+    return (np.abs(a[0] - b[0]) + _length(a[1] - b[1], a[2] - b[2])) ** 0.7
 
 
 _GREEN, _BLUE = np.eye(3, dtype=np.float32)[1:, None, None]

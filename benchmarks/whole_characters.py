@@ -1,4 +1,4 @@
-"""Whole characters beside gltfpack at the same count. Usage: figures.py [ASSET COUNT...]"""
+"""Whole characters beside gltfpack at the same count. Usage: whole_characters.py [ASSET COUNT...]"""
 
 import sys
 from pathlib import Path
