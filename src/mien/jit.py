@@ -6,7 +6,7 @@ times faster, and is safe to call from threads and after a fork.
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
@@ -17,6 +17,8 @@ import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 # Inside kernels, `int` and `float` leave 32-bit values as they are. These widen them.
@@ -74,6 +76,12 @@ def spread(function: Callable[..., None], count: int, *arguments: Any, grain: in
     bounds = pairwise(count * i // slices for i in range(slices + 1))
     for job in [_pool().submit(function, first, last, *arguments) for first, last in bounds]:
         job.result()
+
+
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map` on threads of its own, so that `function` may call `spread`."""
+    with ThreadPoolExecutor(threads()) as pool:
+        return list(pool.map(function, items))
 
 
 @cache

@@ -1,7 +1,6 @@
 """How different a candidate's whole body and its hands look from the source's, at rest and in motion."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from mien.asset.splats.model import Splats
 from mien.budget.motion import target_names
 from mien.budget.shots import BODY_PIXELS, BODY_VIEWS, HAND_PIXELS, Stance, body_cameras, hand_cameras
 from mien.face.anatomy import Anatomy
-from mien.jit import threads
+from mien.jit import side_by_side
 from mien.render import Camera, Scene
 from mien.render.flip import Appearance, appearance, difference
 from mien.render.splats import draw_splats
@@ -72,8 +71,7 @@ def photographed(subject: Surface | Splats, cameras: Sequence[Camera]) -> list[P
     else:
         scene = Scene(subject)
         pictures = [scene.render(camera, background=BACKGROUND) for camera in cameras]
-    with ThreadPoolExecutor(threads()) as pool:
-        return list(pool.map(lambda picture: Photo(appearance(picture.colour), picture.coverage > 0.1), pictures))
+    return side_by_side(lambda picture: Photo(appearance(picture.colour), picture.coverage > 0.1), pictures)
 
 
 def _error(source: Photo, candidate: Photo) -> float:

@@ -1,6 +1,5 @@
 """How different a candidate looks from its source: FLIP (Andersson et al. 2020) over fixed views."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from mien.arrays import Array
 from mien.asset import Surface
 from mien.asset.splats.model import Splats
 from mien.face.points import Head, head_camera
-from mien.jit import threads
+from mien.jit import side_by_side
 from mien.perception.spread import FLOOR
 from mien.render import Scene
 from mien.render.flip import Appearance, appearance, difference
@@ -82,5 +81,4 @@ class Judge:
 
 
 def _appearances(pictures: dict[int, Array]) -> dict[int, Appearance]:
-    with ThreadPoolExecutor(threads()) as pool:
-        return dict(zip(pictures, pool.map(appearance, pictures.values()), strict=True))
+    return dict(zip(pictures, side_by_side(appearance, pictures.values()), strict=True))

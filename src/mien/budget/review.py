@@ -6,7 +6,6 @@ cheap by that prediction and plain in a picture. The decimator corrects its weig
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import cv2
@@ -18,7 +17,7 @@ from mien.budget.shots import body_cameras, hand_cameras
 from mien.budget.stage import Stage
 from mien.face.points import HEAD_CENTRE, HEAD_WIDTH
 from mien.geometry.decimate import Decimated
-from mien.jit import kernel, threads
+from mien.jit import kernel, side_by_side
 from mien.render import Camera, Fragments, Light, Scene, orbit
 from mien.render.flip import Appearance, appearance, difference
 
@@ -131,8 +130,7 @@ def _photographs(surface: Surface, cameras: list[Camera]) -> list[tuple[Appearan
         coarse = (np.ascontiguousarray(own[::2, ::2]) for own in (seen.triangle, seen.weights, seen.depth))
         return appearance(picture.colour), Fragments(*coarse)
 
-    with ThreadPoolExecutor(threads()) as pool:
-        return list(pool.map(photograph, cameras))
+    return side_by_side(photograph, cameras)
 
 
 @kernel

@@ -6,7 +6,7 @@ shows a layer that the source hid there, the two are pushed apart, and the one t
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from mien.geometry.decimate import Decimated
 from mien.geometry.measure import area_vectors, areas, interpolate, lengths, normalised, sum_at, transform
 from mien.geometry.vectors import add, dot, put, row, scale
 from mien.geometry.weld import distinct_rows
-from mien.jit import kernel
+from mien.jit import kernel, side_by_side
 from mien.render import Camera, Scene
 from mien.render.scene import UNLIT
 
@@ -44,6 +44,9 @@ class View(NamedTuple):
     camera: Camera
     layers: Array  # (H, W) the source's at each pixel; -1 where it has none
     depth: Array  # (H, W)
+
+
+Views = list[tuple[Surface, list[View]]]  # by pose of the source
 
 
 class Contacts(NamedTuple):
@@ -84,7 +87,7 @@ class Tucker:
         return Scene(self._stage.rest.matte())
 
     @cached_property
-    def _views(self) -> list[tuple[Surface, list[View]]]:
+    def _views(self) -> Views:
         stage = self._stage
         angles = [(stage.rest, EVENLY), *((posed, EVENLY[k::2]) for k, posed in enumerate(stage.bent))]
         views = [(posed, list(self._look(posed, own, whole=stage.is_whole))) for posed, own in angles]
@@ -108,8 +111,9 @@ class Tucker:
         shown = np.clip(interpolate(self._exposed, *at) / SHOWN, HIDDEN, 1)
         give = 1 / (np.bincount(mesh.sites, around * shown * interpolate(self._weights[:, 0], *at), count) + 1e-12)
         give[mesh.sites[self._fixed[mesh.corners].any(axis=1)]] = 0
+        views = self._views
         for _ in range(ROUNDS):
-            contacts, pushes = self._contacts(mesh, layers), np.zeros((count, 3))
+            (contacts, views), pushes = self._contacts(mesh, layers, views), np.zeros((count, 3))
             if not len(contacts.overlaps):
                 break
             _part(contacts, give, pushes)
@@ -127,28 +131,32 @@ class Tucker:
         ] = 0
         return replace(mesh, positions=_without_flips(mesh, pushes))
 
-    def _contacts(self, mesh: Decimated, layers: Array) -> Contacts:
-        rest, found = self._stage.following(mesh, self._stage.rest).matte(), []
+    def _contacts(self, mesh: Decimated, layers: Array, views: Views) -> tuple[Contacts, Views]:
+        """All that the views show, and those of the views that showed any."""
+        rest, source = self._stage.following(mesh, self._stage.rest).matte(), self._source
         worth = interpolate(self._weights[:, 1], mesh.corners, mesh.weights)
         covers, normals = Layers(rest, layers), normalised(area_vectors(mesh.positions, mesh.triangles))
-        for posed, views in self._views:
-            scene = Scene(moved := self._stage.following(mesh, posed).matte())
-            for view in views:
-                triangles, weights, wanted = self._uncovered(scene, rest, posed, layers, view)
-                corners, camera = mesh.triangles[triangles], view.camera
-                cover = covers.closest(interpolate(rest.positions, corners, weights), wanted)
-                heights, sides = self._heights(interpolate(moved.positions, corners, weights), cover, moved, camera)
-                change = scene.colours_at(triangles, weights, camera, UNLIT)
-                change -= scene.colours_at(cover.triangle, cover.weights, camera, UNLIT)
-                contrast = lengths(change) ** 2 + np.where(
-                    rest.pieces[triangles] == rest.pieces[cover.triangle], FAINT, PLAIN
-                )
-                costs = FORCE * contrast * (camera.pixel / self._unit) ** 2 * cover.blend(worth)
-                overlaps, shares = np.abs(heights) + MARGIN * camera.pixel / self._unit, np.c_[-weights, cover.weights]
-                sites, ways = mesh.sites[np.c_[corners, cover.corners]], normals[cover.triangle] * sides[:, None]
-                poking = (heights > 0) & (heights < DEEPEST) & (layers[cover.corners[:, 0]] == wanted)
-                found.append([column[poking] for column in (sites, shares, ways, overlaps, costs / overlaps)])
-        return Contacts(*map(np.concatenate, zip(*found, strict=True)))
+
+        def shown_in(posed: Surface, scene: Scene, view: View) -> Contacts:
+            triangles, weights, wanted = self._uncovered(source, scene, rest, posed, layers, view)
+            corners, camera, moved = mesh.triangles[triangles], view.camera, scene.surface
+            cover = covers.closest(interpolate(rest.positions, corners, weights), wanted)
+            heights, sides = self._heights(interpolate(moved.positions, corners, weights), cover, moved, camera)
+            change = scene.colours_at(triangles, weights, camera, UNLIT)
+            change -= scene.colours_at(cover.triangle, cover.weights, camera, UNLIT)
+            alike, pixel = rest.pieces[triangles] == rest.pieces[cover.triangle], camera.pixel / self._unit
+            costs = FORCE * (lengths(change) ** 2 + np.where(alike, FAINT, PLAIN)) * pixel**2 * cover.blend(worth)
+            overlaps, shares = np.abs(heights) + MARGIN * pixel, np.c_[-weights, cover.weights]
+            sites, ways = mesh.sites[np.c_[corners, cover.corners]], normals[cover.triangle] * sides[:, None]
+            poking = (heights > 0) & (heights < DEEPEST) & (layers[cover.corners[:, 0]] == wanted)
+            return Contacts(*(column[poking] for column in (sites, shares, ways, overlaps, costs / overlaps)))
+
+        found, left = list[Contacts](), []
+        for posed, own in views:
+            scene = Scene(self._stage.following(mesh, posed).matte())
+            found += (shown := side_by_side(partial(shown_in, posed, scene), own))
+            left.append((posed, [view for view, contacts in zip(own, shown, strict=True) if len(contacts.overlaps)]))
+        return Contacts(*map(np.concatenate, zip(*found, strict=True))), left
 
     def _heights(self, points: Array, cover: Closest, posed: Surface, camera: Camera) -> tuple[Array, Array]:
         """How far points stand before their covers, and which side of those the camera sees, as 1 or −1.
@@ -162,7 +170,7 @@ class Tucker:
         return heights * plain, np.sign(facing)
 
     def _uncovered(
-        self, scene: Scene, rest: Surface, posed: Surface, layers: Array, view: View
+        self, source: Layers, scene: Scene, rest: Surface, posed: Surface, layers: Array, view: View
     ) -> tuple[Array, Array, Array]:
         """The points, by triangle and weights, that the mesh shows and the source hid, and the layer that hid each."""
         seen = scene.fragments(view.camera)
@@ -171,8 +179,8 @@ class Tucker:
         for shift in ((0, 1), (0, -1), (1, 0), (-1, 0)):  # where two layers meet, as lid and eye do, the line may waver
             differ &= own != np.roll(view.layers, shift, axis=(0, 1))
         corners, weights, wanted = rest.triangles[seen.triangle[differ]], seen.weights[differ], view.layers[differ]
-        theirs = self._source.closest(interpolate(rest.positions, corners, weights), own[differ])
-        cover = self._source.closest(theirs.blend(self._stage.rest.positions), wanted)
+        theirs = source.closest(interpolate(rest.positions, corners, weights), own[differ])
+        cover = source.closest(theirs.blend(self._stage.rest.positions), wanted)
         heights = self._heights(theirs.blend(posed.positions), cover, posed, view.camera)[0]
         behind = view.camera.project(cover.blend(posed.positions))[:, 2] - view.depth[differ]
         masked = ~self._solid.is_solid(theirs.triangle, theirs.weights)  # as skin under clothes often is
