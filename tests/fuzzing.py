@@ -308,7 +308,7 @@ def rig():
         1: Accessor(np.float32([[0], [1]]), {"type": "SCALAR", "min": [0], "max": [1]}),
         2: Accessor(np.eye(2, 3, dtype=np.float32), {"type": "VEC3", "min": [0, 0, 0], "max": [1, 1, 0]}),
     }
-    return replace(asset, parts=(part,), accessors=accessors, views={0: b"own bytes"}, sparse_targets=True)
+    return replace(asset, parts=(part,), accessors=accessors, views={0: b"own bytes"})
 
 
 def packed(way):

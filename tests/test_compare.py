@@ -42,7 +42,7 @@ def test_a_table_of_meshes_splats_and_textures(cli, small, small_file, splats, t
     candidates = tmp_path / "splats.glb", small_file, tmp_path / "grey.glb"
     run = cli("compare", small_file, *candidates, "--json", "-o", tmp_path / "t.csv", "--report", tmp_path / "r.html")
     dots, same, plain = json.loads(run.out)["results"]
-    assert dots.keys() == {"file", "splats", "face", "front", "back", "body"}
+    assert dots.keys() == {"file", "splats", "bytes", "face", "front", "back", "body"}
     assert (same["face"], same["texture_bytes"], same["texture_size"]) == (0, len(small.images[0]), 512)
     assert (plain["texture_bytes"], plain["texture_size"]) == (len(grey), 32)
     rows = list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines()))

@@ -202,12 +202,13 @@ def test_primitives_that_share_vertices_keep_only_their_own(read):
     assert soup(asset) == soup(read(square()))
 
 
-def test_sparse_targets_stay_sparse(character, tmp_path):
-    mien.save(character, tmp_path / "dense.glb")
-    again = saved(replace(character, sparse_targets=True), tmp_path / "sparse.glb")
-    assert again.sparse_targets
-    assert (tmp_path / "sparse.glb").stat().st_size < (tmp_path / "dense.glb").stat().st_size / 2
-    assert np.allclose(*(flatten(asset, {"jawOpen": 1}).positions for asset in (again, character)), atol=1e-6)
+def test_targets_are_sparse_where_that_is_smaller(character, tmp_path):
+    again = saved(character, tmp_path / "sparse.glb")
+    dense = sum(values.nbytes for part in character.parts for target in part.targets for values in target.values())
+    assert (tmp_path / "sparse.glb").stat().st_size < dense / 2
+    for before, after in zip(character.parts, again.parts, strict=True):
+        for ours, theirs in zip(before.targets, after.targets, strict=True):
+            assert np.array_equal(ours["POSITION"], theirs["POSITION"])
 
 
 def test_what_the_specification_allows_and_few_write(read, tmp_path):

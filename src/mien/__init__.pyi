@@ -16,6 +16,7 @@ from .budget.folders import optimize_many as optimize_many
 from .budget.job import optimize as optimize
 from .budget.levels import lod as lod
 from .budget.levels import lod_chain as lod_chain
+from .budget.packing import pack as pack
 from .budget.splats import splat as splat
 from .budget.textures import texture as texture
 from .errors import MienError as MienError

@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -54,10 +54,23 @@ def image_size(data: bytes) -> tuple[int, int]:
         return image.size
 
 
-def decode_image(data: bytes) -> Array:
-    """(H, W, 4) uint8 RGBA."""
+def decode_image(data: bytes, *, at_most: int = MAX_SIDE) -> Array:
+    """(H, W, 4) uint8 RGBA, halved until neither side is longer than `at_most`."""
     with _opened(data) as image:
-        return np.array(_eight_bit(image).convert("RGBA"))
+        size = image.size
+        while max(size) > at_most:
+            size = max(size[0] // 2, 1), max(size[1] // 2, 1)
+        image.draft(image.mode, size)  # a JPEG is then never decoded whole
+        pixels = np.array(_eight_bit(image).convert("RGBA"))
+    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def side_within(sizes: Sequence[tuple[int, int]], texels: int) -> int:
+    """The longest side, as a power of two, at which images of these sizes have at most so many texels together."""
+    side = MAX_SIDE
+    while side > 1 and sum(w * h * min(1, side / max(w, h)) ** 2 for w, h in sizes) > texels:
+        side //= 2
+    return side
 
 
 def decode_photo(data: bytes, *, at_least: int = MAX_SIDE) -> Array:

@@ -74,7 +74,7 @@ def texture_sides(data: bytes) -> tuple[int, int]:
     return ktx2_sides(data) if data.startswith(KTX2_SIGNATURE) else image_size(data)
 
 
-def texture_path(owner: Path, index: int, data: bytes) -> Path:
+def texture_path(owner: Path, index: int | str, data: bytes) -> Path:
     """Where a texture goes when it is written beside `owner`."""
     return owner.with_name(f"{plain_name(owner.stem)}_{index}.{image_type(data).replace('jpeg', 'jpg')}")
 

@@ -34,6 +34,7 @@ class Part:
     material: int | None = None  # in the document's materials
     targets: tuple[Mapping[str, Array], ...] = ()  # morph targets: offsets to the attributes
     other: Json = field(default_factory=dict)  # the primitive's extensions and extras
+    coarseness: Array | None = None  # (V,) how often the step of a quantised position is doubled there
 
     @property
     def positions(self) -> Array:
@@ -44,7 +45,8 @@ class Part:
         attributes, *targets = (
             {k: v[vertices] for k, v in named.items()} for named in (self.attributes, *self.targets)
         )
-        return replace(self, triangles=triangles, attributes=attributes, targets=tuple(targets))
+        coarseness = None if self.coarseness is None else self.coarseness[vertices]
+        return replace(self, triangles=triangles, attributes=attributes, targets=tuple(targets), coarseness=coarseness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,18 @@ class Accessor:
 
     values: Array  # (N, K) as stored
     description: Json  # type, name, bounds and the like, without its place in a buffer
+
+
+@dataclass(frozen=True)
+class Precision:
+    """How finely a quantised file holds its numbers."""
+
+    position: float = 2**-14  # the step, as a share of the asset's longest side
+    uv: float = 2**-12
+    normal_bits: int = 8
+    morph: float = 2  # the step of a morph target's offsets, in those of positions
+    morph_normal: float = 2**-6
+    rotation_bits: int = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +83,9 @@ class Asset:
     accessors: Mapping[int, Accessor] = field(default_factory=dict)
     views: Mapping[int, bytes] = field(default_factory=dict)
     sources: tuple[Path, ...] = ()  # the files that were read, the main one first
-    sparse_targets: bool = False  # write morph targets sparsely; only if the file did, as not every reader can
+    storage: str = "plain"  # how glTF is written: "plain", "quantized" or "meshopt". It follows the file that was read
+    precision: Precision = field(default_factory=Precision)  # unless the storage is plain
+    shares_images: bool = False  # write them as files of their own, named for their content
 
     @property
     def file(self) -> Path | None:
@@ -117,6 +133,19 @@ class Asset:
         names = extras.get("targetNames") if isinstance(extras, dict) else None
         names = names if isinstance(names, list) else []  # extras may hold anything
         return [str(names[i] if i < len(names) else i) for i in range(len(part.targets))]
+
+    def compressed(self, compress: str | None) -> "Asset":
+        """To be written with "meshopt" or with "none". None leaves it as its file was."""
+        storages = {None: self.storage, "none": "plain", "meshopt": "meshopt"}
+        if (choice := compress and compress.lower()) not in storages:
+            raise InputError(f"there is no compression {compress!r}; choose none or meshopt")
+        return self if storages[choice] == self.storage else replace(self, storage=storages[choice])
+
+    def without_animations(self) -> "Asset":
+        clips = self.document.get("animations", [])
+        keys = {sampler[end] for clip in clips for sampler in clip["samplers"] for end in ("input", "output")}
+        accessors = {index: accessor for index, accessor in self.accessors.items() if index not in keys}
+        return replace(self, document={**self.document, "animations": []}, accessors=accessors)
 
     def unshared(self) -> "Asset":
         """The same scene with a mesh of its own for every node, so that each can change alone."""

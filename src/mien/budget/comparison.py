@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from scipy.spatial import KDTree
 from mien.arrays import Array
 from mien.asset import Asset, flatten, load
 from mien.asset.formats import AssetLike
+from mien.asset.gltf.write import file_of
 from mien.asset.linked import texture_sides
 from mien.asset.splats.axes import GLTF, HALF_TURNS, mapped
 from mien.asset.splats.formats import FORMATS, holds_splats, load_splats
@@ -25,7 +27,7 @@ from mien.files import PathLike
 from mien.geometry.measure import transform
 from mien.perception.spread import Saliency, table_for
 
-COLUMNS = ("file", "triangles", "splats", "texture_bytes", "texture_size", *SCORES)
+COLUMNS = ("file", "triangles", "splats", "bytes", "texture_bytes", "texture_size", *SCORES)
 
 
 def amount(asset: Asset | Splats) -> tuple[str, int]:
@@ -49,16 +51,22 @@ class Entry:
     screen_height: int | None = None
     uniform: "Entry | None" = None  # the same budget, spent without saliency
     fault: str | None = None
+    bytes: int | None = None  # of its files; without any, a mesh counts as the GLB that it would be
 
     @property
     def sources(self) -> tuple[Path, ...]:
         return self.asset.sources
 
+    @cached_property
+    def _size(self) -> int | None:
+        return len(file_of(self.asset)) if self.bytes is None and isinstance(self.asset, Asset) else self.bytes
+
     def describe(self, *, textures: bool = False) -> dict[str, Any]:
         unit, count = amount(self.asset)
         cost = texture_cost(self.asset) if textures and isinstance(self.asset, Asset) else {}
         errors = {name: round(value, 5) for name, value in self.verdict.scores().items()}
-        return {"file": self.name, unit: count, **cost, **errors}
+        size = {} if self._size is None else {"bytes": self._size}
+        return {"file": self.name, unit: count, **size, **cost, **errors}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +76,7 @@ class Comparison:
 
     @property
     def results(self) -> list[dict[str, Any]]:
-        """`file`, `triangles` or `splats`, `face`, `front`, `back`, `hands` and `body` for each candidate.
+        """`file`, `triangles` or `splats`, `bytes`, `face`, `front`, `back`, `hands` and `body` for each candidate.
 
         `face` and `hands` are there only if the reference has them.
         If a mesh has other images than the reference, every mesh also has `texture_bytes` and `texture_size`.
@@ -109,7 +117,8 @@ def compare(
         if verdict.overlap < 0.3 or extent > 2 * side:
             with about(name):
                 raise InputError("does not lie where the reference does; export it with the same axes and units")
-        entries.append(Entry(name, asset, verdict))
+        size = None if isinstance(given, Asset | Splats) else sum(path.stat().st_size for path in asset.sources)
+        entries.append(Entry(name, asset, verdict, bytes=size))
     return Comparison(maps, entries)
 
 

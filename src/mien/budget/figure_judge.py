@@ -48,7 +48,7 @@ class FigureJudge:
         errors: dict[str, list[float]] = {}
         for posed, shots in zip(self._poses(candidate), self._shots, strict=False):
             for region, (cameras, sources) in shots.items():
-                errors.setdefault(region, []).extend(map(_error, sources, photographed(posed, cameras)))
+                errors.setdefault(region, []).extend(map(error_between, sources, photographed(posed, cameras)))
         return {region: float(np.mean(own)) for region, own in errors.items()}
 
     def _poses(self, candidate: Asset | Splats) -> list[Surface | Splats]:
@@ -74,6 +74,6 @@ def photographed(subject: Surface | Splats, cameras: Sequence[Camera]) -> list[P
     return side_by_side(lambda picture: Photo(appearance(picture.colour), picture.coverage > 0.1), pictures)
 
 
-def _error(source: Photo, candidate: Photo) -> float:
+def error_between(source: Photo, candidate: Photo) -> float:
     either = source.covered | candidate.covered
     return float(difference(source.appearance, candidate.appearance)[either].mean()) if either.any() else 0.0

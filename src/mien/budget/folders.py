@@ -20,6 +20,7 @@ COLUMNS = (
     "source_triangles",
     "lod",
     "triangles",
+    "bytes",
     "face",
     "front",
     "back",
@@ -108,6 +109,7 @@ def _lines(row: dict[str, Any]) -> list[dict[str, Any]]:
         **row,
         "source_triangles": row.get("triangles"),
         "triangles": None,
+        "bytes": None,
         "warnings": "; ".join(row["warnings"]),
     }
     return [

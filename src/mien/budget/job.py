@@ -81,6 +81,7 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     result = {
         "file": str(asset.file or ""),
         "triangles": asset.triangle_count,
+        "bytes": sum(path.stat().st_size for path in asset.sources if path.is_file()) or None,
         "found": anatomy.found,
         "faces": len(anatomy.faces),
         "lods": [
@@ -99,7 +100,7 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     files[folder / RECEIPT] = json.dumps(receipt(result, repr(plan), inputs, files), indent=1).encode()
     outdated = [
         path
-        for path in (*folder.glob(f"{glob.escape(stem)}-lod*"), marks)
+        for path in (*folder.glob(f"{glob.escape(stem)}-lod*"), *folder.glob("texture_*"), marks)
         if path not in files
         and path.is_file()
         and not is_edited(path)

@@ -1,7 +1,7 @@
 """Levels of detail: `lod` for one, `lod_chain` for several."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,14 @@ def levels_of(simplifier: Simplifier, budget: Budget, *, only_sound: bool = Fals
     levels = [level for number, level in enumerate(levels) if not (only_sound and number and level.fault)]
     for level in levels:
         _tell(simplifier, level.fault)
-    return levels
+    return _sharing(levels) if simplifier.settings.share else levels
+
+
+def _sharing(levels: list[Level]) -> list[Level]:
+    """Every level keeps the source's nodes, so the finest one's clips play on all."""
+    finest = max(levels, key=lambda level: level.asset.triangle_count)
+    assets = (level.asset if level is finest else level.asset.without_animations() for level in levels)
+    return [replace(level, asset=replace(own, shares_images=True)) for level, own in zip(levels, assets, strict=True)]
 
 
 def _tell(simplifier: Simplifier, fault: str | None) -> None:

@@ -80,7 +80,7 @@ def _carry(part: Part, corners: Array, weights: Array, mover: Array) -> Part:
         for k in range(joints.shape[1] // 4):
             attributes[f"JOINTS_{k}"] = joints[:, 4 * k : 4 * k + 4].astype(part.attributes["JOINTS_0"].dtype)
             attributes[f"WEIGHTS_{k}"] = shares[:, 4 * k : 4 * k + 4].astype(np.float32)
-    return replace(part, attributes=attributes, targets=tuple(map(carried, part.targets)))
+    return replace(part, attributes=attributes, targets=tuple(map(carried, part.targets)), coarseness=None)
 
 
 def _blend_influences(joints: Array, shares: Array, corners: Array, weights: Array) -> tuple[Array, Array]:

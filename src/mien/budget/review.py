@@ -26,6 +26,7 @@ ON_A_FIGURE = {"face": 0.8, "head": 0.9, "outline": 0.12, "hands": 0.45, "body":
 ON_A_HEAD = {"face": 1.0, "head": 0.03, "outline": 0.12, "hands": 0.2, "body": 0.02}
 BOUNDED = ("face", "hands", "body")  # by `max_error`
 WRONG_PIECE = 0.4  # added where another material shows: a bald patch is plain even if hair and skin are alike
+ANGULAR = 0.01  # from this mismatch on, an outline has corners, and it takes a growing share of the triangles
 FAINT = 1e-3  # an error that nobody sees
 # Yaw and pitch.
 FACE_VIEWS, EXPRESSION_VIEWS = ((0, 0), (32, 6), (-32, -6), (62, -4), (-62, 4)), ((12, 0), (-28, 0))
@@ -119,7 +120,7 @@ class Review:
         if self._level and region in BOUNDED:
             worst = max(means[name] for name in BOUNDED if name in means)
             return max((means[region] / worst) ** 2, 0.1) / worst
-        return self._shares[region] / means[region]
+        return self._shares[region] / min(means[region], ANGULAR if region == "outline" else 1)
 
 
 def _photographs(surface: Surface, cameras: list[Camera]) -> list[tuple[Appearance, Fragments]]:

@@ -31,6 +31,8 @@ class Settings:
     lock_border: Sequence[str] = ()  # parts whose open edges stay as they are; "*" for all
     symmetric: bool = False
     bake_normals: bool = False
+    compress: str | None = None  # "none" or "meshopt"; by default as the source
+    share: bool = False  # levels link to one set of images, and only the finest has the animations
     seed: int = 0  # for the projection of a rig's motion; nothing else is random
 
     def __post_init__(self) -> None:

@@ -1,12 +1,15 @@
 """One asset made ready for simplifying, to any number of budgets."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, flatten
+from mien.asset.order import in_cache_order
 from mien.budget import costs
 from mien.budget.attention import Attention
 from mien.budget.facets import faceted_pieces, with_facets
@@ -16,7 +19,7 @@ from mien.budget.problem import flat_pieces, named_pieces, state_problem
 from mien.budget.rebuild import rebuild
 from mien.budget.repair import repaired
 from mien.budget.review import Review
-from mien.budget.settings import Settings
+from mien.budget.settings import FEWEST_TRIANGLES, Settings
 from mien.budget.share import shared_out
 from mien.budget.stage import Stage
 from mien.budget.tuck import Tucker
@@ -36,10 +39,10 @@ class Simplifier(Attention):
     levels_errors = False  # set before any work, to bring the regions' errors together and not to favour the face
 
     def __init__(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> None:
-        self.original = asset = asset.unshared()
+        self.original = asset = asset.unshared().compressed(settings.compress)
         self._locked, self._fixed_borders = (named_pieces(asset, n) for n in (settings.lock, settings.lock_border))
-        locked = {part for (part, _), own in zip(asset.instances(), self._locked, strict=True) if own}
-        super().__init__(repaired(asset, locked), settings, KIND, heads)
+        self._locked_parts = {part for (part, _), own in zip(asset.instances(), self._locked, strict=True) if own}
+        super().__init__(repaired(asset, self._locked_parts), settings, KIND, heads)
 
     @cached_property
     def reference(self) -> Saliency:
@@ -110,6 +113,23 @@ class Simplifier(Attention):
             ) from None
         return [made.get(count, self.original) for count in counts]
 
+    @cached_property
+    def fewest(self) -> int:
+        """About the fewest triangles that it can have."""
+        kept = int(self._kept[self.surface.pieces].sum())
+        return min(kept + max(FEWEST_TRIANGLES, 4 * int((~self._kept).sum())), self.original.triangle_count)
+
+    def drafts(self, counts: Sequence[int]) -> list[Asset]:
+        """Quick levels for falling `counts`, by collapses alone. One that cannot be reached is the source."""
+        kept, made = int(self._kept[self.surface.pieces].sum()), []
+        with suppress(StuckError):
+            for mesh in decimate(self.problem, [count - kept for count in counts], polish=False):
+                level = rebuild(
+                    self.asset, self.local, self.from_world, replace(mesh, matches=None), self.problem.locked
+                )
+                made.append(in_cache_order(with_facets(self.asset, level, self._faceted)))
+        return made or [self.original]
+
     def _finish(self, mesh: Decimated) -> Asset:
         if self.uses_anatomy and not self.settings.symmetric and self.settings.method == "collapse":
             mesh = self._tucker(mesh)
@@ -117,8 +137,10 @@ class Simplifier(Attention):
         if self.settings.bake_normals:
             from mien.budget.bake import bake_normals
 
-            return bake_normals(self.original, result, ~self._kept)
-        return with_facets(self.asset, result, self._faceted)
+            result = bake_normals(self.original, result, ~self._kept)
+        else:
+            result = with_facets(self.asset, result, self._faceted)
+        return in_cache_order(result, self._locked_parts)
 
     def _meshes(self, counts: list[int]) -> Iterator[Decimated]:
         if self.settings.method == "remesh":

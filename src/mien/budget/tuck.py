@@ -123,13 +123,12 @@ class Tucker:
 
     def _drawn_in(self, mesh: Decimated) -> Decimated:
         """With what never shows put back on the source. Little holds it there, so it may have left its cover."""
-        at, pushes = (mesh.corners, mesh.weights), np.zeros((mesh.sites.max() + 1, 3))
-        places = transform(self._stage.anatomy.from_world, interpolate(self._stage.rest.positions, *at))
-        pushes[mesh.sites] = places - mesh.positions
-        pushes[
-            mesh.sites[(self._exposed[mesh.corners].max(axis=1) > UNSEEN) | self._fixed[mesh.corners].any(axis=1)]
-        ] = 0
-        return replace(mesh, positions=_without_flips(mesh, pushes))
+        places = interpolate(self._stage.rest.positions, mesh.corners, mesh.weights)
+        moved = np.zeros((mesh.sites.max() + 1, 3))
+        moved[mesh.sites] = transform(self._stage.anatomy.from_world, places)
+        held = (self._exposed[mesh.nearest()] > UNSEEN) | self._fixed[mesh.corners].any(axis=1)
+        hidden = np.bincount(mesh.sites, held)[mesh.sites] == 0
+        return replace(mesh, positions=np.where(hidden[:, None], moved[mesh.sites], mesh.positions))
 
     def _contacts(self, mesh: Decimated, layers: Array, views: Views) -> tuple[Contacts, Views]:
         """All that the views show, and those of the views that showed any."""

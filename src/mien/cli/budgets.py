@@ -31,8 +31,13 @@ Symmetric = Annotated[bool, Option("--symmetric", help="Keep a symmetric mesh sy
 BakeNormals = Annotated[bool, Option("--bake-normals", help="Bake the source's detail into a normal map.")]
 TextureSize = Annotated[int | None, Option(metavar="PX", help="The longest side of any image; lays the UVs out anew.")]
 Webp = Annotated[bool, Option("--webp", help="Write images as WebP, which needs EXT_texture_webp.")]
+Compress = Annotated[str | None, Option(metavar="none|meshopt", help="How glTF is stored. [default: as the source]")]
+Share = Annotated[bool, Option("--share", help="Write the levels' textures once, and their animations in the first.")]
 
-_SETTINGS = ("saliency", "strength", "table", "landmarks", "method", "face_share", "symmetric", "bake_normals", "seed")
+_SETTINGS = (
+    "saliency", "strength", "table", "landmarks", "method", "face_share", "symmetric", "bake_normals", "compress",
+    "share", "seed",
+)  # fmt: skip
 
 
 def settings_of(given: dict[str, Any]) -> dict[str, Any]:

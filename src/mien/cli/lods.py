@@ -21,6 +21,8 @@ def lod(
     lock_border: b.LockBorder = None,
     symmetric: b.Symmetric = False,
     bake_normals: b.BakeNormals = False,
+    compress: b.Compress = None,
+    share: b.Share = False,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,
@@ -45,17 +47,25 @@ def lod(
         simplifier = Simplifier(loaded, settings)
         levels = levels_of(simplifier, budget)
         paths = [output.with_stem(f"{output.stem}-lod{k + 1}") for k in range(len(levels))] if levels[1:] else [output]
-        for level, path in zip(levels, paths, strict=True):
-            results.files |= encode(level.asset, path)
+        encoded = [encode(level.asset, path) for level, path in zip(levels, paths, strict=True)]
+        sizes = []
+        for files in encoded:  # a shared texture counts for the first level that has it
+            sizes.append(sum(len(data) for file, data in files.items() if file not in results.files))
+            results.files |= files
         if report:
             from mien.budget.job import judged
 
             results.report_comparison(judged(simplifier, levels, [path.name for path in paths]))
     rows = [
-        {"file": str(path), "triangles": level.asset.triangle_count, "screen_height": level.screen_height}
+        {
+            "file": str(path),
+            "triangles": level.asset.triangle_count,
+            "bytes": size,
+            "screen_height": level.screen_height,
+        }
         | ({"fault": level.fault} if level.fault else {})
-        for level, path in zip(levels, paths, strict=True)
+        for level, path, size in zip(levels, paths, sizes, strict=True)
     ]
-    results.show(("file", "triangles", "screen_height"), rows)
+    results.show(("file", "triangles", "bytes", "screen_height"), rows)
     alone = rows[0] if len(rows) == 1 else {}
     results.finish({**alone, "source_triangles": loaded.triangle_count, "lods": rows}, as_json)

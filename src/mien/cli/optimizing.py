@@ -15,6 +15,7 @@ from mien.files import read_bytes
 _LOD_COLUMNS = (
     "file",
     "triangles",
+    "bytes",
     "texture_bytes",
     "face",
     "uniform_face",
@@ -65,6 +66,8 @@ def optimize(
     lock_border: b.LockBorder = None,
     symmetric: b.Symmetric = False,
     bake_normals: b.BakeNormals = False,
+    compress: b.Compress = None,
+    share: b.Share = False,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,

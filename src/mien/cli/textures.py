@@ -20,6 +20,7 @@ def texture(
     ] = None,
     size: b.TextureSize = None,
     webp: b.Webp = False,
+    compress: b.Compress = None,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,

@@ -9,8 +9,8 @@ from typer.core import TyperArgument, TyperCommand
 
 ABOUT = "Find the face on any 3D head, and spend triangles, texels and splats where viewers look."
 COMMANDS = (
-    "optimizing.demo", "optimizing.optimize", "lods.lod", "textures.texture", "splats.splat", "comparing.compare",
-    "faces.landmarks", "faces.saliency",
+    "optimizing.demo", "optimizing.optimize", "lods.lod", "textures.texture", "packing.pack", "splats.splat",
+    "comparing.compare", "faces.landmarks", "faces.saliency",
 )  # fmt: skip
 GROUPS = {
     "study": (

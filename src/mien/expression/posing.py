@@ -103,4 +103,4 @@ def _bundled_rig() -> Asset:
         moves = [target["POSITION"] for target in part.targets]
         pairs = zip(moves, pose_rig.normal_offsets(part, moves), strict=True)
         parts.append(replace(part, targets=tuple({"POSITION": move, "NORMAL": turn} for move, turn in pairs)))
-    return replace(asset, parts=tuple(parts), sparse_targets=True)
+    return replace(asset, parts=tuple(parts))

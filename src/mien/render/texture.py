@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,10 +14,11 @@ from mien.arrays import Array
 from mien.asset.look import CLAMP, MIRROR, Look
 from mien.errors import InputError, warn
 from mien.jit import helper
-from mien.media import decode_image, to_linear
+from mien.media import decode_image, image_size, side_within, to_linear
 
 Colour = tuple[float, float, float, float]
 
+MOST_TEXELS = 3 * 4096**2  # of all images together; beyond this, the largest are drawn from smaller mip-maps
 _LEVELS = np.array([np.arange(256) / 255, to_linear(np.arange(256) / 255)])  # bytes as data, and as sRGB
 _LOOK = np.dtype(
     [("colour", "f8", 4), ("cutoff", "f8"), ("first", "i8"), ("levels", "i8"), ("wrap_u", "i8"), ("wrap_v", "i8"),
@@ -56,9 +58,14 @@ def pack_materials(looks: Sequence[Look]) -> Materials:
 @lru_cache(maxsize=2)  # a source and its LODs share their textures
 def _pack_images(images: tuple[bytes, ...]) -> tuple[dict[bytes, tuple[int, int]], Array, Array]:
     spans, maps = {}, [np.zeros((1, 1, 4), np.uint8)]
+    sizes = {}
+    for image in images:
+        with suppress(InputError):
+            sizes[image] = image_size(image)
+    side = side_within(list(sizes.values()), MOST_TEXELS)
     for image in images:
         try:
-            chain = [decode_image(image)]
+            chain = [decode_image(image, at_most=side)]
         except InputError:
             warn("a texture is damaged; drawing without it")
             continue

@@ -102,9 +102,10 @@ def _read(document: Json, buffers: Buffers) -> Asset:
         if index not in consumed
     }
     views = {index: buffers.copy(index) for index in sorted(spare)}
-    sparse = any("sparse" in accessor for accessor in document.get("accessors", []))
+    used = set(document.get("extensionsUsed", []))
+    storage = "meshopt" if used & {DRACO, *MESHOPT} else "quantized" if "KHR_mesh_quantization" in used else "plain"
     parts = [part for part in parts if len(part.triangles)]
-    return Asset(tuple(parts), kept, images, accessors, views, tuple(buffers.sources), sparse)
+    return Asset(tuple(parts), kept, images, accessors, views, tuple(buffers.sources), storage)
 
 
 def _accessor(buffers: Buffers, index: int, accessor: Json) -> Accessor:

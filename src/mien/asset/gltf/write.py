@@ -1,132 +1,191 @@
 """From an Asset to a GLB, or to a glTF file with its buffer and textures beside it."""
 
+import hashlib
 import json
 import struct
-from collections.abc import Iterator, Mapping
-from itertools import count
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.gltf.buffers import COMPONENTS, SHAPES
+from mien.asset.gltf import quantise
+from mien.asset.gltf.clips import Clips, is_plain
+from mien.asset.gltf.compression import MESHOPT
+from mien.asset.gltf.streams import INDICES, VERTICES, Stored, Streams, short_floats
 from mien.asset.linked import image_type, plain_name, texture_path
 from mien.asset.model import Asset, Json, Part
+from mien.asset.pose import move_points, placement, world_matrices
 
-VERTICES, INDICES = 34962, 34963
-_CODES = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
-_TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4"}
+QUANTIZATION = "KHR_mesh_quantization"
+COARSEST = 64  # a part's step is at most this many times what it would be if the part were the whole asset
+_LISTS = ("nodes", "scenes", "meshes", "skins", "materials", "animations", "textures", "samplers", "cameras")
+_NO_CHANGE = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 
 
 def encode_glb(asset: Asset, path: Path) -> dict[Path, bytes]:
-    packer = _Packer(asset)
-    places = [{"bufferView": packer.view(image)} for image in asset.images]
-    document, binary = packer.finish(places, {})
+    writer, files = _Writer(asset), _image_files(asset, path) if asset.shares_images else {}
+    places = _linked(files) if files else [{"bufferView": writer.streams.blob(image)} for image in asset.images]
+    document, binary = writer.finish(places, {})
     text = json.dumps(document, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
     header = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(binary), len(text), b"JSON")
-    return {path: b"".join([header, text, struct.pack("<I4s", len(binary), b"BIN\0"), binary])}
+    images = {file: asset.images[index] for index, file in files.items()}
+    return {**images, path: b"".join([header, text, struct.pack("<I4s", len(binary), b"BIN\0"), binary])}
+
+
+def file_of(asset: Asset) -> bytes:
+    """Its GLB, without any images that it shares."""
+    return encode_glb(asset, path := Path("asset.glb"))[path]
 
 
 def encode_gltf(asset: Asset, path: Path) -> dict[Path, bytes]:
-    files = {texture_path(path, index, image): image for index, image in enumerate(asset.images)}
-    buffer = path.with_name(plain_name(path.stem) + ".bin")
-    document, binary = _Packer(asset).finish([{"uri": quote(f.name)} for f in files], {"uri": quote(buffer.name)})
-    return {**files, buffer: binary, path: json.dumps(document, indent=1).encode()}
+    files, buffer = _image_files(asset, path), path.with_name(plain_name(path.stem) + ".bin")
+    document, binary = _Writer(asset).finish(_linked(files), {"uri": quote(buffer.name)})
+    images = {file: asset.images[index] for index, file in files.items()}
+    return {**images, buffer: binary, path: json.dumps(document, indent=1).encode()}
 
 
-def _free(taken: Mapping[int, object]) -> Iterator[int]:
-    return (index for index in count() if index not in taken)
+def _image_files(asset: Asset, path: Path) -> dict[int, Path]:
+    """A shared image is named for its content, so that every level which has it finds the same file."""
+    if not asset.shares_images:
+        return {index: texture_path(path, index, image) for index, image in enumerate(asset.images)}
+    digests = (hashlib.sha256(image).hexdigest()[:12] for image in asset.images)
+    return {k: texture_path(path.with_stem("texture"), own, asset.images[k]) for k, own in enumerate(digests)}
 
 
-class _Packer:
-    """Lays an asset's arrays into one buffer. What the document refers to keeps its number."""
+def _linked(files: Mapping[int, Path]) -> list[Json]:
+    return [{"uri": quote(file.name)} for file in files.values()]
+
+
+class _Writer:
+    """What the document refers to keeps its number, but for the key frames of a compressed asset."""
 
     def __init__(self, asset: Asset) -> None:
-        self._asset = asset
-        self._binary = bytearray()
-        self._views: dict[int, Json] = {}
-        self._accessors: dict[int, Json] = {}
-        self._free_views, self._free_accessors = _free(asset.views), _free(asset.accessors)
+        self._asset, self._rounds, self._filters = asset, asset.storage != "plain", asset.storage == "meshopt"
+        clips = asset.document.get("animations", [])
+        self._rewritten = [self._rounds and bool(clip["channels"]) and is_plain(asset, clip) for clip in clips]
+        keys = [{own[end] for own in clip["samplers"] for end in ("input", "output")} for clip in clips]
+        freed, held = (
+            set[int]().union(*(k for k, r in zip(keys, self._rewritten, strict=True) if r == way))
+            for way in (True, False)
+        )
+        self._kept = {index: accessor for index, accessor in asset.accessors.items() if index not in freed - held}
+        self.streams = Streams(asset.views, self._kept, compress=self._filters)
 
-    def view(self, data: bytes, index: int | None = None, **other: int) -> int:
-        index = next(self._free_views) if index is None else index
-        self._views[index] = {"buffer": 0, "byteOffset": len(self._binary), "byteLength": len(data), **other}
-        self._binary += data + bytes(-len(data) % 4)
-        return index
+    @cached_property
+    def _steps(self) -> tuple[dict[int, float], Array]:
+        return _steps_of(self._asset)
 
-    def _accessor(self, values: Array, description: Json, target: int | None, index: int | None = None) -> int:
-        columns = SHAPES[description["type"]][0]
-        rows = np.ascontiguousarray(values).reshape(len(values) * columns, -1).view(np.uint8)
-        layout = {"target": target} if target else {}
-        if (target == VERTICES or columns > 1) and (padding := -rows.shape[1] % 4):
-            rows = np.pad(rows, ((0, 0), (0, padding)))
-            layout |= {"byteStride": rows.shape[1] * columns} if target else {}
-        index = next(self._free_accessors) if index is None else index
-        place = {"bufferView": self.view(rows.tobytes(), **layout), "componentType": _CODES[values.dtype]}
-        self._accessors[index] = {**description, **place, "count": len(values)}
-        return index
+    def _vertices(self, name: str, stored: Stored, *, target: bool = False) -> int:
+        kind = ("target " if target else "") + name.partition("_")[0]
+        return self.streams.accessor(kind, stored, target=VERTICES, bounded=name == "POSITION", sparse=target)
 
-    def _sparse_accessor(self, values: Array, rows: Array, description: Json) -> int:
-        """Zero, but for the given rows."""
-        accessor = {**description, "componentType": _CODES[values.dtype], "count": len(values)}
-        if len(rows):
-            indices = {"bufferView": self.view(rows.astype("<u4").tobytes()), "componentType": _CODES[np.dtype("<u4")]}
-            changes = {"bufferView": self.view(values[rows].tobytes())}
-            accessor["sparse"] = {"count": len(rows), "indices": indices, "values": changes}
-        self._accessors[index := next(self._free_accessors)] = accessor
-        return index
-
-    def _attributes(self, attributes: Mapping[str, Array], sparse: bool = False) -> Json:
-        named = {}
-        for name, values in attributes.items():
-            description: Json = {"type": _TYPES[values.shape[1]]}
-            if name == "POSITION":
-                description |= {"min": values.min(axis=0).tolist(), "max": values.max(axis=0).tolist()}
-            if sparse and len(rows := np.flatnonzero(values.any(axis=1))) < len(values) / 2:
-                named[name] = self._sparse_accessor(values, rows, description)
-            else:
-                named[name] = self._accessor(values, description, VERTICES)
-        return named
-
-    def _primitive(self, part: Part) -> Json:
-        indices = part.triangles.reshape(-1, 1).astype(np.uint16 if len(part.positions) < 0xFFFF else np.uint32)
-        primitive = {**part.other, "attributes": self._attributes(_well_formed(part.attributes))}
-        primitive["indices"] = self._accessor(indices, {"type": "SCALAR"}, INDICES)
+    def _primitive(self, index: int, part: Part) -> Json:
+        attributes, precision = _well_formed(part.attributes), self._asset.precision
+        stored = {name: Stored(values) for name, values in attributes.items()}
+        targets = [{name: Stored(values) for name, values in target.items()} for target in part.targets]
+        if self._rounds:
+            step = (
+                self._steps[0][index]
+                * np.exp2(np.zeros(len(part.positions)) if part.coarseness is None else part.coarseness)[:, None]
+            )
+            stored = {
+                k: quantise.attribute(k, v, precision, step, filters=self._filters) for k, v in attributes.items()
+            }
+            targets = [
+                {k: quantise.offsets(k, v, precision, step, filters=self._filters) for k, v in own.items()}
+                for own in part.targets
+            ]
+            if sets := [name for name in attributes if name.startswith("WEIGHTS_")]:
+                stored |= zip(sets, quantise.skin_weights([attributes[name] for name in sets]), strict=True)
+        for name in (name for name in stored if name.startswith("JOINTS_")):  # a joint without weight must be 0
+            joints = stored[name].values * (stored[name.replace("JOINTS", "WEIGHTS")].values > 0)
+            stored[name] = Stored(joints.astype(np.min_scalar_type(joints.max())))
+        # The highest number of a type would restart a strip, and meshopt takes no bytes.
+        narrowest = np.min_scalar_type(max(len(part.positions), 256 * self._filters))
+        primitive = {**part.other, "attributes": {name: self._vertices(name, own) for name, own in stored.items()}}
+        primitive["indices"] = self.streams.accessor(
+            "triangles", Stored(part.triangles.reshape(-1, 1).astype(narrowest)), target=INDICES
+        )
         if part.material is not None:
             primitive["material"] = part.material
-        if part.targets:
-            primitive["targets"] = [self._attributes(target, self._asset.sparse_targets) for target in part.targets]
+        if targets:  # three.js misreads a target that lacks what another has, so only what none uses is left out
+            used = {name for target in targets for name, own in target.items() if own.values.any()} | {"POSITION"}
+            kept = [{name: own for name, own in target.items() if name in used} or target for target in targets]
+            primitive["targets"] = [{k: self._vertices(k, own, target=True) for k, own in one.items()} for one in kept]
         return primitive
 
-    def finish(self, image_places: list[Json], buffer_place: Json) -> tuple[Json, bytes]:
-        asset, document = self._asset, dict(self._asset.document)
+    def _keep_numbered(self) -> None:
         targets: dict[int, int] = {}
-        for primitive in (p for mesh in document["meshes"] for p in mesh["primitives"]):  # points and lines
+        for primitive in (p for mesh in self._asset.document["meshes"] for p in mesh["primitives"]):  # points and lines
             for named in (primitive["attributes"], *primitive.get("targets", [])):
                 targets |= dict.fromkeys(named.values(), VERTICES)
             targets[primitive.get("indices", -1)] = INDICES
-        for index, data in asset.views.items():
-            self.view(data, index)
-        for index, accessor in asset.accessors.items():
-            self._accessor(accessor.values, accessor.description, targets.get(index), index)
+        for index, data in self._asset.views.items():
+            self.streams.blob(data, index)
+        for index, own in self._kept.items():
+            name = f"{own.description['type']} of {own.values.dtype}"
+            self.streams.accessor(
+                name, Stored(own.values), target=targets.get(index), given=own.description, index=index
+            )
+
+    def finish(self, image_places: list[Json], buffer_place: Json) -> tuple[Json, bytes]:
+        asset, document = self._asset, dict(self._asset.document)
+        self._keep_numbered()
         document["meshes"] = [{**mesh, "primitives": list(mesh["primitives"])} for mesh in document["meshes"]]
-        for part in asset.parts:
-            document["meshes"][part.mesh]["primitives"].append(self._primitive(part))
-        while len(self._accessors) <= max(self._accessors):  # arrays have no gaps
-            self._accessor(np.zeros((1, 1), np.float32), {"type": "SCALAR"}, None)
-        while len(self._views) <= max(self._views):
-            self.view(bytes(4))
+        for index, part in enumerate(asset.parts):
+            document["meshes"][part.mesh]["primitives"].append(self._primitive(index, part))
+        if any(self._rewritten):
+            clips, given = Clips(asset, self.streams, self._steps[1], filters=self._filters), document["animations"]
+            document["animations"] = [
+                clips(clip) if own else clip for clip, own in zip(given, self._rewritten, strict=True)
+            ]
+        layout, binary = self.streams.finish(buffer_place)
+        if self._rounds:
+            document["nodes"] = list(map(_brief, document["nodes"]))
+            for key in ("extensionsUsed", "extensionsRequired"):
+                document[key] = list(
+                    dict.fromkeys([*document.get(key, []), QUANTIZATION, *MESHOPT[: len(layout["buffers"]) - 1]])
+                )
         images = zip(document.get("images", []), asset.images, image_places, strict=True)
         document |= {
             "asset": {**document["asset"], "generator": "mien"},
             "images": [{**image, "mimeType": f"image/{image_type(data)}", **place} for image, data, place in images],
-            "accessors": [entry for _, entry in sorted(self._accessors.items())],
-            "bufferViews": [entry for _, entry in sorted(self._views.items())],
-            "buffers": [{"byteLength": len(self._binary), **buffer_place}],
+            **{key: list(map(_without_empty_lists, document[key])) for key in _LISTS if key in document},
+            **layout,
         }
-        return {key: value for key, value in document.items() if value != []}, bytes(self._binary)
+        return _without_empty_lists(document), binary
+
+
+def _without_empty_lists(entry: Json) -> Json:
+    """glTF allows none of its own, and exporters write them all the same."""
+    return {key: value for key, value in entry.items() if value != [] or key == "extras"}
+
+
+def _brief(node: Json) -> Json:
+    """With its transform in single precision, as engines hold it, and only where it changes something."""
+    rounded = {key: short_floats(np.array(node[key], np.float32)) for key in (*_NO_CHANGE, "matrix") if key in node}
+    return {key: value for key, value in (node | rounded).items() if key not in _NO_CHANGE or value != _NO_CHANGE[key]}
+
+
+def _steps_of(asset: Asset) -> tuple[dict[int, float], Array]:
+    """One length in the world, in the units of each part and of each node's parent."""
+    worlds, scales, corners = world_matrices(asset), dict[int, float](), []
+    for index, node in asset.instances():
+        matrices = placement(asset, asset.parts[index], node, worlds)
+        points = move_points(matrices, asset.parts[index].positions)
+        scales[index] = max(scales.get(index, 0), float(np.linalg.norm(matrices[0, :3, :3], 2)))
+        corners += [points.min(axis=0), points.max(axis=0)]
+    step, parents = asset.precision.position * np.ptp(corners, axis=0).max(), asset.parents()
+    own = [asset.precision.position * np.ptp(part.positions, axis=0).max() for part in asset.parts]
+    # A part that is not drawn, or is scaled to nothing until a clip shows it, goes by its own size.
+    parts = {k: min(step / scales[k] if scales.get(k) else np.inf, COARSEST * own[k]) or 1e-9 for k in range(len(own))}
+    sizes = np.linalg.norm(worlds[:, :3, :3], 2, axis=(1, 2))
+    above = np.array([sizes[parents[node]] if node in parents else 1.0 for node in range(len(worlds))])
+    return parts, step / np.where(above > 0, above, 1)
 
 
 def _well_formed(attributes: Mapping[str, Array]) -> dict[str, Array]:

@@ -7,7 +7,7 @@ picks its size and form, and the price is then searched for the budget.
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from mien.arrays import Array
@@ -17,7 +17,7 @@ from mien.budget.textures.jpeg import Jpeg
 from mien.budget.textures.png import Png
 from mien.budget.textures.webp import Webp
 from mien.errors import BudgetError
-from mien.jit import threads
+from mien.jit import side_by_side, threads
 from mien.media import decode_image
 
 SMALLEST_SIDE = 16
@@ -29,6 +29,10 @@ _ROUNDS, _TRIES, _LONGEST_MOVE = 8, 16, 30.0
 _RUNG = 2**0.5
 _CHEAPEST, _DEAREST = 1e-14, 1e6
 _LARGEST_WEBP = 16383
+
+
+class TooFewBytesError(BudgetError):
+    needed = 0
 
 
 class Form(NamedTuple):
@@ -134,11 +138,15 @@ def _ladder(size: Size) -> list[Size]:
     return list(dict.fromkeys(sizes))
 
 
-def allot(choices: Sequence[Choice], budget: int, *, reserved: int = 0) -> list[bytes]:
-    """A file for each choice. With the `reserved` bytes they take at most `budget`."""
+def allot(choices: Sequence[Choice], budget: int, *, reserved: int = 0, quick: bool = False) -> list[bytes]:
+    """A file for each choice. With the `reserved` bytes they take at most `budget`. `quick` chooses sizes only once."""
     least = [choice.smallest() for choice in choices]
     if (needed := reserved + sum(map(len, least))) > budget:
-        raise BudgetError(f"cannot go down to {budget:,} bytes: its textures need {needed:,} or more; raise the budget")
+        error = TooFewBytesError(
+            f"cannot go down to {budget:,} bytes: its textures need {needed:,} or more; raise the budget"
+        )
+        error.needed = needed
+        raise error
     budget -= reserved
     shares = [math.sqrt(choice.canvas.value.mean()) for choice in choices]
     for choice, share in zip(choices, shares, strict=True):
@@ -147,6 +155,9 @@ def allot(choices: Sequence[Choice], budget: int, *, reserved: int = 0) -> list[
     price, files = _search(choices, budget, guess, 0.15)
     for choice, file in zip(choices, files or least, strict=True):
         choice.canvas.mask_by(decode_image(file))
+    if quick:
+        side_by_side(lambda choice: choice.choose(_near(price, guess), thorough=False), choices)
+        return _search(choices, budget, _near(price, guess), 0.025)[1] or least
     return _search(choices, budget, _settle(choices, budget, _near(price, guess)), 0.005)[1] or least
 
 
@@ -192,7 +203,7 @@ def _search(choices: Sequence[Choice], budget: int, price: float, slack: float) 
     best: list[bytes] = []
     last: tuple[float, int] | None = None
     for _ in range(_TRIES):
-        files = [choice.encode(price) for choice in choices]
+        files = side_by_side(partial(Choice.encode, price=price), choices)
         if (total := sum(map(len, files))) > budget:
             low = price
         else:

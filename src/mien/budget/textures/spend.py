@@ -7,7 +7,7 @@ from typing import Any
 from mien.arrays import Array
 from mien.asset import Asset, load
 from mien.asset.formats import AssetLike
-from mien.asset.linked import image_type
+from mien.asset.linked import image_type, texture_sides
 from mien.budget.attention import Attention
 from mien.budget.problem import named_pieces
 from mien.budget.settings import Settings
@@ -20,8 +20,9 @@ from mien.budget.textures.uses import uses_of
 from mien.budget.textures.worth import KIND, Worth
 from mien.errors import BudgetError, InputError, about, warn
 from mien.face.points import Head
-from mien.media import MAX_SIDE
+from mien.media import MAX_SIDE, side_within
 
+MOST_TEXELS = 8192**2  # of all images together; beyond this, the largest are halved before any other work
 LOSSLESS_UP_TO = 500_000  # bytes: a new image is stored without loss up to this, or up to its source's
 
 
@@ -30,6 +31,7 @@ class Limits:
     bytes: int | None = None  # of all images together
     size: int | None = None  # the longest side of each
     webp: bool = False
+    quick: bool = False  # search less for the best size of each image
 
     def __post_init__(self) -> None:
         if self.bytes is not None and not isinstance(self.bytes, Integral):
@@ -72,7 +74,7 @@ class Texturer(Attention):
     """Spends bytes and texels by the blur map, on an asset or on its levels of detail."""
 
     def __init__(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> None:
-        super().__init__(asset, settings, KIND, heads)
+        super().__init__(asset.compressed(settings.compress), settings, KIND, heads)
         pieces = named_pieces(asset, settings.lock)
         self._locked = {part for (part, _), locked in zip(asset.instances(), pieces, strict=True) if locked}
 
@@ -100,7 +102,8 @@ class Texturer(Attention):
             asset = with_atlas(asset, self.asset, bare, 2 * limits.size)
         if limits.admit(asset):
             return asset
-        images = decoded(asset, uses_of(asset)[0])
+        side = side_within(list(map(texture_sides, asset.images)), MOST_TEXELS)
+        images = decoded(asset, *uses_of(asset), at_most=max(side, 2 * (limits.size or 0)))
         changed: dict[int, Array] = {}
         if limits.size and not Limits(size=limits.size).admit(asset):
             asset, changed = shrink(self, asset, images, limits.size, self._locked)
@@ -134,4 +137,6 @@ def _encoded(
         if limits.bytes is None or others + sum(map(len, files.values())) <= limits.bytes:
             return files
     reserved = sum(len(data) for number, data in enumerate(asset.images) if number not in images)
-    return dict(zip(images, allot(list(map(choice, images)), limits.bytes, reserved=reserved), strict=True))
+    return dict(
+        zip(images, allot(list(map(choice, images)), limits.bytes, reserved=reserved, quick=limits.quick), strict=True)
+    )

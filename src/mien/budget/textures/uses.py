@@ -11,6 +11,10 @@ from mien.asset.look import Look, named_references, sampled, sampler_of, texture
 from mien.asset.model import Json
 
 COLOURS = ("color", "diffuse", "emissive", "specularglossiness", "shademultiply", "rimmultiply", "matcap")
+WITHOUT_ALPHA = (
+    "baseColorTexture", "diffuseTexture", "emissiveTexture", "normalTexture", "occlusionTexture",
+    "metallicRoughnessTexture", "shadeMultiplyTexture", "specularColorTexture",
+)  # fmt: skip
 NEAREST = 9728
 
 
@@ -30,6 +34,11 @@ class Use:
         """ "colour" (sRGB), "normal" or "data"."""
         name = self.slot.lower()
         return "normal" if "normal" in name else "colour" if any(word in name for word in COLOURS) else "data"
+
+    @property
+    def reads_alpha(self) -> bool:
+        """An extension's slot is taken to, as some keep data there."""
+        return self.cut_out or self.slot not in WITHOUT_ALPHA
 
     def uv(self, asset: Asset) -> Array:
         """(V, 2) where the part's vertices fall in the image."""

@@ -1,0 +1,182 @@
+"""Compressed glTF, levels that share, and `pack`."""
+
+import json
+import re
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from characters import PAYLOAD
+from meshes import asset_of, grid
+from outside import assert_valid, node, saved
+
+import mien
+from mien.asset import flatten
+from mien.asset.gltf.container import split_container
+from mien.asset.gltf.quantise import exponential, skin_weights
+from mien.asset.gltf.write import file_of
+from mien.asset.linked import image_type
+from mien.asset.model import Accessor
+from mien.errors import BudgetError, InputError
+from mien.geometry.measure import vertex_normals
+from mien.media import decode_image, encode_image
+from mien.render.texture import pack_materials
+
+
+def document_of(asset):
+    return split_container(file_of(asset))[0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_stays_within_its_step(seed):
+    random = np.random.default_rng(seed)
+    values, step = (
+        random.normal(size=(200, 3)) * 10.0 ** (seed - 2),
+        2.0 ** random.integers(-14, -8, (200, 1)) * 2**seed,
+    )
+    assert (np.abs(exponential(values, step).values - values) <= step / 2).all()
+    sets = skin_weights(np.hsplit(weights := random.dirichlet(np.full(8, 0.3), 200), 2))
+    whole = np.hstack([own.values for own in sets]).astype(int)
+    assert (whole.sum(axis=1) == 255).all() and np.abs(whole / 255 - weights).max() < 0.02
+
+
+@pytest.mark.parametrize("storage", ["quantized", "meshopt"])
+def test_a_rounded_file_is_smaller_reads_alike_and_gives_a_like_output(character, storage, tmp_path):
+    again = saved(replace(character, storage=storage), tmp_path / "a.glb")
+    assert again.storage == storage and again.views[3] == PAYLOAD
+    assert (tmp_path / "a.glb").stat().st_size < (0.4 if storage == "meshopt" else 0.95) * len(file_of(character))
+    ours, theirs = (flatten(own, {"jawOpen": 1}) for own in (character, again))
+    assert np.abs(ours.positions - theirs.positions).max() < 4e-4
+    assert np.abs(ours.normals - theirs.normals).max() < 0.04 and np.abs(ours.uv - theirs.uv).max() < 2e-4
+    like, plain = (mien.lod(again, triangles=3000, saliency="uniform", compress=way) for way in (None, "none"))
+    assert "KHR_mesh_quantization" in document_of(like)["extensionsRequired"]
+    assert "extensionsRequired" not in document_of(plain)
+    with pytest.raises(InputError, match="choose none or meshopt"):
+        again.compressed("zip")
+
+
+def test_three_js_decodes_what_we_compress(character, tmp_path):
+    mien.save(character.compressed("meshopt"), tmp_path / "a.glb")
+    read, surface = (
+        json.loads(node("tests/three.mjs", tmp_path / "a.glb", "jawOpen")),
+        flatten(character, {"jawOpen": 1}),
+    )
+    assert np.abs(np.reshape(read["positions"], (-1, 3)) - surface.positions).max() < 4e-4
+    (track,) = read["clips"]["turn"]
+    assert track["name"] == "neck.quaternion" and track["values"] == pytest.approx(
+        [0, 0, 0, 1, 0, 0.6, 0, 0.8], abs=1e-3
+    )
+
+
+def test_still_channels_go_only_if_no_clip_moves_them(character, tmp_path):
+    keys = {8: Accessor(np.float32([[0, 0, 0, 1]] * 2), {"type": "VEC4"})}
+    channels = [{"sampler": 0, "target": {"node": joint, "path": "rotation"}} for joint in (6, 7)]
+    idle = {"name": "idle", "samplers": [{"input": 1, "output": 8}], "channels": channels}
+    document = {**character.document, "animations": [*character.document["animations"], idle]}
+    again = saved(
+        replace(character, document=document, accessors=character.accessors | keys, storage="meshopt"),
+        tmp_path / "a.glb",
+    )
+    (channel,), (sampler,) = (again.document["animations"][1][key] for key in ("channels", "samplers"))
+    assert channel["target"]["node"] == 7 and again.accessors[sampler["input"]].values.tolist() == [[1]]
+
+
+def test_empty_targets_and_arrays_cost_nothing(tmp_path):
+    sheet = asset_of(*grid(10))
+    part = replace(sheet.parts[0], targets=({"POSITION": np.zeros_like(sheet.parts[0].positions)},) * 50)
+    nodes = [{**own, "children": []} for own in sheet.document["nodes"]]
+    untidy = replace(sheet, parts=(part,), document={**sheet.document, "nodes": nodes})
+    assert len(saved(untidy, tmp_path / "a.glb").parts[0].targets) == 50
+    assert len(file_of(untidy)) < len(file_of(sheet)) + 50 * 20
+    assert {own["componentType"] for own in document_of(sheet)["accessors"]} == {5126, 5121}
+
+
+def test_a_lod_is_in_cache_order(small):
+    indices = mien.lod(small, triangles=3000, saliency="uniform").parts[0].triangles.ravel().tolist()
+    assert list(dict.fromkeys(indices)) == list(range(max(indices) + 1))
+    cache, misses = [], 0
+    for index in indices:
+        if index not in cache[-16:]:
+            cache.append(index)
+            misses += 1
+    assert misses / (len(indices) / 3) < 0.9
+
+
+def test_levels_share_their_textures_and_clips(cli, character, tmp_path):
+    mien.save(character, tmp_path / "c.glb")
+    words = "--triangles", "4000,2000", "--saliency", "uniform", "--share", "--json"
+    rows = json.loads(cli("lod", tmp_path / "c.glb", "-o", tmp_path / "out" / "c.glb", *words).out)["lods"]
+    first, second = (mien.load(row["file"]) for row in rows)
+    assert first.images == second.images == character.images and len(list((tmp_path / "out").iterdir())) == 3
+    assert [len(own.document.get("animations", [])) for own in (first, second)] == [1, 0]
+    assert rows[1]["bytes"] == Path(rows[1]["file"]).stat().st_size < rows[0]["bytes"]
+    assert_valid(rows[1]["file"])
+
+
+def test_alpha_that_nothing_reads_costs_nothing():
+    (positions, triangles), random = grid(4), np.random.default_rng(0)
+    pixels = decode_image(encode_image(random.random((16, 16, 4)).repeat(16, axis=0).repeat(16, axis=1)))
+    sheets = [
+        asset_of(
+            positions,
+            triangles,
+            {"image": encode_image(own), **mode},
+            TEXCOORD_0=positions[:, :2],
+            NORMAL=vertex_normals(positions, triangles),
+        )
+        for own, mode in ((pixels, {}), (pixels[..., :3], {}), (pixels, {"alphaMode": "BLEND"}))
+    ]
+    unread, without, read = (mien.texture(sheet, bytes=1000, saliency="uniform").images[0] for sheet in sheets)
+    assert unread == without and decode_image(read)[..., 3].min() < 200
+
+
+def test_many_large_textures_are_drawn_smaller(small, monkeypatch):
+    monkeypatch.setattr("mien.render.texture.MOST_TEXELS", 100**2)
+    image = encode_image(np.full((256, 512, 3), 0.25), "JPEG")
+    assert pack_materials(flatten(replace(small, images=(image,))).looks).mip_maps(0)[0].shape == (64, 128, 4)
+
+
+def test_pack_fills_its_budget_and_keeps_the_rig(cli, character, face, tmp_path):
+    mien.save(character, tmp_path / "c.glb")
+    row = json.loads(cli("pack", tmp_path / "c.glb", "--bytes", "110k", "-o", tmp_path / "p.glb", "--json").out)
+    assert 0.97 * 110_000 <= row["bytes"] == (tmp_path / "p.glb").stat().st_size <= 110_000
+    assert_valid(tmp_path / "p.glb")
+    packed = mien.load(tmp_path / "p.glb")
+    assert packed.views[3] == PAYLOAD and image_type(packed.images[0]) == "webp"
+    for key in ("meshes", "materials", "extensions", "extras"):
+        assert packed.document[key] == character.document[key]
+    assert mien.compare(character, packed, landmarks=face).results[0]["face"] < 0.06
+
+
+def test_a_budget_that_is_too_small_names_one_that_is_not(small, face):
+    with pytest.raises(BudgetError, match="cannot go down to 900 bytes") as refusal:
+        mien.pack(small, bytes=900, landmarks=face)
+    least = int(re.search(r"needs ([\d,]+)", str(refusal.value))[1].replace(",", ""))
+    with pytest.warns(mien.MienWarning, match="lost its shape"):
+        assert len(file_of(mien.pack(small, bytes=least, landmarks=face))) <= least
+    with pytest.raises(BudgetError, match="one budget"):
+        mien.pack(small)
+
+
+def test_pack_within_an_error(small, face, tmp_path):
+    packed = saved(mien.pack(small, max_error=0.06, landmarks=face), tmp_path / "p.glb")
+    (result,) = mien.compare(small, packed, landmarks=face).results
+    assert 0.045 < max(result["face"], result["body"]) <= 0.06
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in encoder is a shell script")
+def test_ktx2_goes_through_an_encoder_on_the_path(small, face, tmp_path, monkeypatch):
+    copy, ready = shutil.which("cp"), Path(__file__).with_name("red-over-blue.ktx2")
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path))
+        with pytest.raises(mien.MienError, match="needs `ktx` or `basisu`"):
+            mien.pack(small, bytes=40_000, ktx2=True)
+        (tmp_path / "basisu").write_text(f'#!/bin/sh\nfor last; do :; done\n{copy} "{ready}" "$last"\n')
+        (tmp_path / "basisu").chmod(0o755)
+        packed = mien.pack(small, bytes=200_000, ktx2=True, landmarks=face)
+    assert packed.images == (ready.read_bytes(),)
+    assert packed.document["textures"][0]["extensions"] == {"KHR_texture_basisu": {"source": 0}}
+    assert "KHR_texture_basisu" in document_of(packed)["extensionsRequired"]
