@@ -111,6 +111,12 @@ def _(scale):
     return job(size, mien.texture, file, size=side, bytes=budget, words=("-o", "out.glb"), peer=peer)
 
 
+@case("pack")
+def _(scale):
+    file, size = head(scale)
+    return job(f"{size} to 150 kB", mien.pack, file, bytes=150_000, words=("-o", "out.glb"))
+
+
 @case("splat")
 def _(scale):
     count = 10_000 * scale

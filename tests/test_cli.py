@@ -64,7 +64,7 @@ def test_optimize_and_an_edited_landmark_file(cli, small_file, tmp_path):
     ("line", "cause"),
     [
         ("landmarks teapot.glb -o out/a.json", "teapot.glb: no face found"),
-        ("optimize teapot.glb -o out", "teapot.glb: no face found"),
+        ("saliency teapot.glb -o out/a.npy", "teapot.glb: no face found"),
         ("optimize empty.glb -o out", "empty.glb: the file is empty"),
         ("lod cut.glb --triangles 500 -o out/a.glb", "cut.glb: holds less data"),
         ("lod nan.obj --triangles 500 -o out/a.glb", "nan.obj: has coordinates that are not finite"),

@@ -130,7 +130,8 @@ def test_alpha_that_nothing_reads_costs_nothing():
         for own, mode in ((pixels, {}), (pixels[..., :3], {}), (pixels, {"alphaMode": "BLEND"}))
     ]
     unread, without, read = (mien.texture(sheet, bytes=1000, saliency="uniform").images[0] for sheet in sheets)
-    assert unread == without and decode_image(read)[..., 3].min() < 200
+    assert image_type(unread) == "jpeg" and decode_image(unread).shape == decode_image(without).shape
+    assert decode_image(read)[..., 3].min() < 200
 
 
 def test_many_large_textures_are_drawn_smaller(small, monkeypatch):

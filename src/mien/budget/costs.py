@@ -31,6 +31,7 @@ MOTION = 0.2  # a miss in a pose, against the same miss at rest
 UNLIT = 0.1  # what a normal still counts for in an unlit material, which toon shaders stand in for
 LINE = 5.0  # moving a seam or a border, for each unit of its squared contrast
 BORDER_CONTRAST, FAINT = 0.3, 0.005  # what is taken for the contrast of a border, and of a seam that has none
+LEAST = 0.0003  # the attention that any place is taken to have when edges are ranked
 BORDER = 3.0  # borders hold wherever they lie
 COLOUR = 12.0  # a change of colour, from 0 to 1
 PLAIN_TEXTURE = 0.2  # the least change of colour per eye distance that a texture is taken to have

@@ -44,6 +44,7 @@ def state_problem(
         seamed=UV.stop + colours.shape[1],
         copies=np.ones(len(local.looks), int),
         border_weight=costs.BORDER,
+        least_weight=costs.LEAST,
         contrast=costs.line_contrast(local),
     )
 

@@ -27,6 +27,7 @@ ON_A_HEAD = {"face": 1.0, "head": 0.03, "outline": 0.12, "hands": 0.2, "body": 0
 BOUNDED = ("face", "hands", "body")  # by `max_error`
 WRONG_PIECE = 0.4  # added where another material shows: a bald patch is plain even if hair and skin are alike
 ANGULAR = 0.01  # from this mismatch on, an outline has corners, and it takes a growing share of the triangles
+STRONGER = 3  # how much more the face counts for each further unit of strength
 FAINT = 1e-3  # an error that nobody sees
 # Yaw and pitch.
 FACE_VIEWS, EXPRESSION_VIEWS = ((0, 0), (32, 6), (-32, -6), (62, -4), (-62, 4)), ((12, 0), (-28, 0))
@@ -51,15 +52,15 @@ class Shot(NamedTuple):
 
 
 class Review:
-    def __init__(self, stage: Stage, saliency: Array, strength: float, *, level: bool) -> None:
+    def __init__(self, stage: Stage, saliency: Array, strength: float, *, level: bool, favour: float) -> None:
         """`saliency` (V,) weights the face's pixels.
 
+        `favour` multiplies the face's share.
         With `level`, the region whose error is highest counts most, so that one bound on all of them is met soonest.
         """
         self._stage, self._saliency, self._whole, self._level = stage, saliency**strength, stage.is_whole, level
-        self._shares = {
-            region: share**strength for region, share in (ON_A_FIGURE if self._whole else ON_A_HEAD).items()
-        }
+        shares = ON_A_FIGURE if self._whole else ON_A_HEAD
+        self._shares = shares | {"face": shares["face"] * favour * STRONGER ** (strength - 1)}
         framings = [(stage.rest, [*self._faces(FACE_VIEWS), *self._heads(), *self._figure(stage.rest, BODY_VIEWS)])]
         framings += [(posed, [*self._faces(EXPRESSION_VIEWS)]) for posed in stage.expressions]
         framings += [(posed, [*self._figure(posed, BENT_VIEWS)]) for posed in stage.bent[1:]]

@@ -36,7 +36,9 @@ KIND = "simplification"
 class Simplifier(Attention):
     """Spends triangles by the simplification map. `asset` is the `original` after any repairs."""
 
-    levels_errors = False  # set before any work, to bring the regions' errors together and not to favour the face
+    # Both are set before any work.
+    levels_errors = False  # bring the regions' errors together, and do not favour the face
+    favour = 1.0  # how much more than usual the face counts
 
     def __init__(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> None:
         self.original = asset = asset.unshared().compressed(settings.compress)
@@ -93,7 +95,7 @@ class Simplifier(Attention):
         """The baselines and painted maps say by themselves where triangles go."""
         if self.source != "facemap" or not self.settings.strength:
             return None
-        return Review(self._stage, self.saliency, self.settings.strength, level=self.levels_errors)
+        return Review(self._stage, self.saliency, self.settings.strength, level=self.levels_errors, favour=self.favour)
 
     def chain(self, counts: Sequence[int], *, quiet: bool = False) -> list[Asset]:
         """An asset for each count, in the order given; all come from one descent."""

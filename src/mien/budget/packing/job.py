@@ -17,7 +17,7 @@ from mien.budget.packing.ktx2 import encode_ktx2, encoder
 from mien.budget.packing.precision import GRADES, at_grade
 from mien.budget.packing.trade import Trade, as_read, bare_size
 from mien.budget.review import BOUNDED
-from mien.budget.settings import Settings, check_fractions
+from mien.budget.settings import STRONGEST, Settings, check_fractions
 from mien.budget.simplifier import Simplifier
 from mien.budget.textures import Limits, Texturer
 from mien.budget.textures.allot import TooFewBytesError
@@ -27,8 +27,10 @@ from mien.errors import BudgetError, about, warn
 from mien.face.find import LandmarksLike
 from mien.files import PathLike
 
+TEXTURE_STRENGTH = 1.25  # which favours the face about as much in the textures
 FILLED = 0.97  # of the budget
 TRIES = 5
+FAVOUR = 4.0  # of the face, as in the trade
 
 
 def pack(
@@ -52,6 +54,7 @@ def pack(
     asset = load(asset)
     with about(asset.file):
         packer = Packer(asset, replace(steering, compress="meshopt"), ktx2=ktx2)
+        packer.simplifier.favour, packer.simplifier.levels_errors = FAVOUR, bytes is None
         result = packer.within_bytes(bytes) if bytes is not None else packer.within_error(max_error or 0)
         if fault := Gaps(packer.simplifier).fault(result):
             warn(f"{asset.file or 'the asset'}: {fault}")
@@ -69,7 +72,9 @@ class Packer:
 
     @cached_property
     def _texturer(self) -> Texturer:
-        texturer = Texturer(self.simplifier.asset, self.simplifier.settings, self.simplifier.anatomy.heads)
+        settings = self.simplifier.settings
+        settings = replace(settings, strength=min(TEXTURE_STRENGTH * settings.strength, STRONGEST))
+        texturer = Texturer(self.simplifier.asset, settings, self.simplifier.anatomy.heads)
         texturer.seen = self.simplifier.seen
         return texturer
 

@@ -30,7 +30,7 @@ from mien.jit import side_by_side
 from mien.media import encode_image
 from mien.render import Camera, orbit
 
-WORTH = {"face": 2.0, "hands": 0.5, "body": 1.0}  # of lowering each region's error by a given share
+WORTH = {"face": 6.0, "hands": 0.5, "body": 1.0}  # of lowering each region's error by a given share
 FAINT = 0.004  # an error that nobody sees
 PROBED_SIDES = (1024, 256)
 # The probes are plain collapses and plain WebP. These are the shares of their bytes that the real work needs.

@@ -104,12 +104,13 @@ def decimate(
 
 
 def collapse_towards(problem: Problem, target: int) -> Decimated:
-    """By collapses alone, to `target` triangles or as few as its seams and locks allow."""
+    """By collapses alone, to `target` triangles or as few as its seams and locks allow. Rules have no price."""
     while True:
-        try:
-            return next(decimate(problem, [target], polish=False))
-        except StuckError as stuck:
-            target = stuck.count
+        chain = _Chain(problem, strict=True)
+        chain.collapse(target, target)
+        if chain.mesh.size() <= target:
+            return chain.result()
+        target = chain.mesh.size()
 
 
 def bare_problem(positions: Array, triangles: Array) -> Problem:
@@ -130,7 +131,8 @@ def coarsen(positions: Array, triangles: Array, count: int) -> tuple[Array, Arra
 class _Chain:
     """The source, the current mesh, and the wedge that each of the source's became."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, strict: bool = False) -> None:
+        self._strict = strict
         self.source, self._vertices, self._wedges = weld(problem)
         self.mesh = Mesh(*(array.copy() for array in self.source))
         self._border_weight, self._moves = problem.border_weight, problem.motion.size > 0
@@ -153,7 +155,7 @@ class _Chain:
                 border_weight=self._border_weight,
                 forced=forced,
                 shift=shift,
-                reached=self._reached,
+                reached=0 if self._strict else self._reached,
             )
             self._onto = onto[self._onto]
             removed = before - self.mesh.size()

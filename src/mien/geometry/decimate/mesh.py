@@ -43,6 +43,7 @@ class Problem:
     seamed: int  # a jump in one of the first so many channels is a seam
     copies: Array  # (G,) how many triangles each of a group's counts as
     border_weight: float = 0  # added to the distance's weight for moving a border
+    least_weight: float = 0.01  # of a normal, where edges are ranked; what nobody looks at still counts a little
     contrast: Array | None = None  # (V,) how plainly a seam or border shows at a vertex, as a squared change of normal
 
 
@@ -58,6 +59,7 @@ class Mesh(NamedTuple):
     locked: Array  # (S,)
     copies: Array  # (G,)
     contrast: Array  # (S,)
+    least_weight: Array  # (1,)
 
     def size(self) -> int:
         """Triangles, with their copies."""
@@ -92,6 +94,7 @@ def weld(problem: Problem) -> tuple[Mesh, Array, Array]:
         outward=normalised(sum_at(np.take(sites, triangles), vectors, len(vertices))),
         locked=np.bincount(sites, problem.locked) > 0,
         copies=problem.copies.astype(np.int32),
+        least_weight=np.array([problem.least_weight], float),
         contrast=np.zeros(len(vertices))
         if problem.contrast is None
         else np.take(problem.contrast, vertices).astype(float),

@@ -128,8 +128,8 @@ def _channel(quadrics: Array, w: int, channel: int) -> tuple[float, Vector]:
 
 @helper
 def extent(mesh: Mesh, quadrics: Array, wedge: int) -> float:
-    """The weighted area around a wedge. What nobody looks at still counts a little."""
-    return real(quadrics[wedge, 6]) + 0.0003 * mesh.mass[wedge]
+    """The weighted area around a wedge."""
+    return real(quadrics[wedge, 6]) + mesh.least_weight[0] * mesh.mass[wedge]
 
 
 @helper

@@ -64,7 +64,7 @@ def _problem(ball: Ball, loose: Array, free: Array) -> Problem:
         positions=ball.points[patch.sites],
         triangles=patch.triangles[loose],
         values=np.c_[ball.normals, uv].astype(np.float32),
-        weights=np.tile(np.float32((1, 1e-4, 1e-4, 1e-4, UV_WEIGHT, UV_WEIGHT)), (len(uv), 1)),  # type: ignore[arg-type]
+        weights=np.tile(np.array([1, 1e-4, 1e-4, 1e-4, UV_WEIGHT, UV_WEIGHT], np.float32), (len(uv), 1)),
         groups=patch.pieces.astype(np.int32),
         labels=distinct_rows(patch.pieces, *seams)[1],
         locked=~free,
