@@ -19,7 +19,7 @@ CASES = {
     "characters/rogue.glb": (3000,),
     "characters/crimsom.vrm": (1800,),
     "characters/rocketbox.fbx": (4000,),
-    "characters/robot.glb": (2000, 1000),
+    "characters/robot.glb": (1000,),
 }
 FLAGS = ("-sv", "-kn", "-ke")
 REGIONS = ("face", "back", "hands", "body")

@@ -182,7 +182,7 @@ def test_every_option_that_is_mentioned_exists(page):
 
 
 def flags_in(text):
-    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]*", text))
 
 
 def anchors_of(path):

@@ -68,7 +68,7 @@ def decode_image(data: bytes, *, at_most: int = MAX_SIDE) -> Array:
 def side_within(sizes: Sequence[tuple[int, int]], texels: int) -> int:
     """The longest side, as a power of two, at which images of these sizes have at most so many texels together."""
     side = MAX_SIDE
-    while side > 1 and sum(w * h * min(1, side / max(w, h)) ** 2 for w, h in sizes) > texels:
+    while side > 1 and sum(w * h * min(1, side / max(w, h, 1)) ** 2 for w, h in sizes) > texels:
         side //= 2
     return side
 

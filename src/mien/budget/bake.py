@@ -35,15 +35,10 @@ def bake_normals(source: Asset, lod: Asset, pieces: Array) -> Asset:
             number = len(materials)
             materials.append(copy.deepcopy(material))
         old = materials[number].pop("normalTexture", None)
-        materials[number]["normalTexture"] = {**info, "index": _store(document, images, _encoded(pixels), old)}
+        materials[number]["normalTexture"] = {**info, "index": _store(document, images, encode_image(pixels), old)}
         for index, part in zip(own, baked, strict=True):
             parts[index] = replace(part, material=number)
     return replace(lod, parts=tuple(parts), document=document, images=tuple(images))
-
-
-def _encoded(pixels: Array) -> bytes:
-    """A lossless map would be several times the size of its level. Chroma holds the slopes, so it is not halved."""
-    return min(encode_image(pixels), encode_image(pixels, "JPEG", quality=90, subsampling=0, optimize=True), key=len)
 
 
 def _store(document: Json, images: list[bytes], image: bytes, old: Json | None) -> int:

@@ -22,7 +22,7 @@ from mien.render import Camera, Fragments, Light, Scene, orbit
 from mien.render.flip import Appearance, appearance, difference
 
 # What lowering each region's error by a given share is worth. "outline" is the mismatch of the head's silhouette.
-ON_A_FIGURE = {"face": 0.8, "head": 0.9, "outline": 0.12, "hands": 0.45, "body": 1.5}
+ON_A_FIGURE = {"face": 1.0, "head": 0.9, "outline": 0.12, "hands": 0.45, "body": 1.5}
 ON_A_HEAD = {"face": 1.0, "head": 0.03, "outline": 0.12, "hands": 0.2, "body": 0.02}
 BOUNDED = ("face", "hands", "body")  # by `max_error`
 WRONG_PIECE = 0.4  # added where another material shows: a bald patch is plain even if hair and skin are alike

@@ -162,7 +162,7 @@ class _Writer:
 
 def _without_empty_lists(entry: Json) -> Json:
     """glTF allows none of its own, and exporters write them all the same."""
-    return {key: value for key, value in entry.items() if value != [] or key == "extras"}
+    return {key: value for key, value in entry.items() if value != [] or key in ("extras", "primitives")}
 
 
 def _brief(node: Json) -> Json:

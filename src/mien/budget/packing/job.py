@@ -30,7 +30,7 @@ from mien.files import PathLike
 TEXTURE_STRENGTH = 1.25  # which favours the face about as much in the textures
 FILLED = 0.97  # of the budget
 TRIES = 5
-FAVOUR = 4.0  # of the face, as in the trade
+FAVOUR = 3.2  # how much more the face counts than in a LOD, about as in the trade
 
 
 def pack(
