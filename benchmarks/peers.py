@@ -25,7 +25,7 @@ def gltfpack(asset, triangles, *flags, exact=False):
         parts[index] = replace(parts[index], attributes={"NORMAL": normals, **parts[index].attributes})
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "in.glb"), Path(folder, "out.glb")
-        save(replace(asset, parts=tuple(parts)), source)
+        save(replace(asset, parts=tuple(parts)).compressed("none"), source)
         ratio, tried = triangles / asset.triangle_count, []
         command = ["node", GLTFPACK, "-i", source, "-o", result, "-noq", "-se", "1"]
         for _ in range(5 if exact else 1):

@@ -71,6 +71,12 @@ def test_three_js_decodes_what_we_compress(character, tmp_path):
     )
 
 
+def test_gltfpack_reads_what_we_compress(character, tmp_path):
+    mien.save(character.compressed("meshopt"), tmp_path / "a.glb")
+    node("node_modules/gltfpack/cli.js", "-i", tmp_path / "a.glb", "-o", tmp_path / "b.glb")
+    assert mien.load(tmp_path / "b.glb").triangle_count == character.triangle_count
+
+
 def test_still_channels_go_only_if_no_clip_moves_them(character, tmp_path):
     keys = {8: Accessor(np.float32([[0, 0, 0, 1]] * 2), {"type": "VEC4"})}
     channels = [{"sampler": 0, "target": {"node": joint, "path": "rotation"}} for joint in (6, 7)]

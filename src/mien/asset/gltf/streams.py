@@ -16,7 +16,6 @@ VERTICES, INDICES = 34962, 34963
 CODES = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
 TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4"}
 SPARSE_JSON = 130  # about the bytes that an accessor's `sparse` object takes
-ZERO_COST = 1 / 64  # what meshopt spends on a byte that never changes
 WORTH_COMPRESSING = 256  # bytes; below this, the extension's JSON costs more than it saves
 
 
@@ -115,8 +114,9 @@ class Streams:
         return number
 
     def _pays(self, changed: int, count: int, stride: int) -> bool:
-        zero, index = (ZERO_COST * stride, 0.8) if self._compress else (stride, 2 if count <= 0xFFFF else 4)
-        return not changed or changed * index + SPARSE_JSON < (count - changed) * zero
+        """Meshopt spends little on zeros, and cgltf, which many tools read with, fails on a compressed sparse array."""
+        saved = (count - changed) * stride - changed * (2 if count <= 0xFFFF else 4) - SPARSE_JSON
+        return not changed or (saved > 0 and not self._compress)
 
     def _sparse(self, name: str, stored: Stored, changed: Array) -> Json:
         indices, rows = changed.astype("<u2" if changed[-1] <= 0xFFFF else "<u4"), _rows(stored, padded=False)[changed]
