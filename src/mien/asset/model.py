@@ -67,6 +67,7 @@ class Precision:
     morph: float = 2  # the step of a morph target's offsets, in those of positions
     morph_normal: float = 2**-6
     rotation_bits: int = 12
+    sparse: bool = False  # compress sparse targets too; web engines read that, and cgltf does not
 
 
 @dataclass(frozen=True, eq=False)

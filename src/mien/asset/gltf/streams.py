@@ -16,6 +16,7 @@ VERTICES, INDICES = 34962, 34963
 CODES = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
 TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4"}
 SPARSE_JSON = 130  # about the bytes that an accessor's `sparse` object takes
+ZERO_COST = 1 / 64  # what meshopt spends on a byte that never changes
 WORTH_COMPRESSING = 256  # bytes; below this, the extension's JSON costs more than it saves
 
 
@@ -61,9 +62,12 @@ def short_floats(values: Array) -> list[float]:
 
 
 class Streams:
-    def __init__(self, views: Container[int], accessors: Container[int], *, compress: bool) -> None:
+    def __init__(
+        self, views: Container[int], accessors: Container[int], *, compress: bool, compress_sparse: bool
+    ) -> None:
         """The numbers in `views` and `accessors` are kept for those who ask for them."""
         self._compress, self._free_views, self._free_accessors = compress, _free(views), _free(accessors)
+        self._compress_sparse = compress_sparse
         self._streams: dict[Kind, Stream] = {}
         self._blobs: dict[int, bytes] = {}
         self._accessors: dict[int, Json] = {}
@@ -114,9 +118,10 @@ class Streams:
         return number
 
     def _pays(self, changed: int, count: int, stride: int) -> bool:
-        """Meshopt spends little on zeros, and cgltf, which many tools read with, fails on a compressed sparse array."""
-        saved = (count - changed) * stride - changed * (2 if count <= 0xFFFF else 4) - SPARSE_JSON
-        return not changed or (saved > 0 and not self._compress)
+        if self._compress and not self._compress_sparse:
+            return not changed
+        zero, index = (ZERO_COST * stride, 0.8) if self._compress else (stride, 2 if count <= 0xFFFF else 4)
+        return not changed or changed * index + SPARSE_JSON < (count - changed) * zero
 
     def _sparse(self, name: str, stored: Stored, changed: Array) -> Json:
         indices, rows = changed.astype("<u2" if changed[-1] <= 0xFFFF else "<u4"), _rows(stored, padded=False)[changed]

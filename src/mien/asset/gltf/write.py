@@ -73,7 +73,7 @@ class _Writer:
             for way in (True, False)
         )
         self._kept = {index: accessor for index, accessor in asset.accessors.items() if index not in freed - held}
-        self.streams = Streams(asset.views, self._kept, compress=self._filters)
+        self.streams = Streams(asset.views, self._kept, compress=self._filters, compress_sparse=asset.precision.sparse)
 
     @cached_property
     def _steps(self) -> tuple[dict[int, float], Array]:

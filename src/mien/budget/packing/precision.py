@@ -32,4 +32,6 @@ def at_grade(asset: Asset, grade: int, maps: Saliency) -> Asset:
         parts[index] = replace(parts[index], coarseness=(~looked_at[surface.piece(piece)[0]]).astype(np.int8))
     eye_distance = min(head.eye_distance for head in anatomy.subjects)
     share = GRADES[grade].position * eye_distance / np.ptp(surface.positions, axis=0).max()
-    return replace(asset, parts=tuple(parts), storage="meshopt", precision=replace(GRADES[grade], position=share))
+    return replace(
+        asset, parts=tuple(parts), storage="meshopt", precision=replace(GRADES[grade], position=share, sparse=True)
+    )
