@@ -36,6 +36,12 @@ class Attention:
         self.source = str(settings.saliency).lower()
         self._table, self._heads = table_for(kind, settings.table), heads
 
+    def of_kind(self, kind: str, settings: Settings) -> "Attention":
+        """The attention on the same asset for another use. It shares the heads and what is visible."""
+        other = Attention(self.asset, settings, kind, self.anatomy.heads)
+        other.seen = self.seen
+        return other
+
     @cached_property
     def anatomy(self) -> Anatomy:
         if self._heads is not None:
@@ -111,9 +117,12 @@ class Attention:
 
     @cached_property
     def body(self) -> Array:
+        """(V,) as `on_body` if FaceMap steers, and 0 under any other map."""
+        return self.on_body if self.source == "facemap" else np.zeros(len(self.surface.positions))
+
+    @cached_property
+    def on_body(self) -> Array:
         """(V,) 1 on a body, which is seen from further off than a head, and 0 elsewhere."""
-        if self.source != "facemap":
-            return np.zeros(len(self.surface.positions))
         return self._by_subject(lambda _, local: figure(local))
 
     @cached_property

@@ -94,7 +94,7 @@ class Splatter:
         seen = attention.seen_at_rest if attention.uses_anatomy else exposure(self._scene.surface).area
         weights = attention.saliency
         if attention.uses_anatomy:
-            weights = weights * seen * BODY**attention.body
+            weights = weights * seen * BODY**attention.on_body
         return smoothstep(0, 0.05, seen) * weights ** (CONTRAST * attention.settings.strength) * attention.zoom**2
 
     def run(self, *, checkpoint: Path | None = None, resume: bool = False, progress: Progress | None = None) -> Splats:
