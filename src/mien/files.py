@@ -70,6 +70,11 @@ def output_format(path: PathLike, endings: Collection[str]) -> str:
     return ending
 
 
+def total_bytes(paths: Iterable[Path]) -> int:
+    """The size of the files together. One that is no longer there counts for nothing."""
+    return sum(path.stat().st_size for path in paths if path.is_file())
+
+
 def write_files(files: Mapping[Path, bytes], *, inputs: Iterable[PathLike | None] = ()) -> None:
     """Write all of `files` or none, making folders as needed and never replacing one of `inputs`."""
     protected = [Path(path) for path in inputs if path is not None and Path(path).exists()]

@@ -23,7 +23,7 @@ from mien.budget.simplifier import KIND
 from mien.errors import InputError, about
 from mien.face.anatomy import Anatomy
 from mien.face.find import LandmarksLike
-from mien.files import PathLike
+from mien.files import PathLike, total_bytes
 from mien.geometry.measure import transform
 from mien.perception.spread import Saliency, table_for
 
@@ -117,7 +117,7 @@ def compare(
         if verdict.overlap < 0.3 or extent > 2 * side:
             with about(name):
                 raise InputError("does not lie where the reference does; export it with the same axes and units")
-        size = None if isinstance(given, Asset | Splats) else sum(path.stat().st_size for path in asset.sources)
+        size = None if isinstance(given, Asset | Splats) else total_bytes(asset.sources)
         entries.append(Entry(name, asset, verdict, bytes=size))
     return Comparison(maps, entries)
 

@@ -11,7 +11,7 @@ from mien.asset import Asset, encode, load
 from mien.asset.formats import AssetLike
 from mien.budget.comparison import Comparison, Entry
 from mien.budget.jury import Jury
-from mien.budget.levels import Budget, Level, levels_of
+from mien.budget.levels import Budget, Level, level_bytes, levels_of
 from mien.budget.receipt import RECEIPT, finished, is_edited, receipt
 from mien.budget.report import report
 from mien.budget.settings import FEWEST_TRIANGLES, Settings
@@ -20,7 +20,7 @@ from mien.budget.stage import is_whole
 from mien.budget.textures import Limits, Texturer
 from mien.errors import about, warn
 from mien.face.landmark_file import encode_landmarks
-from mien.files import PathLike, write_files
+from mien.files import PathLike, total_bytes, write_files
 
 LADDER = (32_000, 16_000, 8_000, 4_000, 2_000, 1_000)
 LEVELS = 4
@@ -62,12 +62,13 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     with about(asset.file):
         simplifier = Simplifier(asset, plan.settings)
         chosen = plan.budget != Budget()
-        levels = levels_of(simplifier, plan.budget if chosen else _default_budget(simplifier), only_sound=not chosen)
+        levels = levels_of(simplifier, plan.budget if chosen else default_budget(simplifier), only_sound=not chosen)
         textured = _textured(simplifier, plan.textures, [level.asset for level in levels])
         levels = [replace(level, asset=made) for level, made in zip(levels, textured, strict=True)]
         stem, ending = (asset.file.stem, asset.file.suffix.lower()) if asset.file else ("head", "")
         names = [f"{stem}-lod{k}{'.vrm' if ending == '.vrm' else '.glb'}" for k in range(1, len(levels) + 1)]
-        comparison = judged(simplifier, levels, names, plan.textures)
+        encoded = [encode(level.asset, folder / name) for level, name in zip(levels, names, strict=True)]
+        comparison = judged(simplifier, levels, names, level_bytes(levels, encoded), plan.textures)
     files = {**(extra or {}), folder / "report.html": report(comparison)}
     anatomy, marks = simplifier.anatomy, folder / "landmarks.json"
     if anatomy.faces and marks.absolute() not in plan.settings.files:
@@ -76,12 +77,12 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
             warn(f"{marks}: was edited, so it is left as it is; pass it with --landmarks to use it")
         else:
             files[marks] = landmarks
-    for level, name in zip(levels, names, strict=True):
-        files |= encode(level.asset, folder / name)
+    for own in encoded:
+        files |= own
     result = {
         "file": str(asset.file or ""),
         "triangles": asset.triangle_count,
-        "bytes": sum(path.stat().st_size for path in asset.sources if path.is_file()) or None,
+        "bytes": total_bytes(asset.sources) or None,
         "found": anatomy.found,
         "faces": len(anatomy.faces),
         "lods": [
@@ -120,7 +121,7 @@ def _textured(simplifier: Simplifier, limits: Limits | None, levels: list[Asset]
     return [texturer(limits, level) for level in levels]
 
 
-def _default_budget(simplifier: Simplifier) -> Budget:
+def default_budget(simplifier: Simplifier) -> Budget:
     """Rungs well under the source's count: the highest for a whole figure, the lowest for a head."""
     total = simplifier.asset.triangle_count
     rungs = [count for count in LADDER if count <= 0.7 * total]
@@ -129,8 +130,9 @@ def _default_budget(simplifier: Simplifier) -> Budget:
 
 
 def judged(
-    simplifier: Simplifier, levels: Sequence[Level], names: Sequence[str], textures: Limits | None = None
-) -> Comparison:
+    simplifier: Simplifier, levels: Sequence[Level], names: Sequence[str], sizes: Sequence[int],
+    textures: Limits | None = None,
+) -> Comparison:  # fmt: skip
     """The levels with their errors, each beside the same count spent without saliency."""
     even = replace(simplifier.settings, saliency="uniform", face_share=None, bake_normals=False)
     counts = [level.asset.triangle_count for level in levels]
@@ -144,8 +146,9 @@ def judged(
             level.screen_height,
             Entry("uniform", plain, simplifier.judge(plain, back=False, figure=False)),
             level.fault,
+            size,
         )
-        for level, name, plain in zip(levels, names, uniform, strict=True)
+        for level, name, size, plain in zip(levels, names, sizes, uniform, strict=True)
     ]
     return Comparison(simplifier.reference, entries)
 

@@ -1,7 +1,8 @@
 """Levels of detail: `lod` for one, `lod_chain` for several."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,15 @@ def _sharing(levels: list[Level]) -> list[Level]:
     finest = max(levels, key=lambda level: level.asset.triangle_count)
     assets = (level.asset if level is finest else level.asset.without_animations() for level in levels)
     return [replace(level, asset=replace(own, shares_images=True)) for level, own in zip(levels, assets, strict=True)]
+
+
+def level_bytes(levels: Sequence[Level], encoded: Sequence[Mapping[Path, bytes]]) -> list[int]:
+    """The size of each level's `encoded` files. A file that levels share counts for the finest one that has it."""
+    sizes, counted = [0] * len(levels), set[Path]()
+    for number in sorted(range(len(levels)), key=lambda k: -levels[k].asset.triangle_count):
+        sizes[number] = sum(len(data) for path, data in encoded[number].items() if path not in counted)
+        counted.update(encoded[number])
+    return sizes
 
 
 def _tell(simplifier: Simplifier, fault: str | None) -> None:

@@ -35,7 +35,7 @@ def lod(
     given, budgets = b.settings_of(locals()), b.budgets_of(triangles, ratio, max_error).values()
     from mien.asset import encode, load
     from mien.asset.formats import check_holds
-    from mien.budget.levels import Budget, levels_of
+    from mien.budget.levels import Budget, level_bytes, levels_of
     from mien.budget.settings import Settings
     from mien.budget.simplifier import Simplifier
 
@@ -48,14 +48,13 @@ def lod(
         levels = levels_of(simplifier, budget)
         paths = [output.with_stem(f"{output.stem}-lod{k + 1}") for k in range(len(levels))] if levels[1:] else [output]
         encoded = [encode(level.asset, path) for level, path in zip(levels, paths, strict=True)]
-        sizes = []
-        for files in encoded:  # a shared texture counts for the first level that has it
-            sizes.append(sum(len(data) for file, data in files.items() if file not in results.files))
+        sizes = level_bytes(levels, encoded)
+        for files in encoded:
             results.files |= files
         if report:
             from mien.budget.job import judged
 
-            results.report_comparison(judged(simplifier, levels, [path.name for path in paths]))
+            results.report_comparison(judged(simplifier, levels, [path.name for path in paths], sizes))
     rows = [
         {
             "file": str(path),

@@ -32,6 +32,7 @@ def pack(
     """Make the best-looking compressed file of a given size."""
     import mien
     from mien.asset import encode
+    from mien.files import total_bytes
 
     results = Results(output, endings=(".glb", ".vrm"), report=report, inputs=[landmarks, table, Path(saliency)])
     results.protect((loaded := mien.load(asset)).sources)
@@ -45,5 +46,5 @@ def pack(
     if report:
         results.report_comparison(mien.compare(loaded, made, landmarks=landmarks, table=table))
     results.show(list(row), [row])
-    before = sum(path.stat().st_size for path in loaded.sources)
+    before = total_bytes(loaded.sources)
     results.finish({**row, "source_bytes": before}, as_json, f"{row['bytes']:,} bytes, from {before:,}.")
