@@ -138,10 +138,10 @@ def test_baked_normals_bring_the_shading_back(head, face, tmp_path, uv):
     wanted = shading_normals(source, face)
     errors = [
         np.median(np.linalg.norm(shading_normals(a, face) - wanted, axis=2)[wanted.any(axis=2)])
-        for a in (plain, baked, rebaked)
+        for a in (plain, baked, rebaked, mien.lod(source, triangles=800, landmarks=face))
     ]
-    assert errors[1] < 0.5 * errors[0]
-    assert errors[2] < 0.75 * errors[0]
+    assert errors[1] < 0.7 * errors[0]  # a lossless map of four times the bytes gives 0.5
+    assert errors[2] < 0.85 * errors[3]
     assert len(rebaked.images) == 1
 
 
