@@ -130,7 +130,7 @@ def faults(browser, address, engine, source, packed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("assets", nargs="*", type=Path, default=[DATA / name for name in CHARACTERS])
-    parser.add_argument("--bytes", type=int, default=600_000)
+    parser.add_argument("--bytes", type=int, default=900_000)
     given, row, failed = parser.parse_args(), table("Character", "Bytes", *ENGINES), False
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with site() as (folder, address), sync_playwright() as playwright:
