@@ -48,7 +48,9 @@ def main(paths):
             for key in ("bytes", *REGIONS)
         }
         for budget, ours, took in zip(budgets, results[-2:], seconds, strict=True):
-            savings.append(log_interpolate(ours["face"], theirs["face"], theirs["bytes"]) / ours["bytes"])
+            # Where we beat the peer's best file, that file's size is a lower bound on what the peer would need.
+            needed = log_interpolate(max(ours["face"], min(theirs["face"])), theirs["face"], theirs["bytes"])
+            savings.append(needed / ours["bytes"])
             ratios = (ours[own] / log_interpolate(ours["bytes"], theirs["bytes"], theirs[own]) for own in REGIONS)
             cells = f"{budget:,}", f"{ours['bytes'] / budget:.1%}", f"{ours['triangles']:,}", f"{took:.0f}"
             row(path.name, *cells, *(f"{value:.2f}" for value in (savings[-1], *ratios)))

@@ -7,11 +7,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from characters import PAYLOAD
 from meshes import asset_of, grid
 from outside import assert_valid, node, saved
+from scipy.spatial.transform import Rotation
 
 import mien
 from mien.asset import flatten
@@ -19,7 +21,8 @@ from mien.asset.gltf.container import split_container
 from mien.asset.gltf.quantise import exponential, skin_weights
 from mien.asset.gltf.write import file_of
 from mien.asset.linked import image_type
-from mien.asset.model import Accessor
+from mien.asset.model import Accessor, Precision
+from mien.budget.textures.store import with_images
 from mien.errors import BudgetError, InputError
 from mien.geometry.measure import vertex_normals
 from mien.media import decode_image, encode_image
@@ -41,6 +44,55 @@ def test_rounding_stays_within_its_step(seed):
     sets = skin_weights(np.hsplit(weights := random.dirichlet(np.full(8, 0.3), 200), 2))
     whole = np.hstack([own.values for own in sets]).astype(int)
     assert (whole.sum(axis=1) == 255).all() and np.abs(whole / 255 - weights).max() < 0.02
+
+
+def test_small_offsets_vary_in_one_byte():
+    stored = exponential(np.random.default_rng(0).normal(size=(200, 3)) * 1e-3, 2**-12)
+    assert [len(np.unique(column)) > 1 for column in stored.rows.reshape(-1, 4).T] == [False, False, True, False]
+
+
+def test_a_skin_far_from_the_origin_stays_in_place(character, tmp_path):
+    (skin,), shift = character.document["skins"], np.float32([300, 0, 0])
+    binds = character.accessors[skin["inverseBindMatrices"]]
+    turn = np.eye(4, dtype=np.float32)
+    turn[:3, :3] = Rotation.from_rotvec([0.3, 0.5, 0.1]).as_matrix()
+    turn[:3, 3] = -turn[:3, :3] @ shift
+    values = (turn.T @ binds.values.reshape(-1, 4, 4)).reshape(-1, 16)
+    parts = tuple(replace(p, attributes={**p.attributes, "POSITION": p.positions + shift}) for p in character.parts)
+    accessors = {**character.accessors, skin["inverseBindMatrices"]: replace(binds, values=values)}
+    far = replace(character, parts=parts, accessors=accessors, storage="meshopt")
+    assert np.abs(flatten(saved(far, tmp_path / "a.glb")).positions - flatten(far).positions).max() < 1e-3
+
+
+@pytest.mark.parametrize("storage", ["plain", "meshopt"])
+def test_sparse_targets_share_their_indices(storage, tmp_path):
+    sheet, random = asset_of(*grid(60)), np.random.default_rng(0)
+    offsets = np.zeros((6, *sheet.parts[0].positions.shape), np.float32)
+    for number, own in enumerate(offsets):
+        own[100 + 30 * number : 1000 : 3] = random.uniform(0.01, 0.02, (300 - 10 * number, 3))
+    part = replace(sheet.parts[0], targets=tuple({"POSITION": own} for own in offsets))
+    asset = replace(sheet, parts=(part,), storage=storage, precision=Precision(sparse=True))
+    read = saved(asset, tmp_path / "a.glb").parts[0].targets
+    assert np.abs([own["POSITION"] for own in read] - offsets).max() < 1e-4
+    document = document_of(asset)
+    (view,) = {own["sparse"]["indices"]["bufferView"] for own in document["accessors"] if "sparse" in own}
+    assert document["bufferViews"][view]["byteLength"] == 2 * 300
+
+
+def test_a_packed_mask_keeps_its_holes_and_an_opaque_webp_may_become_a_jpeg():
+    (positions, triangles), (y, x) = grid(4), np.indices((256, 256)) / 256
+    alpha = np.clip(0.8 + 8 * (0.3 - np.hypot(x - 0.5, y - 0.5)), 0, 1)
+    noise = cv2.GaussianBlur(np.random.default_rng(0).random((256, 256, 3)), (0, 0), 2) * 3 - 1
+    extras = {"TEXCOORD_0": positions[:, :2], "NORMAL": vertex_normals(positions, triangles)}
+    material = {"image": encode_image(np.dstack([noise, alpha])), "alphaMode": "MASK", "alphaCutoff": 0.8}
+    masked = asset_of(positions, triangles, material, **extras)
+    pixels = decode_image(mien.texture(masked, bytes=20_000, webp=True, saliency="uniform").images[0])
+    assert len(np.unique(pixels[..., 3])) == 4
+    assert np.mean(pixels[..., 3] >= 0.8 * 255) == pytest.approx(np.pi * 0.3**2, abs=0.01)
+    webp = with_images(masked, {0: encode_image(noise, "WEBP")})
+    assert webp.document["extensionsRequired"] == ["EXT_texture_webp"]
+    jpeg = with_images(webp, {0: encode_image(noise, "JPEG")})
+    assert jpeg.document["textures"] == masked.document["textures"] and not jpeg.document["extensionsRequired"]
 
 
 @pytest.mark.parametrize("storage", ["quantized", "meshopt"])
@@ -152,7 +204,7 @@ def test_pack_fills_its_budget_and_keeps_the_rig(cli, character, face, tmp_path)
     assert 0.97 * 110_000 <= row["bytes"] == (tmp_path / "p.glb").stat().st_size <= 110_000
     assert_valid(tmp_path / "p.glb")
     packed = mien.load(tmp_path / "p.glb")
-    assert packed.views[3] == PAYLOAD and image_type(packed.images[0]) == "webp"
+    assert packed.views[3] == PAYLOAD and len(packed.images[0]) < len(character.images[0])
     for key in ("meshes", "materials", "extensions", "extras"):
         assert packed.document[key] == character.document[key]
     assert mien.compare(character, packed, landmarks=face).results[0]["face"] < 0.06

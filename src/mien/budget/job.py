@@ -60,7 +60,7 @@ def optimize(asset: AssetLike, output: PathLike, *, resume: bool = False, **opti
 def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes] | None = None) -> dict[str, Any]:
     asset = load(given)
     with about(asset.file):
-        simplifier = Simplifier(asset, plan.settings)
+        simplifier = plan.budget.simplifier(asset, plan.settings)
         chosen = plan.budget != Budget()
         levels = levels_of(simplifier, plan.budget if chosen else default_budget(simplifier), only_sound=not chosen)
         textured = _textured(simplifier, plan.textures, [level.asset for level in levels])

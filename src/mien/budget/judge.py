@@ -17,6 +17,7 @@ from mien.render.splats import draw_splats
 FRONT_YAWS = (-60, -30, 0, 30, 60)
 BACK_YAWS = (125, 180, 235)
 SCORES = ("face", "front", "back", "hands", "body")
+BOUNDED = ("face", "hands", "body")  # by `max_error`
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Verdict:
     def scores(self) -> dict[str, float]:
         """The errors that were measured, by name."""
         return {name: value for name in SCORES if (value := getattr(self, name)) is not None}
+
+    def worst(self) -> float:
+        """The greatest of the errors that `max_error` bounds."""
+        return max(self.scores().get(name, 0) for name in BOUNDED)
 
 
 class Judge:

@@ -10,7 +10,6 @@ import numpy as np
 from mien.asset import Asset, load
 from mien.asset.formats import AssetLike
 from mien.budget.gaps import Gaps
-from mien.budget.review import BOUNDED
 from mien.budget.settings import FEWEST_TRIANGLES, Settings, check_counts, check_fractions
 from mien.budget.simplifier import Simplifier
 from mien.errors import BudgetError, about, warn
@@ -44,9 +43,12 @@ class Budget:
         check_fractions(budget.max_error, "an error")
         return budget
 
+    def simplifier(self, asset: Asset, settings: Settings) -> Simplifier:
+        """One bound on every region's error is met soonest if those errors are even."""
+        return Simplifier(asset, settings, even_errors=bool(self.max_error))
+
     def spend(self, simplifier: Simplifier) -> list[Asset]:
         if self.max_error:
-            simplifier.levels_errors = True
             return [_within(simplifier, limit) for limit in self.max_error]
         counts = self.triangles or [int(ratio * simplifier.asset.triangle_count + 1e-9) for ratio in self.ratio]
         check_counts(counts)
@@ -65,7 +67,7 @@ def lod(
     """
     budget, chosen, asset = Budget.of(triangles, ratio, max_error), Settings(**settings), load(asset)
     with about(asset.file):
-        (result,) = budget.spend(simplifier := Simplifier(asset, chosen))
+        (result,) = budget.spend(simplifier := budget.simplifier(asset, chosen))
         _tell(simplifier, Gaps(simplifier).fault(result))
     return result
 
@@ -77,7 +79,7 @@ def lod_chain(
     """As `lod`, for several budgets in one pass, with the screen height to switch to each."""
     budget, chosen, asset = Budget.of(triangles, ratio, max_error), Settings(**settings), load(asset)
     with about(asset.file):
-        return levels_of(Simplifier(asset, chosen), budget)
+        return levels_of(budget.simplifier(asset, chosen), budget)
 
 
 def levels_of(simplifier: Simplifier, budget: Budget, *, only_sound: bool = False) -> list[Level]:
@@ -120,8 +122,7 @@ def _within(simplifier: Simplifier, limit: float) -> Asset:
             break
         try:
             (candidate,) = simplifier.chain([count])
-            scores = simplifier.judge(candidate, back=False).scores()
-            error = max(scores.get(name, 0) for name in BOUNDED)
+            error = simplifier.judge(candidate, back=False).worst()
         except BudgetError:
             candidate, error = best, 2 * limit
         best, low, high = (candidate, low, count) if error <= limit else (best, count, high)

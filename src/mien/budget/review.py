@@ -13,6 +13,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface
+from mien.budget.judge import BOUNDED
 from mien.budget.shots import body_cameras, hand_cameras
 from mien.budget.stage import Stage
 from mien.face.points import HEAD_CENTRE, HEAD_WIDTH
@@ -24,7 +25,6 @@ from mien.render.flip import Appearance, appearance, difference
 # What lowering each region's error by a given share is worth. "outline" is the mismatch of the head's silhouette.
 ON_A_FIGURE = {"face": 1.0, "head": 0.9, "outline": 0.12, "hands": 0.45, "body": 1.5}
 ON_A_HEAD = {"face": 1.0, "head": 0.03, "outline": 0.12, "hands": 0.2, "body": 0.02}
-BOUNDED = ("face", "hands", "body")  # by `max_error`
 WRONG_PIECE = 0.4  # added where another material shows: a bald patch is plain even if hair and skin are alike
 ANGULAR = 0.01  # from this mismatch on, an outline has corners, and it takes a growing share of the triangles
 STRONGER = 3  # how much more the face counts for each further unit of strength

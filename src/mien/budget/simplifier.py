@@ -36,11 +36,12 @@ KIND = "simplification"
 class Simplifier(Attention):
     """Spends triangles by the simplification map. `asset` is the `original` after any repairs."""
 
-    # Both are set before any work.
-    levels_errors = False  # bring the regions' errors together, and do not favour the face
-    favour = 1.0  # how much more than usual the face counts
-
-    def __init__(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> None:
+    def __init__(
+        self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None, *, favour: float = 1,
+        even_errors: bool = False,
+    ) -> None:  # fmt: skip
+        """`favour` multiplies what the face counts for. With `even_errors`, the worst region counts most instead."""
+        self._favour, self._even_errors = favour, even_errors
         self.original = asset = asset.unshared().compressed(settings.compress)
         self._locked, self._fixed_borders = (named_pieces(asset, n) for n in (settings.lock, settings.lock_border))
         self._locked_parts = {part for (part, _), own in zip(asset.instances(), self._locked, strict=True) if own}
@@ -95,7 +96,11 @@ class Simplifier(Attention):
         """The baselines and painted maps say by themselves where triangles go."""
         if self.source != "facemap" or not self.settings.strength:
             return None
-        return Review(self._stage, self.saliency, self.settings.strength, level=self.levels_errors, favour=self.favour)
+        return Review(self._stage, self.saliency, self.settings.strength, level=self._even_errors, favour=self._favour)
+
+    def prepare(self) -> None:
+        """Draw the pictures of the source that every level needs. `chain` does so by itself if this is not called."""
+        _ = self._review, self.uses_anatomy and self._tucker.views
 
     def chain(self, counts: Sequence[int], *, quiet: bool = False) -> list[Asset]:
         """An asset for each count, in the order given; all come from one descent."""

@@ -87,7 +87,7 @@ class Tucker:
         return Scene(self._stage.rest.matte())
 
     @cached_property
-    def _views(self) -> Views:
+    def views(self) -> Views:
         stage = self._stage
         angles = [(stage.rest, EVENLY), *((posed, EVENLY[k::2]) for k, posed in enumerate(stage.bent))]
         views = [(posed, list(self._look(posed, own, whole=stage.is_whole))) for posed, own in angles]
@@ -111,7 +111,7 @@ class Tucker:
         shown = np.clip(interpolate(self._exposed, *at) / SHOWN, HIDDEN, 1)
         give = 1 / (np.bincount(mesh.sites, around * shown * interpolate(self._weights[:, 0], *at), count) + 1e-12)
         give[mesh.sites[self._fixed[mesh.corners].any(axis=1)]] = 0
-        views = self._views
+        views = self.views
         for _ in range(ROUNDS):
             (contacts, views), pushes = self._contacts(mesh, layers, views), np.zeros((count, 3))
             if not len(contacts.overlaps):

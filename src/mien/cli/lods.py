@@ -37,14 +37,13 @@ def lod(
     from mien.asset.formats import check_holds
     from mien.budget.levels import Budget, level_bytes, levels_of
     from mien.budget.settings import Settings
-    from mien.budget.simplifier import Simplifier
 
     budget, settings, is_chain = Budget.of(*budgets), Settings(**given), any(own and own[1:] for own in budgets)
     results, loaded = Results(None if is_chain else output, endings=ANY, report=report), load(asset)
     results.protect((*loaded.sources, *settings.files))
     check_holds(loaded, output)
     with about(asset):
-        simplifier = Simplifier(loaded, settings)
+        simplifier = budget.simplifier(loaded, settings)
         levels = levels_of(simplifier, budget)
         paths = [output.with_stem(f"{output.stem}-lod{k + 1}") for k in range(len(levels))] if levels[1:] else [output]
         encoded = [encode(level.asset, path) for level, path in zip(levels, paths, strict=True)]

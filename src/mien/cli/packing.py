@@ -19,7 +19,7 @@ def pack(
     max_error: Annotated[
         float | None, Option(metavar="E", help="A bound on face, hands and body, in place of the bytes.")
     ] = None,
-    ktx2: Annotated[bool, Option("--ktx2", help="Write GPU textures, through ktx or basisu, and not WebP.")] = False,
+    ktx2: Annotated[bool, Option("--ktx2", help="Write GPU textures, through ktx or basisu.")] = False,
     lock: b.Lock = None,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,

@@ -78,19 +78,29 @@ def rasterise(
     return Fragments(ids, weights, depth)
 
 
+def _only(mesh: Drawable, marked: Array, cutoffs: Array) -> Drawable:
+    """With only the `marked` looks drawn, at these cutoffs."""
+    looks = mesh.materials.looks.copy()
+    looks["cutoff"] = np.where(marked, cutoffs, np.inf)
+    return mesh._replace(materials=mesh.materials._replace(looks=looks))
+
+
+def with_solid_blends(opaque: Fragments, clip: Array, mesh: Drawable, reach: float) -> Fragments:
+    """What `rasterise` gives for the whole mesh, from what `peel` found to be opaque. It draws over `opaque`."""
+    looks, depth = mesh.materials.looks, np.minimum(opaque.depth, reach)
+    blends, nearest = _only(mesh, looks["blended"], looks["cutoff"]), np.broadcast_to(-float(reach), depth.shape)
+    spread(_draw, len(depth), clip, blends, nearest, opaque.triangle, opaque.weights, depth, grain=len(depth) // 2 + 1)
+    return Fragments(opaque.triangle, opaque.weights, np.where(opaque.covered, depth, np.inf))
+
+
 def peel(clip: Array, mesh: Drawable, size: tuple[int, int], reach: float) -> tuple[Fragments, list[Fragments]]:
     """What is opaque, and the blended layers before it from front to back (depth peeling; Everitt 2001)."""
-    blended = mesh.materials.looks["blended"]
-
-    def only(marked: Array) -> Drawable:
-        looks = mesh.materials.looks.copy()
-        looks["cutoff"] = np.where(marked, np.where(blended, _FAINTEST, looks["cutoff"]), np.inf)
-        return mesh._replace(materials=mesh.materials._replace(looks=looks))
-
-    opaque, veils = rasterise(clip, only(~blended), size, -reach, reach), list[Fragments]()
+    looks = mesh.materials.looks
+    solids, blends = _only(mesh, ~looks["blended"], looks["cutoff"]), _only(mesh, looks["blended"], np.array(_FAINTEST))
+    opaque, veils = rasterise(clip, solids, size, -reach, reach), list[Fragments]()
     near: Array | float = -reach
     far = np.minimum(opaque.depth, reach) + 1e-12  # a decal that lies exactly on a surface shows, as in engines
-    while len(veils) < _LAYERS and (veil := rasterise(clip, only(blended), size, near, far)).covered.any():
+    while len(veils) < _LAYERS and (veil := rasterise(clip, blends, size, near, far)).covered.any():
         veils.append(veil)
         near = veil.depth
     return opaque, veils
@@ -138,7 +148,7 @@ def is_hole(mesh: Drawable, t: int, at: Vector, level: float) -> bool:
 def _draw(
     first: int, last: int, clip: Array, mesh: Drawable, nearest: Array, ids: Array, weights: Array, depths: Array
 ) -> None:
-    triangles, pieces, uv, _, materials = mesh
+    triangles, pieces, uv, colours, materials = mesh
     for t in range(len(triangles)):
         if materials.looks[pieces[t]].cutoff == np.inf:
             continue
@@ -156,7 +166,8 @@ def _draw(
         look, turn = materials.looks[pieces[t]], dot(a, edge_a)  # negative from the front, as y points down
         if turn == 0 or (turn > 0 and not look.two_sided):
             continue
-        level = mip_level(materials, pieces[t], clip, uv, i, j, k) if look.cutoff > 0 else 0.0
+        masked = look.cutoff > 0 and look.least_alpha * min(colours[i, 3], colours[j, 3], colours[k, 3]) < look.cutoff
+        level = mip_level(materials, pieces[t], clip, uv, i, j, k) if masked else 0.0
         for y in range(top, bottom):
             start, stop = left, right
             if right - left > _WIDE:
@@ -173,7 +184,7 @@ def _draw(
                 depth = real(np.float32(p * clip[i, 3] + q * clip[j, 3] + r * clip[k, 3]))
                 if not nearest[y, x] < depth < depths[y, x]:
                     continue
-                if look.cutoff > 0 and is_hole(mesh, t, (p, q, r), level):
+                if masked and is_hole(mesh, t, (p, q, r), level):
                     continue
                 ids[y, x], depths[y, x] = t, depth
                 weights[y, x, 0], weights[y, x, 1], weights[y, x, 2] = p, q, r

@@ -12,7 +12,7 @@ from mien.jit import kernel, real, spread
 from mien.media import to_srgb
 from mien.render.camera import Camera
 from mien.render.pinhole import Pinhole
-from mien.render.raster import Drawable, Fragments, is_hole, peel, rasterise
+from mien.render.raster import Drawable, Fragments, is_hole, peel, rasterise, with_solid_blends
 from mien.render.shading import Frames, Lighting, shade
 from mien.render.texture import pack_materials
 
@@ -78,7 +78,7 @@ class Scene:
         """As `render`, with the vertices under `Camera.clip` and what each sample saw."""
         clip, picture, seen = self._drawn(camera, light, samples, background)
         if self._blends:
-            seen = rasterise(clip, self.mesh, seen.depth.shape[::-1], -camera.reach, camera.reach)
+            seen = with_solid_blends(seen, clip, self.mesh, camera.reach)
         return clip, picture, seen
 
     def _drawn(self, camera: Camera, light: Light, samples: int, background: float) -> tuple[Array, Picture, Fragments]:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
+from threading import Lock
 from typing import NamedTuple
 
 import cv2
@@ -13,17 +14,18 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset.look import CLAMP, MIRROR, Look
 from mien.errors import InputError, warn
-from mien.jit import helper
-from mien.media import decode_image, image_size, side_within, to_linear
+from mien.jit import helper, side_by_side
+from mien.media import MAX_SIDE, decode_image, image_size, side_within, to_linear
 
 Colour = tuple[float, float, float, float]
 
 MOST_TEXELS = 3 * 4096**2  # of all images together; beyond this, the largest are drawn from smaller mip-maps
+_MOST_KEPT = 6  # sets of images
 _LEVELS = np.array([np.arange(256) / 255, to_linear(np.arange(256) / 255)])  # bytes as data, and as sRGB
 _LOOK = np.dtype(
     [("colour", "f8", 4), ("cutoff", "f8"), ("first", "i8"), ("levels", "i8"), ("wrap_u", "i8"), ("wrap_v", "i8"),
      ("two_sided", "?"), ("tinted", "?"), ("blended", "?"), ("unlit", "?"), ("is_colour", "i1"), ("normal_map", "i8"),
-     ("normal_scale", "f8")],
+     ("normal_scale", "f8"), ("least_alpha", "f8")],
     align=True,
 )  # fmt: skip
 
@@ -43,41 +45,72 @@ def pack_materials(looks: Sequence[Look]) -> Materials:
     """A piece's `normal_map` is the number of that map's record, or 0 if it has none."""
     bumps = list(dict.fromkeys(look.normal_map for look in looks if look.normal_map))
     images = tuple(dict.fromkeys(look.image for look in (*looks, *bumps) if look.image))
-    spans, levels, texels = _pack_images(images) if images else _pack_images.__wrapped__(())
+    spans, least_alphas, levels, texels = _packed(images) if images else _pack_images((), MAX_SIDE)
     numbers: dict[Look | None, int] = {own: k for k, own in enumerate(bumps, len(looks)) if own.image in spans}
     rows = [
         (
             look.colour, look.cutoff, *spans.get(look.image or b"", (0, 0)), *look.wrap, look.two_sided, look.tinted,
             look.blended, look.unlit, number < len(looks), numbers.get(look.normal_map, 0), look.normal_scale,
+            look.colour[3] * least_alphas.get(look.image or b"", 1),
         )
         for number, look in enumerate((*looks, *(replace(own, colour=(1, 1, 1, 1)) for own in bumps)))
     ]  # fmt: skip
     return Materials(np.array(rows, _LOOK), levels, texels)
 
 
-@lru_cache(maxsize=2)  # a source and its LODs share their textures
-def _pack_images(images: tuple[bytes, ...]) -> tuple[dict[bytes, tuple[int, int]], Array, Array]:
-    spans, maps = {}, [np.zeros((1, 1, 4), np.uint8)]
-    sizes = {}
-    for image in images:
-        with suppress(InputError):
-            sizes[image] = image_size(image)
-    side = side_within(list(sizes.values()), MOST_TEXELS)
-    for image in images:
-        try:
-            chain = [decode_image(image, at_most=side)]
-        except InputError:
+class _Packed(NamedTuple):
+    spans: dict[bytes, tuple[int, int]]  # for each image that is not damaged: its first level, and their number
+    least_alphas: dict[bytes, float]
+    levels: Array
+    texels: Array
+
+
+_recent: list[tuple[frozenset[bytes], bool, _Packed]] = []  # the images, whether at full size, and their texels
+_recent_lock = Lock()
+
+
+def _packed(images: Sequence[bytes]) -> _Packed:
+    """A source and its LODs share their textures, so recent ones are kept, up to twice `MOST_TEXELS`."""
+    wanted, sizes = frozenset(images), []
+    with _recent_lock:
+        for place, (held, full_size, packed) in enumerate(_recent):
+            if wanted == held or (full_size and wanted < held):
+                _recent.insert(0, _recent.pop(place))
+                return packed
+        for image in images:
+            with suppress(InputError):
+                sizes.append(image_size(image))
+        side = side_within(sizes, MOST_TEXELS)
+        _recent.insert(0, (wanted, side == MAX_SIDE, packed := _pack_images(images, side)))
+        del _recent[_MOST_KEPT:]
+        while _recent[2:] and sum(len(own.texels) for *_, own in _recent) > 2 * MOST_TEXELS:
+            _recent.pop()
+        return packed
+
+
+def _mip_maps(image: bytes, side: int) -> list[Array]:
+    try:
+        chain = [decode_image(image, at_most=side)]
+    except InputError:
+        return []
+    while max(chain[-1].shape[:2]) > 1:
+        height, width = (max(own // 2, 1) for own in chain[-1].shape[:2])
+        chain.append(cv2.resize(chain[-1], (width, height), interpolation=cv2.INTER_AREA))
+    return chain
+
+
+def _pack_images(images: Sequence[bytes], side: int) -> _Packed:
+    spans, least_alphas, maps = {}, {}, [np.zeros((1, 1, 4), np.uint8)]
+    for image, chain in zip(images, side_by_side(partial(_mip_maps, side=side), images), strict=True):
+        if chain:
+            spans[image], least_alphas[image] = (len(maps), len(chain)), int(chain[0][..., 3].min()) / 255
+            maps += chain
+        else:
             warn("a texture is damaged; drawing without it")
-            continue
-        while max(chain[-1].shape[:2]) > 1:
-            height, width = (max(side // 2, 1) for side in chain[-1].shape[:2])
-            chain.append(cv2.resize(chain[-1], (width, height), interpolation=cv2.INTER_AREA))
-        spans[image] = len(maps), len(chain)
-        maps += chain
     sides = np.array([level.shape[1::-1] for level in maps], np.int64)
     counts = sides.prod(axis=1)
     levels = np.ascontiguousarray(np.c_[np.cumsum(counts) - counts, sides])
-    return spans, levels, np.concatenate([level.reshape(-1, 4) for level in maps])
+    return _Packed(spans, least_alphas, levels, np.concatenate([level.reshape(-1, 4) for level in maps]))
 
 
 @helper

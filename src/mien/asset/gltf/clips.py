@@ -1,4 +1,4 @@
-"""Writes animations small: without keys that their neighbours imply, and without channels that never move."""
+"""Writes animations small: a constant channel keeps one key, and one that is always at rest is dropped."""
 
 import json
 from collections import defaultdict

@@ -10,17 +10,32 @@ from mien.arrays import Array
 from mien.asset.gltf.streams import Stored
 from mien.asset.model import Precision
 
-MANTISSA = 2**23 - 1
+MANTISSA, LARGEST_EXPONENT = 2**23 - 1, 100  # the limits of meshopt's exponential filter
+INTEGER_STEP = 4  # without meshopt, integers halve the size of positions, which is worth a step this much coarser
 
 
 def exponential(values: Array, step: Array | float) -> Stored:
-    """Floats as multiples of the power of two nearest to `step`, which is one number or a column of them."""
-    needed = np.ceil(np.log2(np.abs(values).max(initial=0) / MANTISSA + 1e-38))
-    exponents = np.clip(np.maximum(np.round(np.log2(step)), needed), -100, 100).astype(np.int32)
-    mantissas = np.round(values * np.exp2(-exponents.astype(float))).astype(np.int32)
-    words = np.ascontiguousarray((mantissas & 0xFFFFFF) | (exponents << 24), "<i4")
-    decoded = (mantissas * np.exp2(exponents.astype(float))).astype(np.float32)
-    return Stored(decoded, filter="EXPONENTIAL", rows=words.view(np.uint8))
+    """Floats as multiples of the power of two nearest to `step`, which is one number or an array of them.
+
+    Mantissas are shifted into their highest bytes. The bytes below then never change, and cost almost nothing; as
+    the sign's extension they would change at every zero crossing.
+    """
+    needed = np.ceil(np.log2(np.abs(values, dtype=float) / MANTISSA + 1e-38))
+    exponents = np.clip(np.maximum(np.round(np.log2(step)), needed), 16 - LARGEST_EXPONENT, LARGEST_EXPONENT)
+    mantissas = np.round(values * np.exp2(-exponents)).astype(np.int32)
+    largest = np.abs(mantissas).max(initial=0)
+    shift = 16 if largest < 2**7 else 8 if largest < 2**15 else 0
+    words = ((mantissas << shift) & 0xFFFFFF) | ((exponents.astype(np.int32) - shift) << 24)
+    decoded = (mantissas * np.exp2(exponents)).astype(np.float32)
+    return Stored(decoded, filter="EXPONENTIAL", rows=np.ascontiguousarray(words, "<i4").view(np.uint8))
+
+
+def matrices(values: Array, bits: int) -> Stored:
+    """(N, 16) affine matrices by columns. Each 3×3 part keeps `bits` bits, and so do all translations together."""
+    columns, steps = np.abs(values.reshape(-1, 4, 4).astype(float)), np.ones((len(values), 4, 4))
+    steps[:, :3, :3] = columns[:, :3, :3].max(axis=(1, 2), keepdims=True) / 2**bits + 1e-30
+    steps[:, 3, :3] = columns[:, 3, :3].max() / 2**bits + 1e-30
+    return exponential(values, steps.reshape(-1, 16))
 
 
 def fractions(values: Array, dtype: str) -> Stored:
@@ -57,7 +72,7 @@ def attribute(name: str, values: Array, precision: Precision, step: Array, *, fi
     """`step` (V, 1) is that of positions, in the part's own units."""
     kind = name.partition("_")[0]
     if kind == "POSITION":
-        return exponential(values, step) if filters else _fitted(values, step.min())
+        return exponential(values, step) if filters else _fitted(values, INTEGER_STEP * step.min())
     if kind == "TEXCOORD":
         return exponential(values, precision.uv) if filters else _fitted(values, precision.uv, signed=False)
     if kind in ("NORMAL", "TANGENT"):
@@ -68,6 +83,8 @@ def attribute(name: str, values: Array, precision: Precision, step: Array, *, fi
 
 def offsets(name: str, values: Array, precision: Precision, step: Array, *, filters: bool) -> Stored:
     """A morph target's array. Offsets under a threshold become zero, which costs next to nothing."""
+    if not values.any():
+        return Stored(values)
     reach = np.abs(values).max(axis=1, keepdims=True)
     if name == "POSITION":
         own = step.min() * precision.morph
@@ -78,6 +95,6 @@ def offsets(name: str, values: Array, precision: Precision, step: Array, *, filt
     if name not in ("NORMAL", "TANGENT"):
         return Stored(values)
     values = values * (reach >= 0.7 * precision.morph_normal * step / step.min())
-    if filters and (precision.morph_normal > 2**-5 or reach.max() > 1):
+    if filters and (precision.morph_normal > 2**-6 or reach.max() > 1):
         return exponential(values, min(precision.morph_normal, 2**-3))
     return fractions(values, "i1") if reach.max() <= 1 else Stored(values)

@@ -16,7 +16,6 @@ VERTICES, INDICES = 34962, 34963
 CODES = {np.dtype(dtype): code for code, dtype in COMPONENTS.items()}
 TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4"}
 SPARSE_JSON = 130  # about the bytes that an accessor's `sparse` object takes
-ZERO_COST = 1 / 64  # what meshopt spends on a byte that never changes
 WORTH_COMPRESSING = 256  # bytes; below this, the extension's JSON costs more than it saves
 
 
@@ -72,6 +71,7 @@ class Streams:
         self._blobs: dict[int, bytes] = {}
         self._accessors: dict[int, Json] = {}
         self._known: dict[tuple[object, ...], int] = {}
+        self._index_lists: dict[bytes, Json] = {}
 
     def blob(self, data: bytes, index: int | None = None) -> int:
         """A buffer view of its own, never compressed."""
@@ -86,12 +86,12 @@ class Streams:
         return {"bufferView": stream.view, **({"byteOffset": offset} if offset else {})}
 
     def accessor(
-        self, name: str, stored: Stored, *, target: int | None = None, bounded: bool = False, sparse: bool = False,
-        given: Json | None = None, index: int | None = None,
+        self, name: str, stored: Stored, *, target: int | None = None, bounded: bool = False,
+        moving: Array | None = None, given: Json | None = None, index: int | None = None,
     ) -> int:  # fmt: skip
         """Equal arrays share one accessor, unless its `index` is set. `given` is its description, if it has one.
 
-        With `sparse`, only the rows that are not zero are stored if that is smaller.
+        For a morph target, `moving` lists the vertices that any target of its primitive moves. It may then be sparse.
         """
         values = stored.values
         key = name, target, values.shape, values.dtype, stored.normalized, values.tobytes()
@@ -106,31 +106,44 @@ class Streams:
         if bounded:
             entry |= {"min": short_floats(values.min(axis=0)), "max": short_floats(values.max(axis=0))}
         rows = _rows(stored, padded=target == VERTICES, columns=SHAPES[entry["type"]][0])
-        changed = np.flatnonzero(values.any(axis=1)) if sparse else None
-        if changed is None or not self._pays(len(changed), *rows.shape):
+        if moving is None or values.any():  # an empty target needs no data
             mode = "TRIANGLES" if name == "triangles" else "ATTRIBUTES"
-            entry |= self._place(Kind(name, rows.shape[1], target, mode, stored.filter), rows)
-        elif len(changed):
-            entry["sparse"] = self._sparse(name, stored, changed)
+            sparse = None if moving is None else self._sparse(name, stored, moving)
+            entry |= sparse or self._place(Kind(name, rows.shape[1], target, mode, stored.filter), rows)
         self._accessors[number := next(self._free_accessors) if index is None else index] = entry
         if index is None:
             self._known[key] = number
         return number
 
-    def _pays(self, changed: int, count: int, stride: int) -> bool:
-        if self._compress and not self._compress_sparse:
-            return not changed
-        zero, index = (ZERO_COST * stride, 0.8) if self._compress else (stride, 2 if count <= 0xFFFF else 4)
-        return not changed or changed * index + SPARSE_JSON < (count - changed) * zero
+    def _sparse(self, name: str, stored: Stored, moving: Array) -> Json | None:
+        """The accessor's `sparse` entry, or None if that is no smaller.
 
-    def _sparse(self, name: str, stored: Stored, changed: Array) -> Json:
-        indices, rows = changed.astype("<u2" if changed[-1] <= 0xFFFF else "<u4"), _rows(stored, padded=False)[changed]
-        return {
-            "count": len(changed),
-            "indices": self._place(Kind("rows", indices.itemsize, mode="INDICES"), indices)
-            | {"componentType": CODES[indices.dtype]},
-            "values": self._place(Kind(name, rows.shape[1], filter=stored.filter), rows),
-        }
+        It lists either the vertices that this target moves, or a run of `moving`, which all targets share.
+        """
+        if self._compress and not self._compress_sparse:
+            return None
+        rows, changed = _rows(stored, padded=False), np.flatnonzero(stored.values.any(axis=1))
+        if self._compress and rows.shape[1] % 4:  # meshopt takes no such stride
+            return None
+        dtype = np.dtype("<u2" if moving[-1] <= 0xFFFF else "<u4")
+        kind, index_kind = Kind(name, rows.shape[1], filter=stored.filter), Kind("rows", dtype.itemsize, mode="INDICES")
+        first, last = np.searchsorted(moving, changed[[0, -1]]).tolist()
+        own = self._size(kind, rows[changed]) + self._size(index_kind, changed.astype(dtype))
+        shared = self._size(kind, rows[moving[first : last + 1]])
+        dense = _rows(stored, padded=True)
+        if min(own, shared) + SPARSE_JSON >= self._size(kind._replace(stride=dense.shape[1]), dense):
+            return None
+        listed, first, last = (changed, 0, len(changed) - 1) if own < shared else (moving, first, last)
+        if (key := listed.astype(dtype).tobytes() + dtype.str.encode()) not in self._index_lists:
+            self._index_lists[key] = self._place(index_kind, listed.astype(dtype))
+        indices = self._index_lists[key] | {"componentType": CODES[dtype]}
+        if first:
+            indices["byteOffset"] = indices.get("byteOffset", 0) + first * dtype.itemsize
+        values = self._place(kind, rows[listed[first : last + 1]])
+        return {"sparse": {"count": last + 1 - first, "indices": indices, "values": values}}
+
+    def _size(self, kind: Kind, rows: Array) -> int:
+        return len(_compressed(kind, bytearray(rows.tobytes()))) if self._compress else rows.nbytes
 
     def finish(self, buffer_place: Json) -> tuple[Json, bytes]:
         """The document's `accessors`, `bufferViews` and `buffers`, and the bytes of the first buffer."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.gltf import quantise
-from mien.asset.gltf.clips import Clips, is_plain
+from mien.asset.gltf.clips import AT_REST, Clips, is_plain
 from mien.asset.gltf.compression import MESHOPT
 from mien.asset.gltf.streams import INDICES, VERTICES, Stored, Streams, short_floats
 from mien.asset.linked import image_type, plain_name, texture_path
@@ -22,7 +22,7 @@ from mien.asset.pose import move_points, placement, world_matrices
 QUANTIZATION = "KHR_mesh_quantization"
 COARSEST = 64  # a part's step is at most this many times what it would be if the part were the whole asset
 _LISTS = ("nodes", "scenes", "meshes", "skins", "materials", "animations", "textures", "samplers", "cameras")
-_NO_CHANGE = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
+DIGITS = 5  # of a rounded file's rotations and scales
 
 
 def encode_glb(asset: Asset, path: Path) -> dict[Path, bytes]:
@@ -61,17 +61,15 @@ def _linked(files: Mapping[int, Path]) -> list[Json]:
 
 
 class _Writer:
-    """What the document refers to keeps its number, but for the key frames of a compressed asset."""
+    """What the document refers to keeps its number, but for bind matrices and a compressed asset's key frames."""
 
     def __init__(self, asset: Asset) -> None:
         self._asset, self._rounds, self._filters = asset, asset.storage != "plain", asset.storage == "meshopt"
-        clips = asset.document.get("animations", [])
+        clips, skins = asset.document.get("animations", []), asset.document.get("skins", [])
         self._rewritten = [self._rounds and bool(clip["channels"]) and is_plain(asset, clip) for clip in clips]
-        keys = [{own[end] for own in clip["samplers"] for end in ("input", "output")} for clip in clips]
-        freed, held = (
-            set[int]().union(*(k for k, r in zip(keys, self._rewritten, strict=True) if r == way))
-            for way in (True, False)
-        )
+        freed, held = {skin.get("inverseBindMatrices") for skin in skins if self._rounds}, set[int]()
+        for clip, rewritten in zip(clips, self._rewritten, strict=True):
+            (freed if rewritten else held).update(own[end] for own in clip["samplers"] for end in ("input", "output"))
         self._kept = {index: accessor for index, accessor in asset.accessors.items() if index not in freed - held}
         self.streams = Streams(asset.views, self._kept, compress=self._filters, compress_sparse=asset.precision.sparse)
 
@@ -79,9 +77,22 @@ class _Writer:
     def _steps(self) -> tuple[dict[int, float], Array]:
         return _steps_of(self._asset)
 
-    def _vertices(self, name: str, stored: Stored, *, target: bool = False) -> int:
-        kind = ("target " if target else "") + name.partition("_")[0]
-        return self.streams.accessor(kind, stored, target=VERTICES, bounded=name == "POSITION", sparse=target)
+    @cached_property
+    def _position_bits(self) -> int:
+        """The bits that the coordinate farthest from its origin takes. A bind matrix needs one fewer."""
+        reaches = (np.abs(part.positions).max() / self._steps[0][k] for k, part in enumerate(self._asset.parts))
+        return int(np.ceil(np.log2(max(2**12, *reaches)))) - 1
+
+    def _vertices(self, name: str, stored: Stored, moving: Array | None = None) -> int:
+        kind = ("" if moving is None else "target ") + name.partition("_")[0]
+        return self.streams.accessor(kind, stored, target=VERTICES, bounded=name == "POSITION", moving=moving)
+
+    def _skin(self, skin: Json) -> Json:
+        if "inverseBindMatrices" not in skin:
+            return skin
+        values = self._asset.accessors[skin["inverseBindMatrices"]].values
+        stored = quantise.matrices(values, self._position_bits) if self._filters else Stored(values)
+        return skin | {"inverseBindMatrices": self.streams.accessor("bind matrices", stored, given={"type": "MAT4"})}
 
     def _primitive(self, index: int, part: Part) -> Json:
         attributes, precision = _well_formed(part.attributes), self._asset.precision
@@ -115,7 +126,8 @@ class _Writer:
         if targets:  # three.js misreads a target that lacks what another has, so only what none uses is left out
             used = {name for target in targets for name, own in target.items() if own.values.any()} | {"POSITION"}
             kept = [{name: own for name, own in target.items() if name in used} or target for target in targets]
-            primitive["targets"] = [{k: self._vertices(k, own, target=True) for k, own in one.items()} for one in kept]
+            moving = np.flatnonzero(np.any([own.values.any(axis=1) for one in kept for own in one.values()], axis=0))
+            primitive["targets"] = [{k: self._vertices(k, own, moving) for k, own in one.items()} for one in kept]
         return primitive
 
     def _keep_numbered(self) -> None:
@@ -143,9 +155,11 @@ class _Writer:
             document["animations"] = [
                 clips(clip) if own else clip for clip, own in zip(given, self._rewritten, strict=True)
             ]
+        if self._rounds:
+            document["skins"] = list(map(self._skin, document.get("skins", [])))
+            document["nodes"] = list(map(_brief, document["nodes"], self._steps[1]))
         layout, binary = self.streams.finish(buffer_place)
         if self._rounds:
-            document["nodes"] = list(map(_brief, document["nodes"]))
             for key in ("extensionsUsed", "extensionsRequired"):
                 document[key] = list(
                     dict.fromkeys([*document.get(key, []), QUANTIZATION, *MESHOPT[: len(layout["buffers"]) - 1]])
@@ -165,14 +179,24 @@ def _without_empty_lists(entry: Json) -> Json:
     return {key: value for key, value in entry.items() if value != [] or key in ("extras", "primitives")}
 
 
-def _brief(node: Json) -> Json:
-    """With its transform in single precision, as engines hold it, and only where it changes something."""
-    rounded = {key: short_floats(np.array(node[key], np.float32)) for key in (*_NO_CHANGE, "matrix") if key in node}
-    return {key: value for key, value in (node | rounded).items() if key not in _NO_CHANGE or value != _NO_CHANGE[key]}
+def _brief(node: Json, step: float) -> Json:
+    """With its transform in few digits, and only where it changes something.
+
+    `step` is that of key frames, in the parent's units. Errors add up along a limb, so each is far below it.
+    """
+    rounded = {key: np.array(node[key], float) for key in (*AT_REST, "matrix") if key in node}
+    if "translation" in rounded:
+        rounded["translation"] = rounded["translation"].round(int(np.ceil(-np.log10(step / 16 + 1e-30))))
+    if "rotation" in rounded:
+        rounded["rotation"] = rounded["rotation"].round(DIGITS)
+    if "scale" in rounded:
+        rounded["scale"] = np.array([float(f"{value:.{DIGITS}e}") for value in rounded["scale"]])
+    brief = node | {key: short_floats(values.astype(np.float32)) for key, values in rounded.items()}
+    return {key: value for key, value in brief.items() if key not in AT_REST or tuple(value) != AT_REST[key]}
 
 
 def _steps_of(asset: Asset) -> tuple[dict[int, float], Array]:
-    """One length in the world, in the units of each part and of each node's parent."""
+    """The step of positions in each part's units, and that of translations in the units of each node's parent."""
     worlds, scales, corners = world_matrices(asset), dict[int, float](), []
     for index, node in asset.instances():
         matrices = placement(asset, asset.parts[index], node, worlds)
@@ -185,7 +209,7 @@ def _steps_of(asset: Asset) -> tuple[dict[int, float], Array]:
     parts = {k: min(step / scales[k] if scales.get(k) else np.inf, COARSEST * own[k]) or 1e-9 for k in range(len(own))}
     sizes = np.linalg.norm(worlds[:, :3, :3], 2, axis=(1, 2))
     above = np.array([sizes[parents[node]] if node in parents else 1.0 for node in range(len(worlds))])
-    return parts, step / np.where(above > 0, above, 1)
+    return parts, step * asset.precision.morph / 2 / np.where(above > 0, above, 1)
 
 
 def _well_formed(attributes: Mapping[str, Array]) -> dict[str, Array]:

@@ -1,36 +1,31 @@
 """`pack`: one compressed GLB within a number of bytes, or within an error."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 
-import cv2
 import numpy as np
 
 from mien.asset import Asset, load
 from mien.asset.formats import AssetLike
 from mien.asset.gltf.write import file_of
-from mien.asset.linked import texture_sides
 from mien.asset.order import in_cache_order
+from mien.blas import one_thread
 from mien.budget.gaps import Gaps
-from mien.budget.packing.ktx2 import encode_ktx2, encoder
+from mien.budget.packing.ktx2 import encoder
 from mien.budget.packing.precision import GRADES, at_grade
+from mien.budget.packing.textures import PackedTextures
 from mien.budget.packing.trade import Trade, as_read, bare_size
-from mien.budget.review import BOUNDED
-from mien.budget.settings import STRONGEST, Settings, check_fractions
+from mien.budget.settings import Settings, check_fractions
 from mien.budget.simplifier import Simplifier
-from mien.budget.textures import Limits, Texturer
-from mien.budget.textures.allot import TooFewBytesError
-from mien.budget.textures.store import decoded, with_images
-from mien.budget.textures.uses import uses_of
 from mien.errors import BudgetError, about, warn
 from mien.face.find import LandmarksLike
 from mien.files import PathLike
+from mien.jit import together
 
-TEXTURE_STRENGTH = 1.25  # which favours the face about as much in the textures
 FILLED = 0.97  # of the budget
 TRIES = 5
-FAVOUR = 3.2  # how much more the face counts than in a LOD, about as in the trade
+FAVOUR = 6.0  # how much more the face counts than in a LOD, about as in the trade
 
 
 def pack(
@@ -41,7 +36,7 @@ def pack(
     """The asset that looks best in a GLB of at most so many `bytes`, as `save` writes it.
 
     With `max_error` in their place, about the smallest whose `face`, `hands` and `body` stay under that. Textures
-    become WebP, or with `ktx2` GPU textures. Raises `BudgetError`, which names the least, if the bytes are too few.
+    become JPEG or WebP, or with `ktx2` GPU textures. Raises `BudgetError` if the bytes are too few.
     """
     if (bytes is None) == (max_error is None):
         raise BudgetError("give one budget: --bytes or --max-error")
@@ -52,9 +47,9 @@ def pack(
         encoder()
     steering = Settings(saliency=saliency, strength=strength, table=table, landmarks=landmarks, lock=lock, seed=seed)
     asset = load(asset)
-    with about(asset.file):
-        packer = Packer(asset, replace(steering, compress="meshopt"), ktx2=ktx2)
-        packer.simplifier.favour, packer.simplifier.levels_errors = FAVOUR, bytes is None
+    with about(asset.file), one_thread():
+        asset, steering = replace(asset, shares_images=False), replace(steering, compress="meshopt")
+        packer = Packer(Simplifier(asset, steering, favour=FAVOUR, even_errors=bytes is None), ktx2=ktx2)
         result = packer.within_bytes(bytes) if bytes is not None else packer.within_error(max_error or 0)
         if fault := Gaps(packer.simplifier).fault(result):
             warn(f"{asset.file or 'the asset'}: {fault}")
@@ -62,8 +57,8 @@ def pack(
 
 
 class Packer:
-    def __init__(self, asset: Asset, settings: Settings, *, ktx2: bool) -> None:
-        self.simplifier, self._ktx2 = Simplifier(replace(asset, shares_images=False), settings), ktx2
+    def __init__(self, simplifier: Simplifier, *, ktx2: bool) -> None:
+        self.simplifier, self._ktx2 = simplifier, ktx2
         self._source, self._levels = self.simplifier.original, dict[int, Asset]()
 
     @cached_property
@@ -71,12 +66,8 @@ class Packer:
         return Trade(self.simplifier)
 
     @cached_property
-    def _texturer(self) -> Texturer:
-        settings = self.simplifier.settings
-        settings = replace(settings, strength=min(TEXTURE_STRENGTH * settings.strength, STRONGEST))
-        texturer = Texturer(self.simplifier.asset, settings, self.simplifier.anatomy.heads)
-        texturer.seen = self.simplifier.seen
-        return texturer
+    def _textures(self) -> PackedTextures:
+        return PackedTextures(self.simplifier, ktx2=self._ktx2)
 
     def _mesh(self, count: int, grade: int) -> Asset:
         if count not in self._levels:
@@ -86,14 +77,13 @@ class Packer:
 
     def within_bytes(self, budget: int) -> Asset:
         total = self._source.triangle_count
-        if not self._ktx2 and len(file_of(whole := self._mesh(total, 0))) <= budget:
+        may_fit = not self._ktx2 and sum(map(len, self._source.images)) + 4 * total <= budget  # as bytes a triangle
+        if may_fit and len(file_of(whole := self._mesh(total, 0))) <= budget:
             return whole
-        (count, grade, _), fitting, low, high = (
-            self._trade.split(budget),
-            list[Asset](),
-            self._trade.fewest - 1,
-            total + 1,
-        )
+        count, grade, bare, _ = self._trade.split(budget)
+        fitting, low, high = list[Asset](), self._trade.fewest - 1, total + 1
+        # Neither the mesh nor the textures keep every core busy alone.
+        together(partial(self._mesh, count, grade), partial(self._textures.choose_sizes, self._room(budget, bare)))
         for _ in range(TRIES):
             mesh = self._mesh(count, grade)
             made = self._textured(mesh, budget)
@@ -140,41 +130,11 @@ class Packer:
         return best
 
     def _error(self, made: Asset) -> float:
-        scores = self.simplifier.judge(as_read(made), back=False).scores()
-        return max(scores.get(name, 0) for name in BOUNDED)
+        return self.simplifier.judge(as_read(made), back=False).worst()
+
+    def _room(self, budget: float, bare: float) -> int:
+        """The bytes left for images. Each may add padding, and its texture an extension's name."""
+        return int(budget - bare) - 60 * len(self._source.document.get("textures", [])) - 100
 
     def _textured(self, mesh: Asset, budget: int) -> Asset:
-        """With images that fill the rest of the budget, or with the smallest if there is no room for any."""
-        if not mesh.images:
-            return mesh
-        # Each image may add padding, and its texture an extension's name.
-        room = budget - bare_size(mesh) - 60 * len(mesh.document.get("textures", [])) - 100
-        try:
-            made = self._with_webp(mesh, room)
-        except TooFewBytesError as error:
-            made = self._with_webp(mesh, error.needed)
-        return _with_ktx2(mesh, made, room) if self._ktx2 else made
-
-    def _with_webp(self, mesh: Asset, room: int) -> Asset:
-        """The source's UVs are the mesh's too, so its own worth steers, and need not be carried over."""
-        made = self._texturer(Limits(bytes=room, webp=not self._ktx2, quick=True))
-        return with_images(mesh, {k: image for k, image in enumerate(made.images) if image is not mesh.images[k]})
-
-
-def _with_ktx2(mesh: Asset, sized: Asset, room: int) -> Asset:
-    """Each image that a texture shows starts at its size in `sized`, and all shrink alike until they fit."""
-    uses, free = uses_of(mesh)
-    shown = {use.image for use in uses}
-    images = {k: pixels for k, pixels in decoded(mesh, uses, free).items() if k in shown}
-    data = {use.image for use in uses if use.role != "colour"}
-    scale, room = 1.0, room - sum(len(image) for k, image in enumerate(sized.images) if k not in images)
-    while True:
-        # KHR_texture_basisu needs sides that are multiples of four.
-        sides = {k: [max(4, 4 * round(scale * side / 4)) for side in texture_sides(sized.images[k])] for k in images}
-        files = {
-            k: encode_ktx2(cv2.resize(pixels, sides[k], interpolation=cv2.INTER_AREA), colour=k not in data)
-            for k, pixels in images.items()
-        }
-        if (size := sum(map(len, files.values()))) <= room or max(map(max, sides.values()), default=0) <= 4:
-            return with_images(sized, files)
-        scale *= min(max(room / size, 0.01) ** 0.5, 0.95)
+        return self._textures.on(mesh, self._room(budget, bare_size(mesh))) if mesh.images else mesh

@@ -11,10 +11,10 @@ from mien.perception.spread import Saliency
 
 # Positions' steps are in eye distances here.
 GRADES = (
-    Precision(position=0.002, uv=2**-12, normal_bits=8, morph=2, morph_normal=2**-6, rotation_bits=12),
-    Precision(position=0.003, uv=2**-12, normal_bits=7, morph=2, morph_normal=2**-4, rotation_bits=11),
-    Precision(position=0.005, uv=2**-11, normal_bits=6, morph=2, morph_normal=2**-3, rotation_bits=10),
-    Precision(position=0.01, uv=2**-10, normal_bits=6, morph=2, morph_normal=2**-1, rotation_bits=9),
+    Precision(position=0.0005, uv=2**-13, normal_bits=8, morph=8, morph_normal=2**-5, rotation_bits=12),
+    Precision(position=0.0005, uv=2**-12, normal_bits=8, morph=16, morph_normal=2**-4, rotation_bits=11),
+    Precision(position=0.001, uv=2**-12, normal_bits=8, morph=16, morph_normal=2**-3, rotation_bits=10),
+    Precision(position=0.008, uv=2**-10, normal_bits=6, morph=4, morph_normal=2**-1, rotation_bits=9),
 )
 LOOKED_AT = 0.15  # JODs; where the map is lower, the step is twice as long
 

@@ -26,20 +26,21 @@ from mien.budget.textures.canvas import scaled
 from mien.budget.textures.store import decoded, with_images
 from mien.budget.textures.uses import uses_of
 from mien.face.sight import FACE_CENTRE
-from mien.jit import side_by_side
+from mien.jit import side_by_side, together
 from mien.media import encode_image
 from mien.render import Camera, orbit
 
-WORTH = {"face": 6.0, "hands": 0.5, "body": 1.0}  # of lowering each region's error by a given share
+WORTH = {"face": 10.0, "hands": 0.5, "body": 1.0}  # of lowering each region's error by a given share
 FAINT = 0.004  # an error that nobody sees
 PROBED_SIDES = (1024, 256)
 # The probes are plain collapses and plain WebP. These are the shares of their bytes that the real work needs.
-GEOMETRY_GAIN, TEXTURE_GAIN = 0.6, 0.5
+GEOMETRY_GAIN, TEXTURE_GAIN = 0.6, 0.4
 
 
 class Split(NamedTuple):
     triangles: int
     grade: int
+    bare_size: float
     error: float  # the worst region's, as far as the probes tell
 
 
@@ -65,20 +66,21 @@ def _between(x: Array, xs: Sequence[float], ys: Array) -> Array:
 class Trade:
     def __init__(self, simplifier: Simplifier) -> None:
         self._source, maps = simplifier.original, simplifier.reference
-        self._frame_shots(simplifier)
         total, self.fewest = self._source.triangle_count, simplifier.fewest
         wanted = sorted({max(min(total, 60_000) // share, self.fewest) for share in (3, 10)}, reverse=True)
-        drafts = simplifier.drafts(wanted)
+        drafts, _ = together(partial(simplifier.drafts, wanted), partial(self._probe_textures, simplifier))
         self._counts = [draft.triangle_count for draft in drafts]
-        self._shape_errors = np.array(list(map(self._errors, drafts)))
-        graded = [at_grade(drafts[0], grade, maps) for grade in range(len(GRADES))]
-        self._sizes = np.array(
-            [bare_size(graded[0]), *(bare_size(at_grade(own, 0, maps)) for own in drafts[1:])], float
+        pictures, files = together(
+            lambda: list(map(self._photographs, drafts)),
+            lambda: [file_of(at_grade(drafts[0], grade, maps)) for grade in range(len(GRADES))],
         )
-        self._savings = np.array([bare_size(own) for own in graded]) / self._sizes[0]
-        before = self._photographs(drafts[0])
-        self._grade_errors = np.array([self._errors(as_read(own), before) for own in graded])
-        self._probe_textures()
+        self._shape_errors = np.array([list(map(error_between, self._photos, own)) for own in pictures])
+        graded = np.array([len(file) for file in files], float) - sum(map(len, self._source.images))
+        self._sizes = np.array([graded[0], *(bare_size(at_grade(own, 0, maps)) for own in drafts[1:])])
+        self._savings = graded / graded[0]
+        self._grade_errors, _ = together(
+            lambda: np.array([self._errors(read_gltf(Path(), file), pictures[0]) for file in files]), simplifier.prepare
+        )
 
     def _frame_shots(self, simplifier: Simplifier) -> None:
         anatomy, moving = simplifier.reference.anatomy, simplifier.anatomy.expressions
@@ -103,7 +105,8 @@ class Trade:
         """One for each shot."""
         return np.array(list(map(error_between, reference or self._photos, self._photographs(asset))))
 
-    def _probe_textures(self) -> None:
+    def _probe_textures(self, simplifier: Simplifier) -> None:
+        self._frame_shots(simplifier)
         source = self._source
         images, self._image_sizes, errors = decoded(source, *uses_of(source), at_most=PROBED_SIDES[0]), [], []
         longest = min(max((max(texture_sides(source.images[number])) for number in images), default=0), PROBED_SIDES[0])
@@ -141,4 +144,4 @@ class Trade:
         costs = np.where(left > 0, np.log(errors + FAINT) @ self._worth, 1e9 - left)
         grade, step = np.unravel_index(costs.argmin(), costs.shape)
         worst = max(errors[grade, step, self._regions == region].mean() for region in set(self._regions))
-        return Split(int(counts[step] + 0.5), int(grade), float(worst))
+        return Split(int(counts[step] + 0.5), int(grade), budget - self._fixed_images - left[grade, step], float(worst))

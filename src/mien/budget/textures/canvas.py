@@ -80,6 +80,7 @@ class Canvas:
     value: Array  # a coarse map of what a squared error would cost if the whole image were like this place
     reach: Array  # likewise, log2 of the UV length of an eye distance
     masking: Array  # (h, w, 4) a factor on `value` for each plane
+    cutoff: float | None = None  # if its alpha is only ever compared with this
     _weighed: dict[tuple[Size, int], tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
@@ -106,7 +107,9 @@ class Canvas:
         if not has_alpha:
             pixels[..., 3] = 255
         wrap = uses[0].look.wrap if uses else (REPEAT, REPEAT)
-        return cls(pixels, used, role, wrap, has_alpha, value, reach, np.ones((1, 1, 4), np.float32))
+        cutoffs = {use.cutoff for use in uses if use.reads_alpha}
+        cutoff = cutoffs.pop() if len(cutoffs) == 1 else None
+        return cls(pixels, used, role, wrap, has_alpha, value, reach, np.ones((1, 1, 4), np.float32), cutoff)
 
     @property
     def size(self) -> Size:

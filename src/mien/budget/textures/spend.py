@@ -31,7 +31,6 @@ class Limits:
     bytes: int | None = None  # of all images together
     size: int | None = None  # the longest side of each
     webp: bool = False
-    quick: bool = False  # search less for the best size of each image
 
     def __post_init__(self) -> None:
         if self.bytes is not None and not isinstance(self.bytes, Integral):
@@ -112,17 +111,21 @@ class Texturer(Attention):
         )
 
 
+def canvas_for(asset: Asset, worth: Worth, number: int, pixels: Array) -> Canvas:
+    """One of an asset's images, with what an error costs at each place."""
+    uses, free = uses_of(asset)
+    return Canvas.of(pixels, asset, worth, [use for use in uses if use.image == number], free=number in free)
+
+
 def _encoded(
     asset: Asset, worth: Worth, images: dict[int, Array], changed: set[int], limits: Limits
 ) -> dict[int, bytes]:
     """New files for the `changed` images, and for any others if the bytes call for that."""
-    uses, free = uses_of(asset)
 
     def choice(number: int) -> Choice:
         webp, pixels = becomes_webp(asset, number, limits.webp), images[number]
-        canvas = Canvas.of(pixels, asset, worth, [use for use in uses if use.image == number], free=number in free)
         whole = lossless(pixels, webp=webp, effort=1) if number in changed else asset.images[number]
-        return Choice(canvas, whole, webp=webp)
+        return Choice(canvas_for(asset, worth, number, pixels), whole, webp=webp)
 
     def ample(number: int) -> bytes:
         source, webp = asset.images[number], becomes_webp(asset, number, limits.webp)
@@ -137,6 +140,4 @@ def _encoded(
         if limits.bytes is None or others + sum(map(len, files.values())) <= limits.bytes:
             return files
     reserved = sum(len(data) for number, data in enumerate(asset.images) if number not in images)
-    return dict(
-        zip(images, allot(list(map(choice, images)), limits.bytes, reserved=reserved, quick=limits.quick), strict=True)
-    )
+    return dict(zip(images, allot(list(map(choice, images)), limits.bytes, reserved=reserved), strict=True))

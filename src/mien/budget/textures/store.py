@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 from mien.arrays import Array
@@ -12,9 +11,11 @@ from mien.asset.linked import image_type, texture_sides
 from mien.asset.model import Json
 from mien.budget.textures.uses import Use
 from mien.errors import warn
+from mien.jit import side_by_side
 from mien.media import MAX_SIDE, decode_image, encode_image, filled
 
 WEBP, BASISU = "EXT_texture_webp", "KHR_texture_basisu"
+EXTENSIONS = {"webp": WEBP, "ktx2": BASISU}  # that a texture needs to name an image of each format
 
 
 def decoded(asset: Asset, uses: Sequence[Use], free: Container[int], *, at_most: int = MAX_SIDE) -> dict[int, Array]:
@@ -23,18 +24,19 @@ def decoded(asset: Asset, uses: Sequence[Use], free: Container[int], *, at_most:
     Alpha that no material reads is made opaque, but for the `free` images, which may be read elsewhere. Where pixels
     are only ever clear, their colour is that of what lies around.
     """
-    images = {}
-    for number, data in enumerate(asset.images):
-        if image_type(data) == "ktx2":
-            warn("KTX2 textures stay as they are")
-            continue
-        pixels, own = decode_image(data, at_most=at_most), [use.cut_out for use in uses if use.image == number]
-        if own and number not in free and not any(use.reads_alpha for use in uses if use.image == number):
+
+    def pixels_of(number: int) -> Array:
+        pixels, own = decode_image(asset.images[number], at_most=at_most), [use for use in uses if use.image == number]
+        if own and number not in free and not any(use.reads_alpha for use in own):
             pixels[..., 3] = 255
-        if own and all(own):
+        if own and all(use.cut_out for use in own):
             pixels[..., :3] = filled(pixels, pixels[..., 3] > 0)[..., :3]
-        images[number] = pixels
-    return images
+        return pixels
+
+    numbers = [number for number, data in enumerate(asset.images) if image_type(data) != "ktx2"]
+    if len(numbers) < len(asset.images):
+        warn("KTX2 textures stay as they are")
+    return dict(zip(numbers, side_by_side(pixels_of, numbers), strict=True))
 
 
 def lossless(pixels: Array, *, webp: bool, effort: int = 4) -> bytes:
@@ -53,29 +55,30 @@ def becomes_webp(asset: Asset, number: int, wanted: bool) -> bool:
 
 
 def with_images(asset: Asset, files: Mapping[int, bytes]) -> Asset:
-    """Textures whose image became a WebP or a KTX2 say so. They have no fallback, so the extension is required."""
+    """With new files for some images. A texture names its image in the place that the file's format calls for.
+
+    A texture that becomes a WebP or a KTX2 has no fallback, so the extension is required.
+    """
     images, document = tuple(files.get(number, data) for number, data in enumerate(asset.images)), asset.document
-    for kind, extension in (("webp", WEBP), ("ktx2", BASISU)):
-        turned = {number for number, data in files.items() if image_type(data) == kind}
-        keys = ("source", *([WEBP] if kind == "ktx2" else []))
-        if any(_source(texture, key) in turned for texture in document.get("textures", []) for key in keys):
-            document = copy.deepcopy(document)
-            for texture, key in product(document["textures"], keys):
-                if (number := _source(texture, key)) in turned:
-                    extensions = texture.setdefault("extensions", {})
-                    del (texture if key == "source" else extensions)[key]
-                    extensions[extension] = {"source": number}
-            unused = {WEBP} - {name for texture in document["textures"] for name in texture.get("extensions", {})}
-            for key in ("extensionsUsed", "extensionsRequired"):
-                document[key] = [
-                    name for name in dict.fromkeys([*document.get(key, []), extension]) if name not in unused
-                ]
+    textures = [_with_sources_moved(texture, files) for texture in document.get("textures", [])]
+    if textures != document.get("textures", []):
+        named = {name for texture in textures for name in texture.get("extensions", {})}
+        needed = {name for texture in textures if "source" not in texture for name in texture.get("extensions", {})}
+        document = {**document, "textures": textures}
+        for key, names in (("extensionsUsed", named), ("extensionsRequired", needed)):
+            others = [name for name in document.get(key, []) if name not in EXTENSIONS.values()]
+            document[key] = others + [name for name in EXTENSIONS.values() if name in names]
     return replace(asset, images=images, document=document)
 
 
-def _source(texture: Json, key: str) -> int | None:
-    """The texture's own image, or that of one of its extensions."""
-    return (texture if key == "source" else texture.get("extensions", {}).get(key, {})).get("source")
+def _with_sources_moved(texture: Json, files: Mapping[int, bytes]) -> Json:
+    result = copy.deepcopy(texture)
+    extensions = result.setdefault("extensions", {})
+    for old, number in ((None, texture.get("source")), (WEBP, extensions.get(WEBP, {}).get("source"))):
+        if number is not None and number in files and (new := EXTENSIONS.get(image_type(files[number]))) != old:
+            del (extensions if old else result)[old or "source"]
+            (extensions.setdefault(new, {}) if new else result)["source"] = number
+    return {key: value for key, value in result.items() if key != "extensions" or value}
 
 
 def describe(asset: Asset) -> list[dict[str, Any]]:

@@ -28,6 +28,7 @@ class Use:
     look: Look  # its UV set, transform and wrapping
     cut_out: bool  # its alpha is opacity
     movable: bool  # nothing else that we know of depends on where its texels lie
+    cutoff: float | None = None  # if its alpha is only ever compared with this
 
     @property
     def role(self) -> str:
@@ -69,10 +70,14 @@ def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
                         and material.get("alphaMode", "OPAQUE") != "OPAQUE"
                     )
                     # VRM 0 lists further textures for the same UVs outside the materials.
-                    uses.append(
-                        Use(image, index, slot, look, cut_out, movable and "VRM" not in document.get("extensions", {}))
-                    )
+                    movable &= "VRM" not in document.get("extensions", {})
+                    uses.append(Use(image, index, slot, look, cut_out, movable, _cutoff(material) if cut_out else None))
     return uses, free | set(range(len(asset.images))) - {use.image for use in uses}
+
+
+def _cutoff(material: Json) -> float | None:
+    opacity = material.get("pbrMetallicRoughness", {}).get("baseColorFactor", [1])[-1]
+    return material.get("alphaCutoff", 0.5) / opacity if material["alphaMode"] == "MASK" and opacity else None
 
 
 def materials_of(part: Part) -> list[int]:

@@ -16,6 +16,7 @@ COMPRESSION = 0.2  # that map's share in what steers a codec; the blur map has t
 GLANCE = 0.08  # JODs added everywhere: the rest of a head is seen too
 BEHIND = 0.45  # added again for what faces away, which has views to itself
 BODY_SCALE = 0.35  # a whole figure is seen from further off than its face
+HAND_SCALE = 0.7  # hands are looked at from closer than the rest of it
 ROLES = {"colour": 1.0, "normal": 0.4, "data": 0.2}  # what a change of one level does to the picture
 
 
@@ -27,9 +28,9 @@ class Worth:
     values: list[Array]  # (V, 2) the worth of a unit of area as it is shown, and the scale at which it is shown
 
     @classmethod
-    def of(cls, attention: Attention, asset: Asset, *, coding: bool = False) -> "Worth":
+    def of(cls, attention: Attention, asset: Asset, *, coding: bool = False, behind: float = BEHIND) -> "Worth":
         """`asset` is the attention's, or has its parts in another form. `coding` brings in the compression map."""
-        values = _values(attention, coding)
+        values = _values(attention, coding, behind)
         local = attention.local if asset is attention.asset else flatten(asset).moved(attention.from_world)
         if not np.array_equal(local.positions, attention.local.positions):
             values = _carried(attention.local, values, local)
@@ -48,15 +49,18 @@ class Worth:
         return values, areas(self.positions[part], triangles) * scales**2 + 1e-12
 
 
-def _values(attention: Attention, coding: bool) -> Array:
+def _values(attention: Attention, coding: bool, behind: float) -> Array:
     saliency, strength = attention.saliency, attention.settings.strength
     if attention.source == "facemap" and attention.anatomy.heads:
         maps = attention.maps.maps
         if coding and "compression" in maps:
             saliency = saliency + COMPRESSION * (maps["compression"] - maps[KIND])
-        saliency = saliency + BEHIND * smoothstep(0.4, -0.5, attention.local.normals[:, 2])
+        saliency = saliency + behind * smoothstep(0.4, -0.5, attention.local.normals[:, 2])
     values = (saliency + GLANCE) * (HIDDEN + attention.seen.area)
-    return np.c_[values**strength, (BODY_SCALE**attention.body * attention.zoom) ** min(strength, 1)]
+    scales = BODY_SCALE**attention.body
+    for hand in attention.anatomy.hands if attention.source == "facemap" else ():
+        scales[hand] = HAND_SCALE
+    return np.c_[values**strength, (scales * attention.zoom) ** min(strength, 1)]
 
 
 def _carried(source: Surface, values: Array, level: Surface) -> Array:
