@@ -19,8 +19,8 @@ from mien.geometry.measure import smoothstep, vertex_normals
 from mien.shape import train
 from mien.shape.autoencoder.hierarchy import coarser, hierarchy
 from mien.shape.autoencoder.network import SpiralNet
-from mien.shape.meshes import Meshes
-from mien.shape.procrustes import centroid_sizes, onto
+from mien.shape.data.meshes import Meshes
+from mien.shape.data.procrustes import centroid_sizes, onto
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_spirals import PlainSpirals, disagreement, outputs_and_gradients

@@ -6,10 +6,10 @@ from peers import meshoptimizer
 
 import mien
 from mien.asset import flatten
-from mien.budget.settings import Settings
-from mien.budget.simplifier import Simplifier
 from mien.geometry.decimate import decimate
 from mien.geometry.weld import distinct_rows
+from mien.optimizer.lod.simplifier import Simplifier
+from mien.optimizer.settings import Settings
 
 
 def our_seconds(asset, count):

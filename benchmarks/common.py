@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import MienWarning
 from mien.geometry.measure import normalised
 from mien.geometry.weld import distinct_rows

@@ -12,10 +12,10 @@ from common import DATA, table
 from evaluation import read
 
 from mien.errors import NoFaceError
-from mien.face.contrast import contrast_features
-from mien.face.photos import face_in, read_photo
-from mien.face.portraits import Studio, as_photographed, random_expression, random_setting, sitter
-from mien.quality.recognisers import contrast, embed
+from mien.face.measures.contrast import contrast_features
+from mien.face.photo_fit.photos import face_in, read_photo
+from mien.face.synthesis.portraits import Studio, as_photographed, random_expression, random_setting, sitter
+from mien.quality.recognition.recognisers import contrast, embed
 
 MOUTH = [0, 17, 57, 287, 2, 200]  # the lips, and the skin around them from under the nose to the chin
 MASK = [195, 123, 352, 132, 361, 172, 397, 149, 378, 152]  # as a surgical mask lies

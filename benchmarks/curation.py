@@ -10,15 +10,15 @@ from common import DATA, table
 from scipy.spatial import KDTree
 
 from mien import curate
-from mien.batch import run_batch
-from mien.curate.comparison import measured, stratified, without
-from mien.curate.ensembles import Crowd
-from mien.curate.features import Features, Scaler
-from mien.curate.gen_sampling import draw_sliders, visible_axes
-from mien.curate.process import Process
-from mien.curate.ratings import agreement
-from mien.face.head import head_model
-from mien.jit import threads
+from mien.curate.acceptability.comparison import measured, stratified, without
+from mien.curate.acceptability.ensembles import Crowd
+from mien.curate.acceptability.features import Features, Scaler
+from mien.curate.acceptability.gaussian_process import Process
+from mien.curate.acceptability.ratings import agreement
+from mien.curate.generation.sampling import draw_sliders, visible_axes
+from mien.face.model.bundled import head_model
+from mien.runtime.batch import run_batch
+from mien.runtime.jit import threads
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from panels import simulated_panel

@@ -8,7 +8,7 @@ import numpy as np
 from common import DATA, table
 
 from mien import quality
-from mien.quality.pose import iso_pose, iso_score, pose_model
+from mien.quality.pose_neutrality.pose import iso_pose, iso_score, pose_model
 
 SCORES, POINTING = DATA / "scores", DATA / "pointing04"
 

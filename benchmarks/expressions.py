@@ -13,11 +13,11 @@ from ict import ict, ict_portrait
 from photos import auc
 
 import mien
-from mien.expression import network
+from mien.expression.action_units import UNITS, shapes_of
 from mien.expression.categories import CATEGORIES, category_chances
-from mien.expression.features import features_of
-from mien.expression.units import UNITS, shapes_of
-from mien.stored import network_weights
+from mien.expression.reading import network
+from mien.expression.reading.features import features_of
+from mien.io.stored import network_weights
 
 HELD_OUT, NAMES = Path(__file__).with_name("held-out"), np.array(list(CATEGORIES))
 

@@ -7,11 +7,11 @@ import numpy as np
 from common import DATA
 
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
-from mien.face.angles import rotation_of
-from mien.face.portraits import random_setting, sitter
+from mien.asset.formats.build import mesh_asset
+from mien.face.photo_fit.angles import rotation_of
+from mien.face.synthesis.portraits import random_setting, sitter
 from mien.geometry.measure import area_vectors, normalised, sum_at
-from mien.media import to_bytes, to_linear
+from mien.io.images import to_bytes, to_linear
 from mien.render import Camera, Scene
 
 COLOURS = {

@@ -10,7 +10,7 @@ from common import DATA, SCANS, ict_heads, table
 from scipy.spatial.transform import Rotation
 
 import mien
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import NoFaceError
 from mien.geometry.measure import transform
 

@@ -15,11 +15,11 @@ from peers import GLTFPACK
 
 import mien
 from mien.asset.order import in_cache_order
-from mien.budget.job import default_budget
-from mien.budget.levels import levels_of
-from mien.budget.settings import Settings
-from mien.budget.simplifier import Simplifier
-from mien.files import total_bytes
+from mien.io.files import total_bytes
+from mien.optimizer.lod.levels import levels_of
+from mien.optimizer.lod.simplifier import Simplifier
+from mien.optimizer.pipeline import default_budget
+from mien.optimizer.settings import Settings
 
 NAMES = "valid.glb", "vroid.glb", "rogue.glb", "crimsom.vrm", "robot.glb", "rocketbox.fbx"
 CHARACTERS = "heads/avatar.glb", *(f"characters/{name}" for name in NAMES)

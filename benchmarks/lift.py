@@ -11,17 +11,17 @@ from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
 import mien
-from mien.asset.build import mesh_asset
-from mien.face.angles import rotation_of
-from mien.face.photos import face_in
-from mien.face.portraits import random_expression
+from mien.asset.formats.build import mesh_asset
+from mien.face.photo_fit.angles import rotation_of
+from mien.face.photo_fit.photos import face_in
+from mien.face.synthesis.portraits import random_expression
 from mien.geometry.closest import TriangleTree
+from mien.io.tables.reading import read_table
 from mien.names import NAMES
 from mien.shape import lift, train_lift
-from mien.shape.depth.fitting import sizes_of
-from mien.shape.landmark_tables import LandmarkTable, read_landmark_table
-from mien.shape.procrustes import centroid_sizes, onto
-from mien.tables.reading import read_table
+from mien.shape.data.landmark_tables import LandmarkTable, read_landmark_table
+from mien.shape.data.procrustes import centroid_sizes, onto
+from mien.shape.lifting.fitting import sizes_of
 
 FAULTS = {
     "exact": (0, 0), "1% noise": (0.01, 0), "2% noise": (0.02, 0), "10% missing": (0, 0.1), "30% missing": (0, 0.3),

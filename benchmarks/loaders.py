@@ -21,8 +21,8 @@ from common import DATA, table
 from playwright.sync_api import Error, sync_playwright
 
 import mien
-from mien.asset.linked import texture_sides
-from mien.asset.look import texture_image
+from mien.asset.formats.linked import texture_sides
+from mien.asset.material import texture_image
 
 ROOT = Path(__file__).resolve().parents[1]
 CHARACTERS = (

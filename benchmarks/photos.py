@@ -14,8 +14,8 @@ from ict import ict_portrait
 from scipy.stats import mannwhitneyu
 
 import mien
-from mien.face import reader
-from mien.quality.neutrality import neutrality
+from mien.face.photo_fit import regressor as reader
+from mien.quality.pose_neutrality.neutrality import neutrality
 
 
 @contextmanager

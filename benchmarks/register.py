@@ -15,9 +15,9 @@ from scipy.spatial.transform import Rotation
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import NoFaceError
-from mien.face.landmark_file import read_landmarks
+from mien.face.landmarks.landmark_file import read_landmarks
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import (
     area_vectors,
@@ -30,8 +30,8 @@ from mien.geometry.measure import (
     vertex_normals,
 )
 from mien.render import Camera, Scene
-from mien.shape.correspondence.fitting import fit_scan
-from mien.shape.correspondence.sheet import region_of, sheet
+from mien.shape.registration.fitting import fit_scan
+from mien.shape.registration.template import region_of, sheet
 
 REGION = sys.argv[1] if len(sys.argv) > 1 else "face"
 ICT = dict(np.load(DATA / "ict" / "ict.npz"))

@@ -1,6 +1,7 @@
 """The resting score: against London's landmarks, between photos and meshes, under pose, and by group.
 
-`fit` prints the constants of `mien/face/resting.py`. Photos are scored by a map that was fitted without their person.
+`fit` prints the constants of `mien/face/measures/resting.py`.
+Photos are scored by a map that was fitted without their person.
 `refusals` needs the held-out networks of `photos.py`.
 """
 
@@ -19,13 +20,13 @@ from scipy.stats import sem
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.expression import resting
-from mien.expression.pose_names import expressions_of
-from mien.face.photos import read_photo
-from mien.face.portraits import Setting, Studio, random_setting, sitter
-from mien.face.resting import LONDON, Population, Sites, photo_proportions, photo_terms, proportions
-from mien.media import encode_image
+from mien.expression.posing.names import expressions_of
+from mien.face.measures.resting import LONDON, Population, Sites, photo_proportions, photo_terms, proportions
+from mien.face.photo_fit.photos import read_photo
+from mien.face.synthesis.portraits import Setting, Studio, random_setting, sitter
+from mien.io.images import encode_image
 from mien.render import Scene
 
 MARKED = Sites([73, 74, 79, 80, 83, 84, 85, 86], [96, 101], [129], [18, 22], [23, 27], [110], [113])  # London's 189

@@ -9,9 +9,9 @@ from peers import gltfpack
 
 import mien
 from mien.asset import flatten
-from mien.budget.judge import Judge
-from mien.budget.motion import target_names
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
+from mien.optimizer.importance.motion import target_names
+from mien.optimizer.metrics.head_metric import Judge
 from mien.render import Camera, Scene, orbit
 from mien.render.flip import flip
 

@@ -9,8 +9,8 @@ from peers import PEERS
 
 import mien
 from mien.asset import flatten
-from mien.budget.judge import Judge
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
+from mien.optimizer.metrics.head_metric import Judge
 from mien.render import Scene
 
 COUNTS = (1000, 2000, 4000)

@@ -11,8 +11,8 @@ from common import DATA, log_interpolate, table
 from peers import GLTFPACK
 
 import mien
-from mien.budget.textures.store import with_images
-from mien.media import decode_image, encode_image
+from mien.io.images import decode_image, encode_image
+from mien.optimizer.textures.images import with_images
 
 CHARACTERS = ("heads/avatar.glb", "characters/valid.glb", "characters/vroid.glb")
 LADDER = ((1, 2048), (1, 1024), (0.5, 1024), (0.5, 512), (0.25, 512), (0.25, 256), (0.125, 256))  # ratio and side

@@ -7,7 +7,7 @@ import numpy as np
 from common import SCANS, log_interpolate, table
 
 import mien
-from mien.batch import run_batch
+from mien.runtime.batch import run_batch
 
 COUNTS = (1000, 2000, 4000, 8000, 16_000)
 HEADS = {"perry-smith": partial(mien.load, SCANS[1]), "bundled": mien.demo_head}

@@ -8,17 +8,17 @@ from common import table
 
 import mien
 from mien.asset.splats.harmonics import basis
-from mien.budget.settings import Settings
-from mien.budget.splats.job import Recipe, Splatter
-from mien.budget.splats.loss import SSIM_SHARE, WINDOW
-from mien.budget.splats.training import State, Trainer
-from mien.budget.splats.views import rendered
-from mien.face.points import head_camera
-from mien.jit import threads
+from mien.face.landmarks.points import head_camera
+from mien.optimizer.settings import Settings
+from mien.optimizer.splats.loss import SSIM_SHARE, WINDOW
+from mien.optimizer.splats.pipeline import Recipe, Splatter
+from mien.optimizer.splats.training import State, Trainer
+from mien.optimizer.splats.views import rendered
 from mien.render import Scene
 from mien.render.scene import STUDY_LIGHT
 from mien.render.splats import device_named, draw_splats
 from mien.render.splats.layout import lens_of, parameters_of
+from mien.runtime.jit import threads
 
 
 def case(count, pixels):

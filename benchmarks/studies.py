@@ -7,9 +7,9 @@ import numpy as np
 from common import DATA, seconds, table
 
 from mien import study
-from mien.perception.table import FACEMAP
-from mien.study.jods import read_jods
-from mien.study.simulation import simulated_trials
+from mien.perception.facemap.table import FACEMAP
+from mien.study.analysis.jods import read_jods
+from mien.study.analysis.simulation import simulated_trials
 
 FOLDER = DATA / "facemap"
 TRIALS = sorted(FOLDER.glob("head?_Experiment_History.csv"))

@@ -15,8 +15,8 @@ from PIL import Image
 
 import mien
 from mien.asset import flatten
-from mien.budget.judge import Judge
-from mien.media import encode_image
+from mien.io.images import encode_image
+from mien.optimizer.metrics.head_metric import Judge
 
 BUDGETS = (9_000, 22_000)
 SIDES = (128, 160, 192, 256, 320, 384, 448, 512, 640, 768, 1024)

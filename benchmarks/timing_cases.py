@@ -13,9 +13,9 @@ import timing_peers as peers
 import mien
 from mien import curate, expression, quality, shape, study
 from mien.cli.options import jobs_for
-from mien.curate import live as curate_live
-from mien.jit import threads
-from mien.study import live as study_live
+from mien.curate import server as curate_live
+from mien.runtime.jit import threads
+from mien.study import server as study_live
 from mien.study.stimuli import open_stimuli
 
 CASES = []

@@ -16,19 +16,19 @@ from common import subdivided
 from scipy.special import ndtr
 
 import mien
-from mien.curate import live as curate_live
+from mien.curate import server as curate_live
+from mien.expression.action_units import shapes_of
 from mien.expression.categories import CATEGORIES
-from mien.expression.units import shapes_of
-from mien.face.angles import rotation_of
-from mien.face.portraits import Setting, Studio, sitter
-from mien.media import encode_image
+from mien.face.photo_fit.angles import rotation_of
+from mien.face.synthesis.portraits import Setting, Studio, sitter
+from mien.io.images import encode_image
+from mien.io.tables import encode_csv
 from mien.names import NAMES
-from mien.quality.pose import pose_model
-from mien.quality.shots import plan_shots
-from mien.shape.landmark_tables import LandmarkTable, encode_landmark_table
-from mien.study import live as study_live
-from mien.study.codes import DISTORTIONS, PARTS, REFERENCE
-from mien.tables import encode_csv
+from mien.quality.pose_neutrality.pose import pose_model
+from mien.quality.recognition.pose_grid import plan_shots
+from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table
+from mien.study import server as study_live
+from mien.study.analysis.codes import DISTORTIONS, PARTS, REFERENCE
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from clips import write_clip

@@ -18,8 +18,8 @@ from PIL import Image
 
 import mien
 from mien.asset import flatten
-from mien.budget.judge import BACK_YAWS, FRONT_YAWS
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
+from mien.optimizer.metrics.head_metric import BACK_YAWS, FRONT_YAWS
 from mien.render import Scene
 
 PYTHON = shutil.which(os.environ.get("MIEN_PEERS", sys.executable))

@@ -9,8 +9,8 @@ from peers import gltfpack
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import Builder
-from mien.budget.jury import Jury
+from mien.asset.formats.build import Builder
+from mien.optimizer.metrics.asset_metric import Jury
 
 CASES = {
     "heads/avatar.glb": (6000, 3000),

@@ -9,16 +9,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mien.asset.look import Look
+from mien.asset.material import Look
 from mien.errors import NoFaceError
+from mien.expression.action_units import UNITS, shapes_of
 from mien.expression.categories import CATEGORIES
-from mien.expression.features import features_of
-from mien.expression.units import UNITS, shapes_of
-from mien.face.networks import mark
-from mien.face.photos import follow
-from mien.face.portraits import TEXTURE, Studio, as_photographed, random_setting, sitter
-from mien.face.skin import canvas_of, paint_skin
-from mien.media import encode_image
+from mien.expression.reading.features import features_of
+from mien.face.photo_fit.networks import mark
+from mien.face.photo_fit.photos import follow
+from mien.face.synthesis.portraits import TEXTURE, Studio, as_photographed, random_setting, sitter
+from mien.face.synthesis.skin import canvas_of, paint_skin
+from mien.io.images import encode_image
 from mien.render import Scene
 
 SETTINGS, TAKES = 2, 6  # for each sitter, and in each setting; the first take is neutral

@@ -9,9 +9,9 @@ from scipy.ndimage import maximum_filter, minimum_filter
 
 import mien
 from mien.asset import flatten
-from mien.budget.report import SOFT_LIGHT
-from mien.face.points import head_camera
-from mien.media import heat_colours, shrunk, to_bytes, to_linear
+from mien.face.landmarks.points import head_camera
+from mien.io.images import heat_colours, shrunk, to_bytes, to_linear
+from mien.optimizer.report.page import SOFT_LIGHT
 from mien.render import Camera, Scene, orbit
 
 ROOT = Path(__file__).parents[1]

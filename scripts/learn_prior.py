@@ -1,4 +1,4 @@
-"""Rebuild src/mien/face/prior.npz: how the bundled head's sliders vary together.
+"""Rebuild src/mien/face/model/prior.npz: how the bundled head's sliders vary together.
 
 ICT-FaceKit's identity modes, which come from scans, are carried onto the bundled head and fitted by its sliders.
 Both are linear, so fitting the modes fits every sample. MakeHuman's sex, age, weight and ancestry then get
@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import mien
-from mien.asset.build import mesh_asset
-from mien.face import head
-from mien.face.register import Template
+from mien.asset.formats.build import mesh_asset
+from mien.face.landmarks.mesh_fitting import Template
+from mien.face.model import bundled as head
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import interpolate, normalised, transform
 

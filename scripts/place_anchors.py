@@ -1,4 +1,4 @@
-"""Rebuild src/mien/face/anchors.json: where landmarks lie on the bundled head.
+"""Rebuild src/mien/face/model/anchors.json: where landmarks lie on the bundled head.
 
 The 32 study points are model-labelled: each is a sight line onto the neutral head, chosen to match
 the anatomy that FaceMap's authors marked on their scan. The 468 dense points are the median of where
@@ -10,14 +10,14 @@ import json
 import numpy as np
 
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
-from mien.face import head
-from mien.face.register import Template
-from mien.face.sight import face_camera, scenes_of, sight
-from mien.face.skin import Complexion, paint_skin
+from mien.asset.formats.build import mesh_asset
+from mien.face.landmarks.back_projection import face_camera, scenes_of, sight
+from mien.face.landmarks.mesh_fitting import Template
+from mien.face.model import bundled as head
+from mien.face.synthesis.skin import Complexion, paint_skin
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import interpolate
-from mien.media import encode_image
+from mien.io.images import encode_image
 from mien.names import CENTRAL, PAIRED
 from mien.render import Camera, Scene, orbit
 

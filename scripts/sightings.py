@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mien.batch import run_batch
 from mien.errors import NoFaceError
-from mien.face.networks import mark
-from mien.face.photos import face_in
-from mien.face.portraits import Studio, as_photographed, random_expression, random_setting, sitter
-from mien.jit import threads
+from mien.face.photo_fit.networks import mark
+from mien.face.photo_fit.photos import face_in
+from mien.face.synthesis.portraits import Studio, as_photographed, random_expression, random_setting, sitter
 from mien.render import Scene
+from mien.runtime.batch import run_batch
+from mien.runtime.jit import threads
 
 POSES, EXPRESSIONS = 2, 2  # for each sitter, and for each pose beside the neutral face
 

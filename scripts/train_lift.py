@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mien.face.portraits import random_expression
-from mien.shape.depth.bundled import IBUG, face_model, numbered
+from mien.face.synthesis.portraits import random_expression
+from mien.shape.lifting.bundled import IBUG, face_model, numbered
 
 SAMPLES = 4000
 

@@ -1,4 +1,4 @@
-"""Rebuild src/mien/face/reader.npz, NeutrEx's anchor included. Needs torch and the benchmarks' data.
+"""Rebuild src/mien/face/photo_fit/reader.npz, NeutrEx's anchor included. Needs torch and the benchmarks' data.
 
 Usage: train_reader.py DATA [FOLDS]. With FOLDS, nothing is written but benchmarks/held-out/, which gets a network
 for each fold of the real people that has not seen them. Renders are kept in the system's temporary folder.
@@ -20,8 +20,8 @@ from scipy.spatial.transform import Rotation
 from sightings import EXPRESSIONS, gathered, rendered, sighting
 
 import mien
-from mien.face import reader
-from mien.face.angles import rotation_of
+from mien.face.photo_fit import regressor as reader
+from mien.face.photo_fit.angles import rotation_of
 
 SITTERS = 2000
 COMPONENTS, WIDTH, STEPS, BATCH = 96, 192, 2500, 256

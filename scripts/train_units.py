@@ -1,4 +1,4 @@
-"""Rebuild src/mien/expression/units.npz. Needs torch and the benchmarks' data.
+"""Rebuild src/mien/expression/reading/units.npz. Needs torch and the benchmarks' data.
 
 Usage: train_units.py DATA [held-out]. With `held-out`, it writes only into benchmarks/held-out/: networks that have not
 seen some of London's people, and ones that see only shape or only shading.
@@ -18,8 +18,8 @@ from sightings import gathered
 from train_reader import HELD_OUT
 
 from mien import MienError, fit_photo
-from mien.expression import network
-from mien.expression.features import features_of, shape_count
+from mien.expression.reading import network
+from mien.expression.reading.features import features_of, shape_count
 
 SITTERS, STEPS, BATCH = 2200, 3500, 192
 NARROW, WIDTH = 96, 256

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 
-from mien.video import ENDINGS  # before any writing, as its import quiets FFmpeg
+from mien.io.video import ENDINGS  # before any writing, as its import quiets FFmpeg
 
 CODECS = {".avi": "MJPG", ".webm": "VP80"}
 

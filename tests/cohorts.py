@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import mien
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.geometry.measure import vertex_normals
 from mien.geometry.weld import compact
 
@@ -37,7 +37,9 @@ def people(count, seed=0):
     marks, normals = model.landmarks.on(1000 * model.vertices), vertex_normals(mean, triangles)
 
     def bump(radius, *names):
-        distances = np.linalg.norm(mean[:, None] - marks[[mien.face.points.NAMES.index(n) for n in names]], axis=2)
+        distances = np.linalg.norm(
+            mean[:, None] - marks[[mien.face.landmarks.points.NAMES.index(n) for n in names]], axis=2
+        )
         return np.exp(-((distances / radius) ** 2)).sum(axis=1)[:, None] * normals
 
     planted = {

@@ -10,9 +10,9 @@ from test_evaluation_sets import network_file
 from test_serve import pictures
 
 import mien
-from mien.asset.build import mesh_asset
-from mien.face.points import NAMES
-from mien.face.portraits import Setting, Studio, sitter
+from mien.asset.formats.build import mesh_asset
+from mien.face.landmarks.points import NAMES
+from mien.face.synthesis.portraits import Setting, Studio, sitter
 
 SMILE = {"mouthSmileLeft": 1, "mouthSmileRight": 1}
 

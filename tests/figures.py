@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 
 from mien.asset import Part, flatten
-from mien.asset.build import Builder
+from mien.asset.formats.build import Builder
 from mien.geometry.measure import smoothstep, vertex_normals
 from mien.render import Camera, Scene, orbit
 

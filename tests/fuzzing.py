@@ -31,30 +31,31 @@ from splat_sets import scattered
 
 import mien
 from mien.asset import encode, flatten
-from mien.asset.gltf.container import split_container
+from mien.asset.formats.gltf.container import split_container
+from mien.asset.formats.splats.formats import encode_splats, holds_splats
+from mien.asset.formats.splats.spz_container import unpack, zstd
 from mien.asset.model import Accessor
-from mien.asset.splats.formats import encode_splats, holds_splats
-from mien.asset.splats.spz_container import unpack, zstd
-from mien.budget.photos import read_photos
-from mien.curate import model as judges
-from mien.curate.features import Features, Scaler
-from mien.curate.ratings import Ratings
-from mien.curate.training import described
+from mien.curate.acceptability import model as judges
+from mien.curate.acceptability.features import Features, Scaler
+from mien.curate.acceptability.ratings import Ratings
+from mien.curate.acceptability.training import described
 from mien.errors import MienError
-from mien.expression import custom, network
-from mien.face.landmark_file import read_landmarks
-from mien.face.models.flame import read_flame
-from mien.media import encode_image
+from mien.expression.reading import custom_model as custom
+from mien.expression.reading import network
+from mien.face.landmarks.landmark_file import read_landmarks
+from mien.face.model.importers.flame import read_flame
+from mien.io.images import encode_image
+from mien.io.tables.json_file import read_json
+from mien.io.tables.reading import read_table
+from mien.io.video import Video
 from mien.names import NAMES
+from mien.optimizer.splats.photos import read_photos
 from mien.render.pinhole import Pinhole
 from mien.shape.autoencoder import model as autoencoders
 from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, Level
-from mien.shape.depth.model import LiftModel, load_lift_model
-from mien.shape.landmark_tables import read_landmark_table
-from mien.study.trials import read_trials
-from mien.tables.json_file import read_json
-from mien.tables.reading import read_table
-from mien.video import Video
+from mien.shape.data.landmark_tables import read_landmark_table
+from mien.shape.lifting.model import LiftModel, load_lift_model
+from mien.study.analysis.trials import read_trials
 
 INTEGERS = (0, 1, 2, 3, 4, 5, -1, -2, 127, 255, 256, 5121, 5125, 5126, 65535, 10**6, 10**8, 2**31 - 1, 2**32, 2**63)
 FLOATS = (0.5, -0.5, 1e-30, 1e-320, 1e20, 3e38, -3e38, 1e300, float("inf"), float("nan"))

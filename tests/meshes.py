@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 
 from mien.asset import flatten
-from mien.asset.build import Builder, mesh_asset
+from mien.asset.formats.build import Builder, mesh_asset
 
 
 def grid(side):

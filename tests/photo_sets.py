@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from mien.asset import flatten
-from mien.media import to_bytes, to_linear, to_srgb
+from mien.io.images import to_bytes, to_linear, to_srgb
 from mien.render import Camera, Scene, orbit
 from mien.render.pinhole import Pinhole
 

@@ -5,7 +5,7 @@ from scipy.signal import convolve2d
 from scipy.spatial.transform import Rotation
 from scipy.special import expit, sph_harm_y
 
-from mien.budget.splats.loss import Loss
+from mien.optimizer.splats.loss import Loss
 from mien.render import Camera, orbit
 from mien.render.splats import Rasteriser
 from mien.render.splats.layout import lens_of

@@ -10,8 +10,8 @@ import pytest
 from outside import assert_valid
 
 import mien
-from mien.batch import CRASHED, run_batch
-from mien.tables import encode_csv
+from mien.io.tables import encode_csv
+from mien.runtime.batch import CRASHED, run_batch
 
 
 @pytest.fixture

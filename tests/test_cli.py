@@ -11,8 +11,8 @@ from PIL import Image
 
 import mien
 from mien.cli.tree import GROUPS
-from mien.face.portraits import Setting, Studio, sitter
-from mien.media import decode_image, encode_image
+from mien.face.synthesis.portraits import Setting, Studio, sitter
+from mien.io.images import decode_image, encode_image
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +173,7 @@ def test_batches_of_photos_fail_and_resume_alike(cli, portrait, tmp_path, monkey
     run, first = cli(*words), table.read_bytes()
     assert (run.code, run.out.splitlines()[-1]) == (1, f"Wrote {table}")
     assert run.errors[-1] == f"error: {photos / 'phone.jpg'}: is a HEIC photo, which cannot be read; export it as JPEG"
-    monkeypatch.setattr("mien.face.photos.find_face", None)  # a finished photo is not looked at again
+    monkeypatch.setattr("mien.face.photo_fit.photos.find_face", None)  # a finished photo is not looked at again
     assert (cli(*words, "--resume").code, table.read_bytes()) == (1, first)
     assert "--resume needs -o" in cli(*command.split(), photos, "--resume", "--json").errors[0]
 

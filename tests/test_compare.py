@@ -10,7 +10,7 @@ from splat_sets import assert_alike, scattered
 
 import mien
 from mien.errors import InputError
-from mien.media import encode_image
+from mien.io.images import encode_image
 
 
 @pytest.fixture(scope="module")

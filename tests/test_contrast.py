@@ -7,12 +7,12 @@ import pytest
 
 from mien import quality
 from mien.errors import InputError
-from mien.face.contrast import REGIONS, RELATIONS, contrast_features
-from mien.face.contrast_map import contrast_descriptor
-from mien.face.photos import find_face
-from mien.face.portraits import Setting, Studio, sitter
-from mien.media import encode_image
-from mien.quality.recognisers import aligned, embed, load_recogniser, template_points
+from mien.face.measures.contrast import REGIONS, RELATIONS, contrast_features
+from mien.face.measures.contrast_map import contrast_descriptor
+from mien.face.photo_fit.photos import find_face
+from mien.face.synthesis.portraits import Setting, Studio, sitter
+from mien.io.images import encode_image
+from mien.quality.recognition.recognisers import aligned, embed, load_recogniser, template_points
 from mien.render import Light
 
 PEOPLE = 5

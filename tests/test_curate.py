@@ -8,12 +8,12 @@ from scipy.optimize import approx_fprime
 
 import mien
 from mien import curate
-from mien.asset.build import mesh_asset
-from mien.curate.comparison import measured
-from mien.curate.model import load_model
-from mien.curate.process import Process, observed
-from mien.curate.teaching import most_telling
-from mien.curate.thresholds import bar, needed
+from mien.asset.formats.build import mesh_asset
+from mien.curate.acceptability.active_learning import most_telling
+from mien.curate.acceptability.comparison import measured
+from mien.curate.acceptability.gaussian_process import Process, observed
+from mien.curate.acceptability.model import load_model
+from mien.curate.acceptability.thresholds import bar, needed
 
 FEW = "too few ratings to promise"
 

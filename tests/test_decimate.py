@@ -9,12 +9,12 @@ from meshes import asset_of, ball, grid, open_edges, soup
 from outside import saved
 
 import mien
-from mien import jit
 from mien.asset import flatten
-from mien.asset.build import Builder, mesh_asset
+from mien.asset.formats.build import Builder, mesh_asset
 from mien.errors import BudgetError, InputError, MienWarning
 from mien.geometry.measure import area_vectors, areas, normalised
 from mien.geometry.weld import distinct_rows
+from mien.runtime import jit
 
 
 def uniform(asset, triangles, **settings):

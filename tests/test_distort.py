@@ -13,15 +13,15 @@ from scipy.spatial import KDTree
 
 import mien
 from mien.asset import flatten
-from mien.asset.look import named_references
+from mien.asset.material import named_references
 from mien.errors import InputError, MienWarning, OutputError
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
 from mien.geometry.closest import TriangleTree
 from mien.geometry.delaunay import delaunay
 from mien.geometry.measure import area_vectors, areas, lengths, normalised, transform
 from mien.geometry.noise import perlin
 from mien.geometry.refine import split_edges
-from mien.media import decode_image, encode_image
+from mien.io.images import decode_image, encode_image
 from mien.render import Scene
 from mien.render.scene import UNLIT
 from mien.study.stimuli import MANIFEST, distort, open_stimuli

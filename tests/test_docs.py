@@ -19,7 +19,7 @@ from test_rating import Rater
 from test_serve import Simulated
 
 import mien
-from mien.web import server
+from mien.web.server import running as server
 
 PAGES = {
     page.relative_to(ROOT).as_posix(): page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))

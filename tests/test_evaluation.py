@@ -9,11 +9,11 @@ from outside import DATA
 
 from mien import quality
 from mien.errors import InputError, MienWarning
-from mien.quality.discard import discarding
-from mien.quality.impact import equal_error_rate
-from mien.quality.naming import match_names
-from mien.quality.pose import PUBLISHED, iso_pose, iso_score, pose_model
-from mien.tables import encode_csv
+from mien.io.tables import encode_csv
+from mien.quality.evaluation.discard import discarding
+from mien.quality.evaluation.impact import equal_error_rate
+from mien.quality.evaluation.naming import match_names
+from mien.quality.pose_neutrality.pose import PUBLISHED, iso_pose, iso_score, pose_model
 
 needs_scores = pytest.mark.skipif(not (DATA / "scores").is_dir(), reason="needs the benchmarks' inputs")
 

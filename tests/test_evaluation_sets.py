@@ -11,13 +11,13 @@ import pytest
 from onnx import helper, numpy_helper
 
 from mien import quality
-from mien.batch import Outcome
 from mien.errors import InputError, MienError, OutputError
-from mien.face.photos import find_face, read_photo
-from mien.media import encode_image
-from mien.quality.labelled import Labelled
-from mien.quality.pairing import packed, pair_up
-from mien.quality.recognisers import DEFAULT, TEMPLATE, aligned, load_recogniser, template_points
+from mien.face.photo_fit.photos import find_face, read_photo
+from mien.io.images import encode_image
+from mien.quality.recognition.labelled import Labelled
+from mien.quality.recognition.pairing import packed, pair_up
+from mien.quality.recognition.recognisers import DEFAULT, TEMPLATE, aligned, load_recogniser, template_points
+from mien.runtime.batch import Outcome
 
 SMALL = {"identities": 3, "grid": "3x3", "max_yaw": 30, "max_pitch": 20}
 
@@ -230,7 +230,7 @@ def test_pairs_of_folders_with_a_bad_photo(cli, made, tmp_path):
 
 
 def test_pairs_resume(made, tmp_path, monkeypatch):
-    monkeypatch.setattr("mien.quality.matching.STAGE", 10)
+    monkeypatch.setattr("mien.quality.recognition.matching.STAGE", 10)
     seen = []
 
     def stopping(photo):

@@ -7,11 +7,11 @@ from clips import write_clip
 from PIL import Image
 
 import mien
-from mien.expression import reading
+from mien.expression.action_units import UNITS, column, shapes_of
 from mien.expression.categories import CATEGORIES, category_chances, not_face_chances
-from mien.expression.read_report import Timeline
-from mien.expression.units import UNITS, column, shapes_of
-from mien.face.portraits import Setting, Studio, sitter
+from mien.expression.reading import reader as reading
+from mien.expression.reading.report import Timeline
+from mien.face.synthesis.portraits import Setting, Studio, sitter
 
 UNSEEN = 50_000  # sitters from here to 100,000 were not trained on
 

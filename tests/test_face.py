@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import InputError, NoFaceError
-from mien.face.landmark_file import encode_landmarks
-from mien.face.networks import detect, mark
-from mien.face.points import EYES, NAMES, head_camera
-from mien.face.search import LAYERS, _untangled
+from mien.face.landmarks.landmark_file import encode_landmarks
+from mien.face.landmarks.points import EYES, NAMES, head_camera
+from mien.face.landmarks.search import LAYERS, _untangled
+from mien.face.photo_fit.networks import detect, mark
 from mien.geometry.adjacency import border_edges, components
 from mien.geometry.measure import areas, transform
 from mien.render import Scene

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from mien.curate.ensembles import fitted
-from mien.shape.modes import principal_modes
+from mien.curate.acceptability.ensembles import fitted
+from mien.shape.face_space.modes import principal_modes
 
 
 @pytest.mark.parametrize("heads", [3, 80])

@@ -11,11 +11,11 @@ from scipy.ndimage import binary_dilation
 
 import mien
 from mien.asset import flatten, rig
-from mien.budget.jury import Jury
 from mien.errors import InputError, MienWarning, NoFaceError
-from mien.face.anatomy import Anatomy
-from mien.face.points import HEAD_CENTRE, head_camera
+from mien.face.landmarks.anatomy import Anatomy
+from mien.face.landmarks.points import HEAD_CENTRE, head_camera
 from mien.geometry.measure import area_vectors, normalised, transform
+from mien.optimizer.metrics.asset_metric import Jury
 from mien.render import Camera, Scene, orbit
 from mien.render.splats import draw_splats
 

@@ -13,11 +13,11 @@ from PIL import Image
 
 import mien
 from mien.asset import encode, flatten
-from mien.asset.gltf.container import split_container
-from mien.budget.photos import read_photos
+from mien.asset.formats.gltf.container import split_container
 from mien.errors import InputError
-from mien.media import decode_image, decode_photo, encode_image
-from mien.stored import stored_arrays
+from mien.io.images import decode_image, decode_photo, encode_image
+from mien.io.stored import stored_arrays
+from mien.optimizer.splats.photos import read_photos
 
 TRIANGLE = b"v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\n"
 PLY = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\nelement face 1\n"

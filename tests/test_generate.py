@@ -12,16 +12,16 @@ from scipy.spatial.distance import pdist, squareform
 from typer.testing import CliRunner
 
 from mien.asset import flatten, load
-from mien.asset.build import mesh_asset
-from mien.asset.formats import save
+from mien.asset.formats.build import mesh_asset
+from mien.asset.formats.dispatch import save
 from mien.cli import generating
 from mien.curate import generate
-from mien.curate.gen_examples import fit_mesh, fit_prior
-from mien.curate.gen_sampling import draw_sliders, visible_axes
+from mien.curate.generation.examples import fit_mesh, fit_prior
+from mien.curate.generation.sampling import draw_sliders, visible_axes
 from mien.errors import InputError, MienWarning, OutputError
-from mien.face.head import head_model
-from mien.face.model import Prior, Shapes
-from mien.face.resting import Population, proportions, resting_score
+from mien.face.measures.resting import Population, proportions, resting_score
+from mien.face.model.bundled import head_model
+from mien.face.model.linear import Prior, Shapes
 from mien.render import orbit
 
 SMALL = {"count": 3, "pixels": 64}

@@ -13,11 +13,11 @@ from outside import node, saved
 
 import mien
 from mien.asset import flatten
-from mien.asset.ktx2 import KTX2_SIGNATURE
+from mien.asset.formats.ktx2 import KTX2_SIGNATURE
 from mien.errors import InputError, MienWarning, OutputError
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors
-from mien.media import decode_image, encode_image
+from mien.io.images import decode_image, encode_image
 
 CORNERS = np.float32([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]])
 

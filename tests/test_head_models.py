@@ -11,14 +11,14 @@ from outside import DATA
 from scipy.spatial.transform import Rotation
 
 import mien
-from mien.asset.text import format_rows
+from mien.asset.formats.text import format_rows
 from mien.errors import InputError, MienWarning, NoFaceError
-from mien.face.model import Shapes
-from mien.face.models import archives, load_head_model
-from mien.face.models.archives import read_arrays
-from mien.face.models.flame import JAW_OPEN
-from mien.face.models.targets import arkit_name, expression_of, is_identity
-from mien.face.points import EYES, NAMES
+from mien.face.landmarks.points import EYES, NAMES
+from mien.face.model.importers import archives, load_head_model
+from mien.face.model.importers.archives import read_arrays
+from mien.face.model.importers.flame import JAW_OPEN
+from mien.face.model.importers.targets import arkit_name, expression_of, is_identity
+from mien.face.model.linear import Shapes
 from mien.geometry.adjacency import border_edges
 from mien.geometry.measure import areas, lengths, signed_areas
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pkgutil import resolve_name
 
-import pytest
 from outside import ROOT
 from typer.main import get_command
 
@@ -34,22 +33,6 @@ def test_every_command_is_a_function_with_the_same_words():
     commands = get_command(application()).commands
     words = {f"{name}.{inner}".strip(".") for name, one in commands.items() for inner in getattr(one, "commands", [""])}
     assert len(words) > 30 and words - PUBLIC == set()
-
-
-@pytest.mark.parametrize(
-    ("path", "name"),
-    [
-        ("face.models:load_head_model", "load_head_model"),
-        ("face.resting:resting_score", "resting_score"),
-        ("face.contrast:contrast_features", "contrast_features"),
-        ("face.contrast_map:contrast_descriptor", "contrast_descriptor"),
-        ("study.stimuli:open_stimuli", "study.open_stimuli"),
-        ("study.live:serving", "study.serving"),
-        ("curate.live:serving", "curate.serving"),
-    ],
-)
-def test_the_longer_paths_that_0_1_showed_still_lead_there(path, name):
-    assert resolve_name(f"mien.{path}") is resolve_name(f"mien:{name}")
 
 
 def test_importing_costs_nothing():

@@ -9,13 +9,13 @@ import pytest
 from fuzzing import glb, square
 
 from mien.asset import encode
-from mien.asset.gltf.container import split_container
+from mien.asset.formats.gltf.container import split_container
+from mien.asset.formats.splats.checks import MAX_SPLATS
 from mien.asset.model import MAX_TRIANGLES
-from mien.asset.splats.checks import MAX_SPLATS
-from mien.budget.photos import read_photos
 from mien.errors import InputError
-from mien.files import MAX_BYTES
-from mien.media import MAX_SIDE, encode_image
+from mien.io.files import MAX_BYTES
+from mien.io.images import MAX_SIDE, encode_image
+from mien.optimizer.splats.photos import read_photos
 
 
 def refusal(cli, *arguments):

@@ -8,17 +8,17 @@ from scipy.spatial import KDTree
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
-from mien.asset.look import placed, texture_image
+from mien.asset.formats.build import mesh_asset
+from mien.asset.material import placed, texture_image
 from mien.asset.tangents import tangents_of
-from mien.budget.judge import Judge
 from mien.errors import InputError
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
 from mien.geometry.adjacency import border_edges, components
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import normalised
 from mien.geometry.weld import distinct_rows
-from mien.media import decode_image, look_up
+from mien.io.images import decode_image, look_up
+from mien.optimizer.metrics.head_metric import Judge
 from mien.render import Scene
 
 

@@ -11,10 +11,10 @@ from PIL import Image
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import InputError, MienWarning, OutputError
 from mien.geometry.measure import areas
-from mien.media import decode_image
+from mien.io.images import decode_image
 
 POINTS = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]
 VERTICES = "".join(f"v {x} {y} {z}\n" for x, y, z in POINTS)

@@ -17,15 +17,15 @@ from scipy.spatial.transform import Rotation
 
 import mien
 from mien.asset import flatten
-from mien.asset.gltf.container import split_container
-from mien.asset.gltf.quantise import exponential, skin_weights
-from mien.asset.gltf.write import file_of
-from mien.asset.linked import image_type
+from mien.asset.formats.gltf.container import split_container
+from mien.asset.formats.gltf.quantise import exponential, skin_weights
+from mien.asset.formats.gltf.write import file_of
+from mien.asset.formats.linked import image_type
 from mien.asset.model import Accessor, Precision
-from mien.budget.textures.store import with_images
 from mien.errors import BudgetError, InputError
 from mien.geometry.measure import vertex_normals
-from mien.media import decode_image, encode_image
+from mien.io.images import decode_image, encode_image
+from mien.optimizer.textures.images import with_images
 from mien.render.texture import pack_materials
 
 

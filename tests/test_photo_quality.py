@@ -9,13 +9,13 @@ from outside import shared
 from PIL import Image
 
 import mien
-from mien.face.angles import angles_of, rotation_of
-from mien.face.model import Shapes
-from mien.face.portraits import Setting, Studio, random_setting, sitter
+from mien.face.model.linear import Shapes
+from mien.face.photo_fit.angles import angles_of, rotation_of
+from mien.face.synthesis.portraits import Setting, Studio, random_setting, sitter
 from mien.geometry.align import similarity
 from mien.geometry.measure import transform
-from mien.quality import scoring
-from mien.quality.neutrality import neutrality
+from mien.quality.pose_neutrality import scoring
+from mien.quality.pose_neutrality.neutrality import neutrality
 
 SMILE = {"mouthSmileLeft": 0.9, "mouthSmileRight": 0.9}
 UNSEEN = 50_000  # sitters from here on are not among those that anything was trained on

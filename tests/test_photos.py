@@ -10,8 +10,8 @@ from photo_sets import Shot, shoot, write_colmap, write_images, write_transforms
 from PIL import ExifTags, Image
 
 from mien.asset import flatten
-from mien.budget.photos import read_photos
 from mien.errors import InputError, MienWarning
+from mien.optimizer.splats.photos import read_photos
 from mien.render import Scene
 from mien.render.pinhole import Pinhole
 from mien.render.raster import rasterise

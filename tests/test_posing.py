@@ -12,11 +12,11 @@ import mien
 from mien.asset import flatten
 from mien.errors import InputError, MienWarning
 from mien.expression import pose
+from mien.expression.action_units import UNITS, shapes_of
 from mien.expression.categories import CATEGORIES
-from mien.expression.pose_names import code_of, expressions_of
-from mien.expression.pose_sheet import SIDE
-from mien.expression.posing import Poser
-from mien.expression.units import UNITS, shapes_of
+from mien.expression.posing.contact_sheet import SIDE
+from mien.expression.posing.names import code_of, expressions_of
+from mien.expression.posing.poser import Poser
 from mien.geometry.measure import vertex_normals
 
 units = st.dictionaries(st.sampled_from(list(UNITS)), st.integers(1, 100).map(lambda n: n / 100), min_size=1)

@@ -12,7 +12,7 @@ from browser import chromium
 from PIL import Image
 from test_serve import call
 
-from mien.curate.live import export, serving
+from mien.curate.server import export, serving
 from mien.errors import InputError, MienError
 
 

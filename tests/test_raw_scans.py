@@ -8,13 +8,13 @@ from meshes import asset_of, ball
 
 import mien
 from mien.asset import flatten
-from mien.budget.repair import repaired
 from mien.errors import MienWarning
 from mien.geometry.closest import TriangleTree
 from mien.geometry.decimate import bare_problem, decimate
 from mien.geometry.denoise import noise_of
 from mien.geometry.measure import areas, lengths, vertex_normals
 from mien.geometry.weld import distinct_rows
+from mien.optimizer.lod.repair import repaired
 from mien.render import Camera, Scene, orbit
 
 

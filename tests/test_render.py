@@ -6,8 +6,8 @@ import pytest
 from meshes import asset_of, grid
 
 from mien.asset import flatten
-from mien.asset.build import Builder, mesh_asset
-from mien.media import encode_image, to_srgb
+from mien.asset.formats.build import Builder, mesh_asset
+from mien.io.images import encode_image, to_srgb
 from mien.render import Camera, Scene, orbit, rasterise_uv
 from mien.render.flip import flip
 from mien.render.scene import UNLIT

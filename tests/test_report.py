@@ -12,9 +12,9 @@ from PIL import Image
 from splat_sets import scattered
 
 import mien
-from mien.budget import viewer
-from mien.budget.report import report
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
+from mien.optimizer.report import viewer_data as viewer
+from mien.optimizer.report.page import report
 from mien.render.splats import draw_splats
 
 

@@ -11,13 +11,13 @@ import mien
 from mien.asset import flatten
 from mien.errors import InputError, MienWarning
 from mien.expression import pose, resting
-from mien.face.angles import rotation_of
-from mien.face.landmark_file import encode_landmarks
-from mien.face.portraits import Setting, Studio
-from mien.face.resting import Population, proportions, resting_score
-from mien.media import encode_image
+from mien.face.landmarks.landmark_file import encode_landmarks
+from mien.face.measures.resting import Population, proportions, resting_score
+from mien.face.photo_fit.angles import rotation_of
+from mien.face.synthesis.portraits import Setting, Studio
+from mien.io.images import encode_image
+from mien.io.tables import encode_csv
 from mien.render import Scene
-from mien.tables import encode_csv
 
 MODEL = mien.head_model()
 SHAPES = {"wide": (1.15, 1, 1), "plain": (1, 1, 1), "long": (1, 1.1, 1)}
@@ -107,7 +107,9 @@ def test_bad_files_fail_in_their_rows_and_names_stay_text(cli, folder, small, tm
     assert (bool(cut["error"]), cut["score"]) == (True, "")
     page = (tmp_path / "a.html").read_text()
     assert (page.count("image/jpeg"), "<b>" in page) == (2, False)
-    monkeypatch.setattr("mien.expression.rest_measure.face_of", None)  # a resumed head is not measured again
+    monkeypatch.setattr(
+        "mien.expression.resting_face.measurement.face_of", None
+    )  # a resumed head is not measured again
     cli(*words, "--resume")
     assert (tmp_path / "new/a.csv").read_text() == first
 

@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import InputError
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import areas
 from mien.render import Scene

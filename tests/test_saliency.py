@@ -4,12 +4,12 @@ from meshes import ball
 from outside import assert_valid
 
 import mien
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import InputError, OutputError
 from mien.perception.baselines import baseline
+from mien.perception.facemap.saliency_map import FLOOR
+from mien.perception.facemap.table import FACEMAP, KINDS, read_jod_table
 from mien.perception.painted import read_painted
-from mien.perception.spread import FLOOR
-from mien.perception.table import FACEMAP, KINDS, read_jod_table
 
 CLEAN = FACEMAP.read_text()
 

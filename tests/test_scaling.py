@@ -9,13 +9,13 @@ from scipy.special import ndtr
 
 import mien
 from mien import study
-from mien.perception.table import read_jod_table
-from mien.study import bayes
-from mien.study.codes import DISTORTIONS, PARTS
-from mien.study.effects import linear_model
-from mien.study.pairs import JOD, Pairs
-from mien.study.sampling import information_gains
-from mien.study.trials import trials_of
+from mien.perception.facemap.table import read_jod_table
+from mien.study.analysis import bayes
+from mien.study.analysis.anova import linear_model
+from mien.study.analysis.codes import DISTORTIONS, PARTS
+from mien.study.analysis.pairs import JOD, Pairs
+from mien.study.analysis.sampling import information_gains
+from mien.study.analysis.trials import trials_of
 
 HEADER = "observer,scene,condition_A,condition_B,is_A_selected"
 

@@ -23,7 +23,7 @@ from PIL import Image, ImageCms
 
 import mien
 from mien.errors import InputError
-from mien.study.live import export, serving
+from mien.study.server import export, serving
 
 GREYS = {"reference": 240, "gentle": 200, "middling": 160, "harsh": 120, "=awful<b>": 80}
 

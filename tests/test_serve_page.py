@@ -17,10 +17,10 @@ from test_serve import GREYS, Simulated, call, pictures, server_process, videos
 
 import mien
 from mien.asset import flatten
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
 from mien.render import Scene
 from mien.render.splats import draw_splats
-from mien.study.live import export, serving
+from mien.study.server import export, serving
 from mien.study.stimuli import open_stimuli
 
 GREY_OF = """image => {

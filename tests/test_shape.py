@@ -16,15 +16,15 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import mien
-from mien.asset.build import mesh_asset
-from mien.face.portraits import Setting, Studio, sitter
-from mien.shape.attributes import read_attributes
-from mien.shape.directions import correlation, directions
-from mien.shape.landmark_tables import LandmarkTable, encode_landmark_table
-from mien.shape.meshes import read_meshes
-from mien.shape.modes import principal_modes
-from mien.shape.procrustes import consensus, onto
-from mien.shape.warping import portrait
+from mien.asset.formats.build import mesh_asset
+from mien.face.synthesis.portraits import Setting, Studio, sitter
+from mien.shape.data.attributes import read_attributes
+from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table
+from mien.shape.data.meshes import read_meshes
+from mien.shape.data.procrustes import consensus, onto
+from mien.shape.disentangling.directions import correlation, directions
+from mien.shape.face_space.modes import principal_modes
+from mien.shape.face_space.photo_warping import portrait
 
 quick = settings(max_examples=15, deadline=None, derandomize=True)
 

@@ -9,16 +9,16 @@ from scipy.spatial.transform import Rotation
 import mien
 from mien.asset import flatten
 from mien.errors import InputError, MienWarning
-from mien.face.angles import rotation_of
-from mien.face.portraits import Setting, Studio, sitter
+from mien.face.photo_fit.angles import rotation_of
+from mien.face.synthesis.portraits import Setting, Studio, sitter
 from mien.geometry.measure import area_vectors
-from mien.media import encode_image
+from mien.io.images import encode_image
+from mien.io.tables.reading import read_table
 from mien.names import NAMES
 from mien.shape import lift, train_lift
-from mien.shape.depth.fitting import _Solver, sizes_of
-from mien.shape.depth.learning import Recipe, learn, symmetry
-from mien.shape.landmark_tables import LandmarkTable, encode_landmark_table, holds_landmarks, read_landmark_table
-from mien.tables.reading import read_table
+from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table, holds_landmarks, read_landmark_table
+from mien.shape.lifting.fitting import _Solver, sizes_of
+from mien.shape.lifting.learning import Recipe, learn, symmetry
 
 TWO = np.array([[[1.5, 2], [3, 4], [5, 6]], [[7, 8], [np.nan] * 2, [-9, 10]]])
 FORMS = {

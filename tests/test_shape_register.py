@@ -8,17 +8,17 @@ import pytest
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import InputError, MienWarning, OutputError, collected_warnings
-from mien.face.points import NAMES
+from mien.face.landmarks.points import NAMES
 from mien.geometry.adjacency import TANGLED, border_edges, bucket, components, twins
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors, areas, lengths
 from mien.render import orbit
-from mien.shape.correspondence.fitting import fit_scan
-from mien.shape.correspondence.sheet import region_of
-from mien.shape.correspondence.tasks import scan_files, tasks_of
-from mien.shape.meshes import read_meshes
+from mien.shape.data.meshes import read_meshes
+from mien.shape.registration.fitting import fit_scan
+from mien.shape.registration.tasks import scan_files, tasks_of
+from mien.shape.registration.template import region_of
 
 
 def person(seed, **expression):

@@ -8,14 +8,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import mien
-from mien.asset.build import mesh_asset
+from mien.asset.formats.build import mesh_asset
 from mien.errors import InputError, MienError, MienWarning
 from mien.shape.autoencoder import training
 from mien.shape.autoencoder.hierarchy import LENGTH, coarser, hierarchy, spirals_of
 from mien.shape.autoencoder.model import load_model
 from mien.shape.autoencoder.start import split_of
 from mien.shape.autoencoder.training import train
-from mien.shape.meshes import Meshes
+from mien.shape.data.meshes import Meshes
 
 torch = pytest.importorskip("torch")
 

@@ -14,16 +14,16 @@ from outside import assert_valid, saved
 
 import mien
 from mien.asset import flatten
-from mien.asset.gltf.write import file_of
-from mien.asset.linked import image_type, texture_sides
-from mien.asset.look import texture_image
-from mien.budget.bake import add_texture, bake_normals
-from mien.budget.packing.ktx2 import encode_ktx2
-from mien.budget.settings import Settings
-from mien.budget.splats.job import BODY, CONTRAST, Recipe, Splatter
-from mien.budget.textures.store import with_images
+from mien.asset.formats.gltf.write import file_of
+from mien.asset.formats.linked import image_type, texture_sides
+from mien.asset.material import texture_image
 from mien.errors import MienWarning
-from mien.media import decode_image, encode_image
+from mien.io.images import decode_image, encode_image
+from mien.optimizer.lod.normal_baking import add_texture, bake_normals
+from mien.optimizer.packing.ktx2 import encode_ktx2
+from mien.optimizer.settings import Settings
+from mien.optimizer.splats.pipeline import BODY, CONTRAST, Recipe, Splatter
+from mien.optimizer.textures.images import with_images
 
 EVEN = {"saliency": "uniform"}
 ONE_PIECE = np.ones(1, bool)

@@ -9,13 +9,13 @@ from scipy.spatial.transform import Rotation
 
 import mien
 from mien.asset import flatten
-from mien.asset.build import Builder, mesh_asset
+from mien.asset.formats.build import Builder, mesh_asset
 from mien.asset.splats.harmonics import CONSTANT
-from mien.budget.splats import job
-from mien.budget.splats.seeding import seeded
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import normalised
-from mien.media import encode_image
+from mien.io.images import encode_image
+from mien.optimizer.splats import pipeline as job
+from mien.optimizer.splats.seeding import seeded
 from mien.render import Scene
 from mien.render.scene import UNLIT
 from mien.render.splats import draw_splats

@@ -17,8 +17,8 @@ from scipy.special import expit, logit
 from splat_sets import assert_alike, covariances, scattered
 
 import mien
-from mien.asset.ply_elements import encode_elements, read_elements
-from mien.asset.splats.formats import ENDINGS, encode_splats, holds_splats, load_splats
+from mien.asset.formats.ply_elements import encode_elements, read_elements
+from mien.asset.formats.splats.formats import ENDINGS, encode_splats, holds_splats, load_splats
 from mien.asset.splats.harmonics import basis_matrix
 from mien.asset.splats.model import Splats
 from mien.errors import InputError, MienWarning, OutputError

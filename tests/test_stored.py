@@ -17,11 +17,11 @@ from test_rating import Rater
 from test_serve import Simulated
 
 import mien
-from mien.budget.receipt import is_edited
-from mien.budget.splats import checkpoint as splat_checkpoint
-from mien.curate.live import serving as rating
+from mien.curate.server import serving as rating
+from mien.optimizer.manifest import is_edited
+from mien.optimizer.splats import checkpoint as splat_checkpoint
 from mien.shape.autoencoder import checkpoint as shape_checkpoint
-from mien.study.live import serving
+from mien.study.server import serving
 from mien.study.stimuli.store import open_stimuli
 
 pytestmark = pytest.mark.filterwarnings("ignore::mien.MienWarning")

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mien.errors import InputError, MienWarning
-from mien.tables import encode_csv
-from mien.tables.cells import loose
-from mien.tables.json_file import read_json
-from mien.tables.reading import read_table
+from mien.io.tables import encode_csv
+from mien.io.tables.cells import loose
+from mien.io.tables.json_file import read_json
+from mien.io.tables.reading import read_table
 
 LINES = ["id,bmi,height,sex", "007,22.5,1712,male", "b,-3.25,950,female", "c,30.25,1650,female"]
 HEAD, *ROWS = LINES

@@ -10,16 +10,16 @@ from PIL import Image
 from scipy import sparse
 from scipy.fft import idctn
 
-from mien.asset.look import CLAMP, MIRROR, REPEAT
-from mien.budget.textures.fit import read_at, resampled, transferred
-from mien.budget.textures.jpeg_file import ZIGZAG, _code_lengths, write_jpeg
-from mien.budget.textures.scan import scatter
-from mien.budget.textures.trellis import choose_ac, choose_dc
+from mien.asset.material import CLAMP, MIRROR, REPEAT
 from mien.cli.options import bytes_of
 from mien.errors import BudgetError
 from mien.geometry.atlas import pack
 from mien.geometry.warp import Stretch, _add_stretch, warp
-from mien.media import filled
+from mien.io.images import filled
+from mien.optimizer.textures.codecs.jpeg_file import ZIGZAG, _code_lengths, write_jpeg
+from mien.optimizer.textures.codecs.trellis import choose_ac, choose_dc
+from mien.optimizer.textures.resampling import read_at, resampled, transferred
+from mien.optimizer.textures.uv_scatter import scatter
 
 
 @pytest.mark.parametrize(("size", "sampling", "share"), [((37, 21), 1, 0.5), ((64, 32), 2, 0.02), ((2048, 1040), 1, 0)])

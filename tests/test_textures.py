@@ -11,15 +11,15 @@ from PIL import Image
 
 import mien
 from mien.asset import Part, flatten
-from mien.asset.build import Builder
-from mien.asset.ktx2 import KTX2_SIGNATURE
-from mien.asset.linked import image_type
-from mien.asset.look import REPEAT, sampled, texture_image
-from mien.budget.judge import Judge
-from mien.budget.textures.fit import read_at, transferred
+from mien.asset.formats.build import Builder
+from mien.asset.formats.ktx2 import KTX2_SIGNATURE
+from mien.asset.formats.linked import image_type
+from mien.asset.material import REPEAT, sampled, texture_image
 from mien.errors import BudgetError, InputError, MienWarning
 from mien.geometry.measure import interpolate, normalised, signed_areas
-from mien.media import decode_image, encode_image, image_size, to_srgb
+from mien.io.images import decode_image, encode_image, image_size, to_srgb
+from mien.optimizer.metrics.head_metric import Judge
+from mien.optimizer.textures.resampling import read_at, transferred
 
 EVEN = {"saliency": "uniform"}
 

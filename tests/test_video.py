@@ -9,8 +9,8 @@ import pytest
 from clips import write_clip
 
 from mien.errors import InputError
-from mien.video import Video
-from mien.video import frames as video
+from mien.io.video import Video
+from mien.io.video import frames as video
 
 COUNT = 60
 KINDS = ["mp4", "mov", "mkv", "webm", "avi", "ts"]

@@ -1,6 +1,6 @@
 """3D assets: what they hold, their file formats, and their pose."""
 
-from mien.asset.formats import encode, load, save
+from mien.asset.formats.dispatch import encode, load, save
 from mien.asset.model import Asset, Part
 from mien.asset.pose import Surface, flatten
 

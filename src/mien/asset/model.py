@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError
-from mien.files import MAX_BYTES
+from mien.io.files import MAX_BYTES
 
 Json = dict[str, Any]
 

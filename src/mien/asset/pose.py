@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.look import Look, look_of
+from mien.asset.material import Look, look_of
 from mien.asset.model import Asset, Json, Part
 from mien.errors import InputError
 from mien.geometry.measure import normalised, transform, vertex_normals

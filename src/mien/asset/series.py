@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats import load
+from mien.asset.formats.dispatch import load
 from mien.asset.pose import flatten
-from mien.batch import Progress, file_outcomes
 from mien.errors import InputError, MienError, about, collected_warnings
-from mien.files import MAX_BYTES
 from mien.geometry.weld import distinct_rows
+from mien.io.files import MAX_BYTES
+from mien.runtime.batch import Progress, file_outcomes
 
 _VOTERS = 5  # files that decide which topology is meant
 _SHARED_EDGES = 0.6  # quads that are cut along their other diagonals keep two thirds

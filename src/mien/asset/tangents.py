@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.look import Look
+from mien.asset.material import Look
 from mien.asset.model import Part
 from mien.geometry.measure import interpolate, normalised, sum_at, vertex_normals
 

@@ -36,8 +36,8 @@ def train(
     seed: o.Seed = 0,
 ) -> None:
     """Train a SpiralNet++ autoencoder. Needs the learn extra."""
-    from mien.asset.formats import READERS
-    from mien.files import files_under
+    from mien.asset.formats.dispatch import READERS
+    from mien.io.files import files_under
     from mien.shape.autoencoder import training
     from mien.shape.autoencoder.report import training_report
 

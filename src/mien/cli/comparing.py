@@ -22,7 +22,7 @@ def compare(
 ) -> None:
     """Measure how different candidates look from a reference."""
     import mien
-    from mien.budget.report import ENDINGS, encode_comparison
+    from mien.optimizer.report.page import ENDINGS, encode_comparison
 
     results = Results(output, endings=ENDINGS, report=report, inputs=[landmarks, table])
     comparison = mien.compare(reference, *candidates, kind=kind, landmarks=landmarks, table=table)

@@ -35,7 +35,7 @@ def train(
     seed: o.Seed = 0,
 ) -> None:
     """Learn the expert's verdicts, with the help of other raters."""
-    from mien.curate import comparison, training
+    from mien.curate.acceptability import comparison, training
 
     results = Results(output, endings=ANY, report=report, inputs=[features, ratings, update])
     with progress_bar("Splits") as progress:
@@ -45,8 +45,8 @@ def train(
         )  # fmt: skip
     results.show(comparison.COLUMNS, facts["results"])
     if report:
-        from mien.curate.report import model_sections
-        from mien.web.document import document
+        from mien.curate.acceptability.report import model_sections
+        from mien.web.reports.document import document
 
         results.report(lambda: document("A trained curator", "", model_sections(facts)))
     dropped = ", ".join(proxy["rater"] for proxy in facts["proxies"] if not proxy["kept"])
@@ -65,13 +65,13 @@ def apply(
     seed: o.Seed = 0,
 ) -> None:
     """Sort heads into accept, review and reject."""
-    from mien.curate.verdicts import COLUMNS, judge
+    from mien.curate.acceptability.verdicts import COLUMNS, judge
 
     results = Results(output, report=report, inputs=[model, features, features / "heads.csv", ratings])
     judged = judge(model, features, ratings=ratings, false_accept=false_accept, false_reject=false_reject)
     results.table(COLUMNS, judged.rows)
     if report:
-        from mien.curate.report import verdict_report
+        from mien.curate.acceptability.report import verdict_report
 
         results.report(lambda: verdict_report(judged, features))
     results.finish({"results": judged.rows}, as_json, judged.summary())

@@ -9,8 +9,8 @@ from mien.cli import options as o
 from mien.cli.output import aligned
 from mien.cli.results import PLOTS, Results
 from mien.errors import InputError
-from mien.files import output_format
-from mien.tables import encode_csv
+from mien.io.files import output_format
+from mien.io.tables import encode_csv
 
 PairsFile = Annotated[Path, Option(metavar="FILE.csv", help="Columns a,b,similarity, and mated if some are not.")]
 StartingError = Annotated[float, Option(metavar="SHARE", help="The share of mated pairs that count as errors.")]
@@ -33,7 +33,7 @@ def edc(
     seed: o.Seed = 0,
 ) -> None:
     """Judge quality scores by error-versus-discard curves."""
-    from mien.quality import discard
+    from mien.quality.evaluation import discard
 
     drawn = output is not None and output_format(output, (*PLOTS, ".csv")) in PLOTS
     if drawn and plot:
@@ -49,7 +49,7 @@ def edc(
     if curves:
         results.files[curves] = encode_csv(discard.STEP_COLUMNS, found.steps())
     if plot or report:
-        from mien.quality.figures import discard_figure, discard_report
+        from mien.quality.evaluation.figures import discard_figure, discard_report
 
         results.plot(figure := discard_figure(found))
         results.report(lambda: discard_report(found, figure))
@@ -69,13 +69,14 @@ def fit(
     seed: o.Seed = 0,
 ) -> None:
     """Fit a pose model to your recogniser. Its map shows what each pose costs."""
-    from mien.quality import discard, refit
+    from mien.quality.evaluation import discard
+    from mien.quality.evaluation import pose_fitting as refit
 
     results = Results(output, plot=plot, report=report, inputs=[pairs, quality], endings=(".json",))
     found = refit.fit(pairs, quality, alpha=alpha, starting_error=starting_error, limit=limit)
     results.files[output] = found.model.encode()
     if plot or report:
-        from mien.quality.figures import impact_figure, refit_report
+        from mien.quality.evaluation.figures import impact_figure, refit_report
 
         results.plot(figure := impact_figure(found))
         results.report(lambda: refit_report(found, figure))

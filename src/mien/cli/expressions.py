@@ -25,14 +25,14 @@ def read(
     seed: o.Seed = 0,
 ) -> None:
     """Read action units and categories. They describe appearance, not feelings."""
-    from mien.expression.reading import Reader, input_files
-    from mien.journal import Journal
+    from mien.expression.reading.reader import Reader, input_files
+    from mien.io.journal import Journal
 
     check_resume(resume, output)
     results, files = Results(output, report=report, inputs=[*inputs, baseline, model, landmarks]), input_files(inputs)
     reader, faces = Reader.of(baseline, model, landmarks), 0
     if report:
-        from mien.expression.read_report import Report
+        from mien.expression.reading.report import Report
 
         page = Report(reader.columns)
     stream, journal = Stream(output, reader.columns, as_json=as_json), Journal(output, reader, resume=resume)
@@ -63,7 +63,7 @@ def train(
     seed: o.Seed = 0,
 ) -> None:
     """Train a reader on your own labelled photos. It is tested on people left out."""
-    from mien.expression import training
+    from mien.expression.reading import training
 
     results = Results(report=report, inputs=[labels])
     jobs = o.jobs_under(jobs, [labels if labels.is_dir() else labels.parent])

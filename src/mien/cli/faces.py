@@ -23,9 +23,9 @@ def landmarks(
 
     import mien
     from mien.asset import flatten
-    from mien.face import landmark_file
-    from mien.face import preview as drawing
-    from mien.media import encode_image
+    from mien.face.landmarks import landmark_file
+    from mien.face.landmarks import preview as drawing
+    from mien.io.images import encode_image
 
     results = Results(output, endings=(".json",), report=report, inputs=[landmarks])
     results.reserve(preview, (".png", ".jpg", ".jpeg"))
@@ -39,7 +39,7 @@ def landmarks(
             np.vstack([drawing.preview(flatten(loaded), face) for face in faces]), kind
         )
     if report:
-        from mien.budget.comparison import Comparison
+        from mien.optimizer.comparison import Comparison
 
         results.report_comparison(Comparison(mien.saliency(loaded, landmarks=faces), ()))
     found = "; ".join(f"eyes {face.eye_distance:.4g} apart, confidence {face.confidence:.2f}" for face in faces)
@@ -67,7 +67,7 @@ def saliency(
     results.protect(maps.asset.sources)
     results.files |= encode_saliency(maps, output, size)
     if report:
-        from mien.budget.comparison import Comparison
+        from mien.optimizer.comparison import Comparison
 
         results.report_comparison(Comparison(maps, ()))
     low, high = float(maps.values.min()), float(maps.values.max())

@@ -36,8 +36,8 @@ def lift(
     if not landmarks or not (output or report or as_json):
         raise InputError("name the landmarks and an output, as in: mien shape lift points.csv -o lifted.csv")
 
-    from mien.shape import lifting
-    from mien.shape.depth.result import ENDINGS
+    from mien.shape.lifting import pipeline as lifting
+    from mien.shape.lifting.result import ENDINGS
 
     results = Results(output, report=report, inputs=[*landmarks, model], endings=ENDINGS)
     check_resume(resume, output)
@@ -53,7 +53,7 @@ def lift(
     summary = f"Lifted {len(rows) - len(failed):,} of {len(rows):,} shapes of {len(lifted.names)} points; {depth}."
     results.files |= lifted.files(output) if output else {}
     if report:
-        from mien.shape.depth.report import lift_page
+        from mien.shape.lifting.report import lift_page
 
         results.report(lambda: lift_page(lifted, summary))
     shapes = [row | {"landmarks": lifted.landmarks(at)} for at, row in enumerate(rows) if as_json]
@@ -62,7 +62,7 @@ def lift(
 
 
 def _train(table: Path, output: Path, report: Path | None, as_json: bool, *, folds: int, seed: int) -> None:
-    from mien.shape.lifting import train_lift
+    from mien.shape.lifting.pipeline import train_lift
 
     results = Results(output, report=report, inputs=[table], endings=(".npz",))
     model = train_lift(table, folds=folds, seed=seed)
@@ -72,7 +72,7 @@ def _train(table: Path, output: Path, report: Path | None, as_json: bool, *, fol
     ).format_map(model.training)
     results.files[output] = model.encode()
     if report:
-        from mien.shape.depth.report import training_page
+        from mien.shape.lifting.report import training_page
 
         results.report(lambda: training_page(model, summary))
     results.finish(model.training, as_json, summary)

@@ -34,9 +34,9 @@ def lod(
     """Make one LOD, or a chain of them."""
     given, budgets = b.settings_of(locals()), b.budgets_of(triangles, ratio, max_error).values()
     from mien.asset import encode, load
-    from mien.asset.formats import check_holds
-    from mien.budget.levels import Budget, level_bytes, levels_of
-    from mien.budget.settings import Settings
+    from mien.asset.formats.dispatch import check_holds
+    from mien.optimizer.lod.levels import Budget, level_bytes, levels_of
+    from mien.optimizer.settings import Settings
 
     budget, settings, is_chain = Budget.of(*budgets), Settings(**given), any(own and own[1:] for own in budgets)
     results, loaded = Results(None if is_chain else output, endings=ANY, report=report), load(asset)
@@ -51,7 +51,7 @@ def lod(
         for files in encoded:
             results.files |= files
         if report:
-            from mien.budget.job import judged
+            from mien.optimizer.pipeline import judged
 
             results.report_comparison(judged(simplifier, levels, [path.name for path in paths], sizes))
     rows = [

@@ -53,7 +53,7 @@ def synth(
             landmarks=landmarks, progress=progress,
         )  # fmt: skip
     if report:
-        from mien.quality.figures import synth_report
+        from mien.quality.evaluation.figures import synth_report
 
         results.report(lambda: synth_report(made))
     results.finish(made.describe(), as_json, made.summary(), written=made.files)
@@ -82,8 +82,8 @@ def pairs(
 ) -> None:
     """Compare labelled photos with a recogniser, for edc and fit."""
     from mien import quality
-    from mien.quality.comparisons import COLUMNS
-    from mien.quality.labelled import LABELS
+    from mien.quality.evaluation.comparisons import COLUMNS
+    from mien.quality.recognition.labelled import LABELS
 
     results = Results(output, report=report, inputs=[folder / LABELS if folder.is_dir() else folder])
     check_resume(resume, output)

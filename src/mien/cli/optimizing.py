@@ -10,7 +10,7 @@ from mien.cli import options as o
 from mien.cli.output import end_with, failures_in, progress_bar
 from mien.cli.results import Results
 from mien.errors import warn
-from mien.files import read_bytes
+from mien.io.files import read_bytes
 
 _LOD_COLUMNS = (
     "file",

@@ -89,14 +89,14 @@ AllowHost = Annotated[
 
 def jobs_for(given: int | None, photos: int) -> int:
     """`photos` is the work, as the number of photos that take as long."""
-    from mien.jit import threads
+    from mien.runtime.jit import threads
 
     return max(1, min(threads(), photos // FILES_PER_PROCESS)) if given is None else given
 
 
 def jobs_under(given: int | None, inputs: Iterable[Path]) -> int:
     """For the files that `inputs` name or hold."""
-    from mien.jit import threads
+    from mien.runtime.jit import threads
 
     files = chain.from_iterable(path.rglob("*") if path.is_dir() else [path] for path in inputs)
     return jobs_for(given, len(list(islice(files, threads() * FILES_PER_PROCESS))))

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
-from mien.tables import shown
+from mien.io.tables import shown
 
 if TYPE_CHECKING:
-    from mien.web.server import Address
+    from mien.web.server.running import Address
 
 MOST_FAILURES = 20  # that are printed
 

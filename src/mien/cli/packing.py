@@ -32,7 +32,7 @@ def pack(
     """Make the best-looking compressed file of a given size."""
     import mien
     from mien.asset import encode
-    from mien.files import total_bytes
+    from mien.io.files import total_bytes
 
     results = Results(output, endings=(".glb", ".vrm"), report=report, inputs=[landmarks, table, Path(saliency)])
     results.protect((loaded := mien.load(asset)).sources)

@@ -34,12 +34,12 @@ def score(
     seed: o.Seed = 0,
 ) -> None:
     """Score face photos for pose and neutrality, with advice."""
-    from mien.face.photos import photo_files
-    from mien.journal import Journal
-    from mien.quality import ofiq, pose
-    from mien.quality.advice import Limits
-    from mien.quality.scoring import Scorer
-    from mien.quality.sheet import Sheet
+    from mien.face.photo_fit.photos import photo_files
+    from mien.io.journal import Journal
+    from mien.quality.pose_neutrality import ofiq, pose
+    from mien.quality.pose_neutrality.advice import Limits
+    from mien.quality.pose_neutrality.contact_sheet import Sheet
+    from mien.quality.pose_neutrality.scoring import Scorer
 
     if format.lower() not in ("mien", "ofiq") or (format.lower() == "ofiq" and not output):
         raise InputError("--format is mien, or with -o it may be ofiq")

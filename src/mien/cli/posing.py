@@ -30,14 +30,14 @@ def pose(
     seed: o.Seed = 0,
 ) -> None:
     """Put an expression on a head, as a mesh, clips or a sheet."""
-    from mien.expression.posing import Poser
+    from mien.expression.posing.poser import Poser
 
     poser = Poser(asset, expressions, intensity)
     results = Results(report=report, inputs=[*poser.rig.sources, landmarks])
     results.files |= poser.files(output, bake=bake, animate=animate, landmarks=landmarks)
     if report:
-        from mien.media import encode_image
-        from mien.web.document import Section, document
+        from mien.io.images import encode_image
+        from mien.web.reports.document import Section, document
 
         sheet = Section("", figures=[encode_image(poser.sheet(landmarks))])
         results.report(lambda: document("Posed expressions", "Names describe appearance, not feelings.", [sheet]))
@@ -64,7 +64,7 @@ def resting(
     seed: o.Seed = 0,
 ) -> None:
     """Say whether a neutral face looks angry or sad, and why."""
-    from mien.expression.at_rest import COLUMNS, survey
+    from mien.expression.resting_face.survey import COLUMNS, survey
 
     check_resume(resume, output)
     sources = [*inputs, *(population or ())]
@@ -80,7 +80,7 @@ def resting(
     else:
         reasons = [found.sentence(row) for row in found.rows if not row["error"]]
     if report:
-        from mien.expression.rest_report import page
+        from mien.expression.resting_face.report import page
 
         results.report(lambda: page(found))
     results.finish({"results": found.rows}, as_json, *reasons, found.summary())

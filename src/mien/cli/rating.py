@@ -22,7 +22,7 @@ def serve(
     seed: o.Seed = 0,
 ) -> None:
     """Collect ratings in the browser, until Ctrl+C. They go to DIR/ratings.sqlite."""
-    from mien.curate import live
+    from mien.curate import server as live
 
     ready = announcer("Raters", as_json)
     live.serve(folder, ready=ready, expert=expert, host=host, port=port, allow_hosts=allow_host or (), seed=seed)
@@ -36,7 +36,7 @@ def export(
     seed: o.Seed = 0,
 ) -> None:
     """Write the ratings as a table, also while serving."""
-    from mien.curate import live
+    from mien.curate import server as live
 
     results = Results(report=report)
     rows = live.export(folder, output)

@@ -29,9 +29,9 @@ def register(
     seed: o.Seed = 0,
 ) -> None:
     """Give scans one topology. Each vertex is then the same point of every face."""
-    from mien.shape import registering
-    from mien.shape.correspondence.report import summary_of
-    from mien.shape.correspondence.tasks import scan_files
+    from mien.shape.registration import pipeline as registering
+    from mien.shape.registration.report import summary_of
+    from mien.shape.registration.tasks import scan_files
 
     jobs = o.jobs_for(jobs, _PHOTOS_PER_SCAN * len(scan_files(assets, output)))
     with progress_bar("Scans") as progress:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from mien.cli.output import aligned, answer
 from mien.errors import InputError, OutputError
-from mien.files import check_free, output_format, write_files
-from mien.tables import encode_csv
+from mien.io.files import check_free, output_format, write_files
+from mien.io.tables import encode_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mien.budget.comparison import Comparison
+    from mien.optimizer.comparison import Comparison
 
 PLOTS = (".png", ".svg", ".pdf")
 ANY = ()  # for an output whose ending is free, or is checked by what encodes it
@@ -60,7 +60,7 @@ class Results:
 
     def plot(self, figure: "Figure") -> None:
         if self._plot:
-            from mien.web.plots import encode_figure
+            from mien.web.reports.plots import encode_figure
 
             self.files[self._plot] = encode_figure(figure, self._plot.suffix.lower())
 
@@ -70,12 +70,12 @@ class Results:
 
     def report_table(self, title: str, columns: Sequence[str], rows: Rows, summary: str = "") -> None:
         if self._report:
-            from mien.web.document import Section, document
+            from mien.web.reports.document import Section, document
 
             self.report(lambda: document(title, summary, [Section("", rows=rows, columns=columns)]))
 
     def report_comparison(self, comparison: "Comparison") -> None:
-        from mien.budget.report import report
+        from mien.optimizer.report.page import report
 
         self.report(lambda: report(comparison))
 

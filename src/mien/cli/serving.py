@@ -8,7 +8,7 @@ from typer import Argument, Option
 from mien.cli import options as o
 from mien.cli.output import announcer
 from mien.cli.results import Results
-from mien.files import read_text
+from mien.io.files import read_text
 
 Folder = Annotated[
     Path, Argument(metavar="DIR", help="A folder from `study distort`, or one of pictures, videos, meshes or splats.")
@@ -35,7 +35,7 @@ def serve(
     seed: o.Seed = 0,
 ) -> None:
     """Collect answers in the browser, until Ctrl+C. They go to DIR/study.sqlite."""
-    from mien.study import live
+    from mien.study import server as live
 
     live.serve(
         folder,
@@ -63,7 +63,7 @@ def export(
     seed: o.Seed = 0,
 ) -> None:
     """Write the answers as a table, also while serving."""
-    from mien.study import live
+    from mien.study import server as live
 
     results = Results(report=report)
     rows = live.export(folder, output, training=training)

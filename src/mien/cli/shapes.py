@@ -9,7 +9,7 @@ from mien.cli import options as o
 from mien.cli.output import end_with, progress_bar
 from mien.cli.results import Results
 from mien.errors import InputError
-from mien.files import write_files
+from mien.io.files import write_files
 
 Output = Annotated[Path | None, o.output("DIR|FILE.csv", "A folder for everything, or just the table.")]
 
@@ -32,7 +32,8 @@ def space(
     seed: o.Seed = 0,
 ) -> None:
     """Find the mean face, its modes, and how distinctive each is."""
-    from mien.shape import face_space, space_files
+    from mien.shape.face_space import files as space_files
+    from mien.shape.face_space import space as face_space
 
     folder, results = _results(output, report, inputs)
     if caricature is not None and not (folder and abs(caricature) <= 10):
@@ -76,8 +77,8 @@ def disentangle(
     seed: o.Seed = 0,
 ) -> None:
     """Find what changes with one attribute, free of others. Meshes keep their size by default."""
-    from mien.shape import disentangled_files as files
-    from mien.shape import disentangling
+    from mien.shape.disentangling import files
+    from mien.shape.disentangling import pipeline as disentangling
 
     folder, results = _results(output, report, [source, attributes])
     with progress_bar("Faces") as progress:

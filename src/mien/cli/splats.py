@@ -40,9 +40,9 @@ def splat(
 ) -> None:
     """Make Gaussian splats, most of them where viewers look."""
     from mien.asset import load
-    from mien.asset.splats.formats import ENDINGS, encode_splats
-    from mien.budget.settings import Settings
-    from mien.budget.splats.job import Recipe, Splatter
+    from mien.asset.formats.splats.formats import ENDINGS, encode_splats
+    from mien.optimizer.settings import Settings
+    from mien.optimizer.splats.pipeline import Recipe, Splatter
 
     results, ending = Results(output, endings=ENDINGS, report=report), output.suffix.lower()
     given = {"steps": steps, "degree": 0 if degree is None and ending == ".splat" else degree}
@@ -59,8 +59,8 @@ def splat(
     results.files = files = encode_splats(splats, output, keep_axes=keep)
     result = {"file": str(output), "splats": len(splats), "steps": recipe.steps, "bytes": sum(map(len, files.values()))}
     if report:
-        from mien.budget.comparison import Comparison, Entry
-        from mien.budget.jury import Jury
+        from mien.optimizer.comparison import Comparison, Entry
+        from mien.optimizer.metrics.asset_metric import Jury
 
         maps = splatter.attention.maps
         entry = Entry(str(output), splats, Jury(maps)(splats))

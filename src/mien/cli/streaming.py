@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mien.cli.output import progress_bar
-from mien.files import streamed
-from mien.tables import csv_line
+from mien.io.files import streamed
+from mien.io.tables import csv_line
 
 Row = dict[str, Any]
 

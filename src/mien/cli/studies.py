@@ -46,8 +46,8 @@ def scale(
     )  # fmt: skip
     results.table(found.columns, found.rows)
     if plot or report:
-        from mien.study.figures import scale_figure
-        from mien.study.report import scale_report
+        from mien.study.analysis.figures import scale_figure
+        from mien.study.analysis.report import scale_report
 
         results.plot(figure := scale_figure(found))
         results.report(lambda: scale_report(found, figure))
@@ -68,7 +68,7 @@ def anova(
     seed: o.Seed = 0,
 ) -> None:
     """Test which factors matter, in pairwise trials or ratings."""
-    from mien.study import effects
+    from mien.study.analysis import anova as effects
 
     results = Results(output, report=report, inputs=tables)
     rows = effects.anova(
@@ -113,7 +113,7 @@ def simulate(
     seed: o.Seed = 0,
 ) -> None:
     """Rehearse a study, to learn how many observers it needs."""
-    from mien.study import simulation
+    from mien.study.analysis import simulation
 
     results = Results(output, report=report, inputs=[scores])
     sizes = o.numbers_of(observers, "--observers", int, "10,20,40")

@@ -35,10 +35,10 @@ def texture(
     """Make textures cheaper: fewer bytes, fewer texels, or both."""
     given = b.settings_of(locals())
     from mien.asset import encode, load
-    from mien.asset.formats import check_holds
-    from mien.budget.settings import Settings
-    from mien.budget.textures.spend import Limits, Texturer, required
-    from mien.budget.textures.store import describe
+    from mien.asset.formats.dispatch import check_holds
+    from mien.optimizer.settings import Settings
+    from mien.optimizer.textures.compression import Limits, Texturer, required
+    from mien.optimizer.textures.images import describe
 
     limits, settings = required(Limits(o.bytes_of(byte_count), size, webp)), Settings(**given)
     results, loaded = Results(output, endings=ANY, report=report), load(asset)
@@ -49,7 +49,7 @@ def texture(
         made = texturer.alone(limits)
         results.files |= encode(made, output)
         if report:
-            from mien.budget.job import judged_textures
+            from mien.optimizer.pipeline import judged_textures
 
             results.report_comparison(judged_textures(texturer, limits, made, output.name))
     rows, before, after = describe(made), sum(map(len, loaded.images)), sum(map(len, made.images))

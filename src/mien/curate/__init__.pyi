@@ -1,6 +1,6 @@
-from .generation import generate as generate
-from .live import export as export
-from .live import serve as serve
-from .live import serving as serving
-from .training import train as train
-from .verdicts import apply as apply
+from .acceptability.training import train as train
+from .acceptability.verdicts import apply as apply
+from .generation.pipeline import generate as generate
+from .server import export as export
+from .server import serve as serve
+from .server import serving as serving

@@ -1,4 +1,4 @@
-from .at_rest import resting as resting
-from .posing import pose as pose
-from .reading import read as read
-from .training import train as train
+from .posing.poser import pose as pose
+from .reading.reader import read as read
+from .reading.training import train as train
+from .resting_face.survey import resting as resting

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Array, integers
-from mien.jit import helper, kernel, spread, whole
+from mien.runtime.jit import helper, kernel, spread, whole
 
 BORDER = -1
 TANGLED = -2  # over two triangles meet at the edge, or two of opposite winding

@@ -7,7 +7,7 @@ import numpy as np
 from mien.arrays import Array, floats, integers
 from mien.geometry.measure import interpolate
 from mien.geometry.vectors import Vector, blend, dot, row, sub
-from mien.jit import helper, kernel, spread
+from mien.runtime.jit import helper, kernel, spread
 
 LEAF = 4
 

@@ -5,7 +5,7 @@ import numpy as np
 from mien.arrays import Array, floats, integers
 from mien.geometry.vectors import normal, put, row, scale
 from mien.geometry.weld import distinct_rows, distinct_triangles
-from mien.jit import kernel, spread
+from mien.runtime.jit import kernel, spread
 
 
 def normalised(vectors: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.arrays import Array
-from mien.jit import kernel
+from mien.runtime.jit import kernel
 
 
 def spatial_order(points: Array) -> Array:

@@ -3,7 +3,7 @@
 import math
 
 from mien.arrays import Array
-from mien.jit import helper, real
+from mien.runtime.jit import helper, real
 
 Vector = tuple[float, float, float]
 

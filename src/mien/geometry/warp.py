@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from mien.arrays import Array, floats
-from mien.jit import kernel
+from mien.runtime.jit import kernel
 
 _ROUNDS, _STEPS = 24, 10
 

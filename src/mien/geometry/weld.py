@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.arrays import Array
-from mien.jit import kernel, whole
+from mien.runtime.jit import kernel, whole
 
 
 def distinct_rows(*tables: Array) -> tuple[Array, Array]:

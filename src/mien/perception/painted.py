@@ -11,15 +11,15 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Surface, encode, flatten, load
-from mien.asset.build import Builder
-from mien.asset.formats import READERS, WRITERS
-from mien.asset.linked import plain_name
+from mien.asset.formats.build import Builder
+from mien.asset.formats.dispatch import READERS, WRITERS
+from mien.asset.formats.linked import plain_name
 from mien.errors import InputError, OutputError, about
-from mien.face.points import Face
-from mien.files import PathLike, output_format, read_bytes, write_files
+from mien.face.landmarks.points import Face
 from mien.geometry.closest import TriangleTree
-from mien.media import decode_image, encode_image, heat_colours, to_linear, to_srgb
-from mien.perception.spread import Saliency
+from mien.io.files import PathLike, output_format, read_bytes, write_files
+from mien.io.images import decode_image, encode_image, heat_colours, to_linear, to_srgb
+from mien.perception.facemap.saliency_map import Saliency
 from mien.render import rasterise_uv
 
 ENDINGS = (*WRITERS, ".png", ".npy")

@@ -1,5 +1,5 @@
-from .discard import edc as edc
-from .grid import synth as synth
-from .matching import pairs as pairs
-from .refit import fit as fit
-from .scoring import score as score
+from .evaluation.discard import edc as edc
+from .evaluation.pose_fitting import fit as fit
+from .pose_neutrality.scoring import score as score
+from .recognition.matching import pairs as pairs
+from .recognition.synthetic_set import synth as synth

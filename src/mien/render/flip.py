@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from mien.arrays import Array
-from mien.media import to_linear
+from mien.io.images import to_linear
 
 _PIXELS_A_DEGREE = 3840 * np.pi / 180  # a 4K screen, from as far as it is wide
 _XYZ = np.array([

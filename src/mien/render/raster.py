@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.look import Look
+from mien.asset.material import Look
 from mien.geometry.measure import interpolate
 from mien.geometry.vectors import Vector, cross, dot, row
-from mien.jit import helper, kernel, real, spread
 from mien.render.texture import Materials, mip_level, pack_materials, sample
+from mien.runtime.jit import helper, kernel, real, spread
 
 _WIDE = 12  # pixels; in a narrower triangle, finding a row's ends costs more than trying every pixel
 _LAYERS = 6  # of blended surfaces at a pixel; any behind these are left out

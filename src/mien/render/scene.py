@@ -8,13 +8,13 @@ from mien.arrays import Array, floats, integers
 from mien.asset import Surface
 from mien.geometry.measure import normalised
 from mien.geometry.vectors import add, row
-from mien.jit import kernel, real, spread
-from mien.media import to_srgb
+from mien.io.images import to_srgb
 from mien.render.camera import Camera
 from mien.render.pinhole import Pinhole
 from mien.render.raster import Drawable, Fragments, is_hole, peel, rasterise, with_solid_blends
 from mien.render.shading import Frames, Lighting, shade
 from mien.render.texture import pack_materials
+from mien.runtime.jit import kernel, real, spread
 
 _SRGB = to_srgb(np.linspace(0, 1, 16384)).astype(np.float32)
 

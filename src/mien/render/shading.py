@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from mien.arrays import Array
 from mien.geometry.vectors import Vector, add, blend, cross, dot, row, scale, sub, unit
-from mien.jit import helper, kernel, real
 from mien.render.raster import Drawable
 from mien.render.texture import mip_level, sample
+from mien.runtime.jit import helper, kernel, real
 
 SHININESS = 32
 

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.look import CLAMP, MIRROR, Look
+from mien.asset.material import CLAMP, MIRROR, Look
 from mien.errors import InputError, warn
-from mien.jit import helper, side_by_side
-from mien.media import MAX_SIDE, decode_image, image_size, side_within, to_linear
+from mien.io.images import MAX_SIDE, decode_image, image_size, side_within, to_linear
+from mien.runtime.jit import helper, side_by_side
 
 Colour = tuple[float, float, float, float]
 

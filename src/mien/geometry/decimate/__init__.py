@@ -4,7 +4,7 @@ Edges collapse in order of a memoryless quadric error (Lindstrom and Turk 1998; 
 attributes). Near each target the mesh is also refitted to samples of the source by least squares.
 """
 
-from mien.geometry.decimate.driver import (
+from mien.geometry.decimate.chain import (
     Decimated,
     Matches,
     StuckError,

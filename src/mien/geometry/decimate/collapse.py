@@ -24,7 +24,7 @@ from mien.geometry.decimate.mesh import (
 )
 from mien.geometry.decimate.quadric import best_meeting, build_quadrics, extent, meeting_value, moving_cost
 from mien.geometry.vectors import Vector, add, put, row, scale, sub, unit
-from mien.jit import helper, kernel, real, spread, whole
+from mien.runtime.jit import helper, kernel, real, spread, whole
 
 MEET, FORWARD, BACKWARD = range(3)  # which end of a half-edge moves
 OFF_SEAM = 4.0  # how much dearer it is to pull a seam across a patch

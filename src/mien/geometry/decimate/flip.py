@@ -9,7 +9,7 @@ from mien.geometry.decimate.mesh import Mesh, Topology, U, V, points_of, uv_area
 from mien.geometry.decimate.residual import residuals, robust_cost
 from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, add, dot, normal, row, sub, unit
-from mien.jit import helper, kernel, real, spread, whole
+from mien.runtime.jit import helper, kernel, real, spread, whole
 
 SLACK = 0.04  # the values were fitted to the old diagonal, so a new one that is nearly as good will soon be better
 

@@ -14,7 +14,7 @@ from mien.geometry.decimate.mesh import Mesh, Topology, topology_of
 from mien.geometry.decimate.quadric import ZERO, plus_identity, plus_outer, times
 from mien.geometry.measure import lengths
 from mien.geometry.vectors import add, dot, row, scale, sub
-from mien.jit import kernel, whole
+from mien.runtime.jit import kernel, whole
 
 MOST = 60_000  # samples
 STEPS = 12  # of the walk along a seam

@@ -10,7 +10,7 @@ from mien.geometry.adjacency import Buckets, bucket
 from mien.geometry.closest import closest_on_triangle
 from mien.geometry.decimate.mesh import Mesh, points_of
 from mien.geometry.vectors import dot, normal, put, row
-from mien.jit import kernel, spread, whole
+from mien.runtime.jit import kernel, spread, whole
 
 TURNED = 0.3  # a triangle that faces away counts as further off, by this share of its area
 

@@ -16,7 +16,7 @@ from mien.geometry.measure import area_vectors, lengths, normalised, sum_at
 from mien.geometry.order import spatial_order
 from mien.geometry.vectors import Vector, add, dot, normal, row, sub
 from mien.geometry.weld import compact, distinct_rows
-from mien.jit import helper, kernel, real, spread, whole
+from mien.runtime.jit import helper, kernel, real, spread, whole
 
 FREE, SEAM, RIM, LOCKED = range(4)  # a site's freedom: RIM lies on a border
 U, V = 3, 4  # the UV channels; the normal's come first

@@ -16,7 +16,7 @@ from mien.arrays import Array
 from mien.geometry.adjacency import BORDER, following, preceding
 from mien.geometry.decimate.mesh import Mesh, Topology
 from mien.geometry.vectors import Vector, add, cross, dot, row, scale, sub, unit
-from mien.jit import helper, kernel, real, spread
+from mien.runtime.jit import helper, kernel, real, spread
 
 Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz
 

@@ -32,7 +32,7 @@ from mien.geometry.decimate.quadric import plus_identity, plus_outer, solve, tim
 from mien.geometry.decimate.residual import residuals, robust_weight
 from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, add, dot, put, row, scale, sub, unit
-from mien.jit import helper, kernel, real, spread, whole
+from mien.runtime.jit import helper, kernel, real, spread, whole
 
 SWEEPS = 3
 DAMPING = 0.01  # of a vertex's own stiffness, against steps that the samples barely constrain

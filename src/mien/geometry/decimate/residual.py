@@ -6,7 +6,7 @@ from mien.arrays import Array
 from mien.geometry.decimate.mesh import U
 from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, blend, dot, row, sub, unit
-from mien.jit import helper
+from mien.runtime.jit import helper
 
 NOTICEABLE = 0.015  # a miss that costs as much as this error in the normal; larger ones count linearly
 

@@ -9,7 +9,7 @@ from mien.geometry.decimate.locate import some_triangle
 from mien.geometry.decimate.mesh import Mesh, U, points_of
 from mien.geometry.measure import area_vectors, areas, normalised, sum_at
 from mien.geometry.vectors import Vector, blend, put, scale
-from mien.jit import helper, kernel, single, spread
+from mien.runtime.jit import helper, kernel, single, spread
 
 _LATTICE = (0.7548776662466927, 0.5698402909980532)  # Roberts's evenly spread sequence in the plane
 

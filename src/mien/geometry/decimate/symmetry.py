@@ -13,7 +13,7 @@ from mien.arrays import Array
 from mien.errors import InputError, warn
 from mien.geometry.adjacency import border_edges, components
 from mien.geometry.closest import TriangleTree
-from mien.geometry.decimate.driver import Decimated, Matches, decimate
+from mien.geometry.decimate.chain import Decimated, Matches, decimate
 from mien.geometry.decimate.mesh import Problem, U, V, sites_of
 from mien.geometry.measure import interpolate, lengths, normalised
 from mien.geometry.weld import compact, distinct_rows

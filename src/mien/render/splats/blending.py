@@ -5,9 +5,9 @@ by the loss's gradient, and takes each splat's part away, which leaves what lies
 """
 
 from mien.arrays import Array
-from mien.jit import portable
-from mien.jit import single as f
 from mien.render.splats.layout import ALPHA, BLUE, GREEN, REACH_X, REACH_Y, RED, TILE, XX, XY, YY, X, Y
+from mien.runtime.jit import portable
+from mien.runtime.jit import single as f
 
 FAINTEST, DENSEST = f(1 / 255), f(0.99)
 OPAQUE = f(1e-4)  # the transmittance at which a pixel is done

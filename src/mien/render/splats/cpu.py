@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
-from mien.jit import kernel, spread, vector_kernel
-from mien.jit import single as f
 from mien.render.splats.blending import (
     OPAQUE,
     Colour,
@@ -27,6 +25,8 @@ from mien.render.splats.blending import (
 )  # fmt: skip
 from mien.render.splats.device import Cell, body, calling
 from mien.render.splats.layout import DEPTH, GRADIENTS, TILE, tiles_over
+from mien.runtime.jit import kernel, spread, vector_kernel
+from mien.runtime.jit import single as f
 
 PIXELS = TILE * TILE
 _CHECK = 8  # splats between looks at whether a tile is done

@@ -18,12 +18,12 @@ from numba.extending import is_jitted
 
 from mien.arrays import Array
 from mien.errors import MienError, needs_extra
-from mien.jit import Function
-from mien.jit import single as f
 from mien.render.splats import blending
 from mien.render.splats.blending import OPAQUE, Colour
 from mien.render.splats.device import Cell, body, calling
 from mien.render.splats.layout import DEPTH, FOOTPRINT, GRADIENTS, TILE, tiles_over
+from mien.runtime.jit import Function
+from mien.runtime.jit import single as f
 
 with needs_extra("cuda"):
     if not (numba.config.ENABLE_CUDASIM or find_spec("numba_cuda")):

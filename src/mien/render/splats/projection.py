@@ -6,10 +6,10 @@ from typing import Any
 from mien.arrays import Array
 from mien.asset.splats import harmonics
 from mien.geometry.vectors import Vector, add, blend, cross, dot, scale, sub
-from mien.jit import portable
-from mien.jit import single as f
 from mien.render.splats import layout as at
 from mien.render.splats.device import Cell
+from mien.runtime.jit import portable
+from mien.runtime.jit import single as f
 
 BLUR = f(0.3)  # pixels², added to every footprint's variance
 NEAR = f(0.01)  # of the camera's w

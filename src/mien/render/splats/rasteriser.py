@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.splats.model import Splats
-from mien.media import to_srgb
+from mien.io.images import to_srgb
 from mien.render.camera import Camera
 from mien.render.pinhole import Pinhole
 from mien.render.scene import Picture

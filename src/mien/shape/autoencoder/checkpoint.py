@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mien.arrays import Array
-from mien.stored import require, save_checkpoint, stored_checkpoint
+from mien.io.stored import require, save_checkpoint, stored_checkpoint
 
 VERSION = 1
 

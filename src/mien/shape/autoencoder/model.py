@@ -10,9 +10,9 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about, needs_extra
-from mien.files import PathLike, write_files
+from mien.io.files import PathLike, write_files
+from mien.io.stored import LARGEST, check_version, fits, require, stored_arrays
 from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, Level
-from mien.stored import LARGEST, check_version, fits, require, stored_arrays
 
 if TYPE_CHECKING:
     from mien.shape.autoencoder.network import Autoencoder

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mien.media import heat_colours
+from mien.io.images import heat_colours
 from mien.shape.autoencoder.training import Training
-from mien.shape.pictures import Easel
-from mien.web.document import Section, document
-from mien.web.plots import encode_figure, new_figure
+from mien.shape.display.pictures import Easel
+from mien.web.reports.document import Section, document
+from mien.web.reports.plots import encode_figure, new_figure
 
 
 def training_report(training: Training) -> bytes:

@@ -7,7 +7,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError
 from mien.shape.autoencoder.model import Frame
-from mien.shape.modes import Modes
+from mien.shape.face_space.modes import Modes
 
 FEWEST, FEWEST_LABELLED = 10, 20
 _VALIDATION = 0.1

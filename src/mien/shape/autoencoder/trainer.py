@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mien.arrays import Array
 from mien.errors import InputError, MienError
-from mien.jit import threads
+from mien.runtime.jit import threads
 from mien.shape.autoencoder.checkpoint import State
 from mien.shape.autoencoder.correlation import CorrelationLoss
 from mien.shape.autoencoder.hierarchy import Level

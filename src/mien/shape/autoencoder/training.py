@@ -14,14 +14,14 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, needs_extra, warn
-from mien.files import PathLike
-from mien.shape.attributes import Attributes, read_attributes
+from mien.io.files import PathLike
 from mien.shape.autoencoder.checkpoint import load_state, save_state
 from mien.shape.autoencoder.hierarchy import hierarchy
 from mien.shape.autoencoder.model import ShapeModel
 from mien.shape.autoencoder.start import Split, frame_of, guide_of, mixing_of, split_of
-from mien.shape.meshes import Meshes, read_meshes
-from mien.shape.modes import Modes, principal_modes
+from mien.shape.data.attributes import Attributes, read_attributes
+from mien.shape.data.meshes import Meshes, read_meshes
+from mien.shape.face_space.modes import Modes, principal_modes
 
 if TYPE_CHECKING:
     from mien.shape.autoencoder.trainer import Trainer

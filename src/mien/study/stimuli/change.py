@@ -9,10 +9,10 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part
-from mien.asset.look import CLAMP, MIRROR, Look, look_of, named_references, placed, sampler_of
+from mien.asset.material import CLAMP, MIRROR, Look, look_of, named_references, placed, sampler_of
 from mien.asset.model import Json
 from mien.geometry.weld import compact
-from mien.media import encode_image
+from mien.io.images import encode_image
 
 Pixels = Callable[[bytes], Array]  # decodes an image to (H, W, 4) uint8
 

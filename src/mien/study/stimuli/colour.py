@@ -8,7 +8,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError
-from mien.media import decode_image, encode_image, filled
+from mien.io.images import decode_image, encode_image, filled
 from mien.study.stimuli.change import Change, Decal, cropped, texel_uv
 from mien.study.stimuli.footprint import GRID, Footprint, drawn_in, footprints
 from mien.study.stimuli.head import MM, RADIUS, Head

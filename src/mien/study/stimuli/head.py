@@ -8,9 +8,9 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, flatten
-from mien.face.points import head_camera
+from mien.face.landmarks.points import head_camera
 from mien.geometry.measure import lengths
-from mien.media import decode_image
+from mien.io.images import decode_image
 from mien.render import Scene
 
 RADIUS = 0.34

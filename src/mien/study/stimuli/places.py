@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 
 from mien.arrays import Array
 from mien.errors import InputError
-from mien.face.head import head_model
-from mien.face.points import Face
+from mien.face.landmarks.points import Face
+from mien.face.model.bundled import head_model
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import areas, interpolate, transform
 from mien.names import NAMES
-from mien.study.codes import PARTS
+from mien.study.analysis.codes import PARTS
 from mien.study.stimuli.head import RADIUS, Head
 
 MOST_RANDOM = 499  # ten stimuli each, and a study has at most 5,000 conditions

@@ -14,14 +14,14 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset
-from mien.asset.gltf.read import read_gltf
+from mien.asset.formats.gltf.read import read_gltf
 from mien.asset.model import Json
 from mien.errors import InputError, OutputError, about
-from mien.files import PathLike, check_free, read_bytes, read_text, write_files
-from mien.media import decode_image
-from mien.study.codes import DISTORTIONS
+from mien.io.files import PathLike, check_free, read_bytes, read_text, write_files
+from mien.io.images import decode_image
+from mien.study.analysis.codes import DISTORTIONS
 from mien.study.stimuli.change import Change, applied
-from mien.study.stimuli.packing import unpack
+from mien.study.stimuli.change_file import unpack
 
 MANIFEST, SOURCE, SHEET, ANSWERS = "manifest.json", "source.glb", "sheet.jpg", "study.sqlite"
 FORMAT, VERSION = "mien stimuli", 1

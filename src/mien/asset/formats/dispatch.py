@@ -1,0 +1,95 @@
+"""Loading and saving by file ending."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mien.asset.formats.fbx.read import read_fbx
+from mien.asset.formats.gltf.read import read_gltf
+from mien.asset.formats.gltf.write import encode_glb, encode_gltf
+from mien.asset.formats.obj import encode_obj, read_obj
+from mien.asset.formats.ply import encode_ply, read_ply
+from mien.asset.formats.splats.formats import encode_splats, holds_splats
+from mien.asset.formats.stl import read_stl
+from mien.asset.model import Asset, Part, check_finite, check_triangle_count
+from mien.asset.splats.model import Splats
+from mien.errors import InputError, OutputError, about
+from mien.geometry.measure import normalised, vertex_normals
+from mien.io.files import PathLike, output_format, read_bytes, write_files
+
+READERS = {
+    ".fbx": read_fbx,
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+    ".vrm": read_gltf,
+    ".obj": read_obj,
+    ".ply": read_ply,
+    ".stl": read_stl,
+}
+WRITERS = {".glb": encode_glb, ".gltf": encode_gltf, ".vrm": encode_glb, ".obj": encode_obj, ".ply": encode_ply}
+
+AssetLike = Asset | PathLike
+
+
+def load(source: AssetLike) -> Asset:
+    """Read a GLB, glTF, VRM, FBX, OBJ, PLY or STL file. An Asset is returned as it is.
+
+    A missing texture gives a `MienWarning`; a file that cannot be used raises `InputError`.
+    """
+    if isinstance(source, Asset):
+        return source
+    path = Path(source)
+    with about(path):
+        if path.is_file() and holds_splats(path):
+            raise InputError(
+                "holds Gaussian splats, and a mesh is needed here; `mien compare` takes them as candidates"
+            )
+        if path.suffix.lower() not in READERS and not path.is_dir():
+            raise InputError(f"cannot read this kind of file; use one of {', '.join(READERS)}")
+        data = read_bytes(path)
+        with np.errstate(all="ignore"):  # whatever overflows is refused below
+            asset = READERS[path.suffix.lower()](path, data)
+        check_triangle_count(count := asset.triangle_count)
+        if not count:
+            raise InputError("holds no triangles; it is cut short, or is points or curves and not a mesh")
+        return replace(asset, parts=tuple(map(_checked, asset.parts)))
+
+
+def _checked(part: Part) -> Part:
+    """Refuse non-finite values, and give normals the unit length that glTF requires."""
+    for attributes in (part.attributes, *part.targets):
+        for name, values in attributes.items():
+            check_finite(values, "coordinates" if name == "POSITION" else f"{name} values")
+    if "NORMAL" not in part.attributes:
+        return part
+    normals = part.attributes["NORMAL"]
+    lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals, dtype=float))[:, None]
+    if (np.abs(lengths - 1) < 1e-5).all():
+        return part
+    if (lengths == 0).any():
+        normals = np.where(lengths == 0, vertex_normals(part.positions.astype(float), part.triangles), normals)
+    return replace(part, attributes={**part.attributes, "NORMAL": normalised(normals.astype(float)).astype(np.float32)})
+
+
+def encode(asset: Asset, path: PathLike) -> dict[Path, bytes]:
+    """The files that hold `asset` under the name `path`, whose ending picks the format."""
+    return WRITERS[check_holds(asset, path)](asset, Path(path))
+
+
+def check_holds(asset: Asset, path: PathLike) -> str:
+    """The ending of `path`, if its format can hold the asset's rig."""
+    ending = output_format(path, WRITERS)
+    if (asset.is_rigged or asset.document.get("animations")) and ending in (".obj", ".ply"):
+        with about(path):
+            raise OutputError(f"{ending} files hold no skins, morph targets or animations; write .glb or .gltf")
+    return ending
+
+
+def save(asset: Asset | Splats, path: PathLike, *, keep_axes: bool = False) -> None:
+    """Write a mesh as GLB, glTF, OBJ or PLY, or splats as PLY, .splat, SPZ, GLB or glTF, all or nothing.
+
+    Splats are turned to their format's usual axes, unless `keep_axes`. A file that `asset` came from is never replaced.
+    """
+    files = encode_splats(asset, path, keep_axes=keep_axes) if isinstance(asset, Splats) else encode(asset, path)
+    write_files(files, inputs=asset.sources)

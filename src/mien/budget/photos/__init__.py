@@ -1,5 +1,0 @@
-"""Calibrated photos, from COLMAP or a `transforms.json`, as pure pinhole pictures."""
-
-from mien.budget.photos.folder import Photos, read_photos
-
-__all__ = ["Photos", "read_photos"]

@@ -1,0 +1,1 @@
+"""Learns which heads an expert accepts (Borovikov et al. 2025)."""

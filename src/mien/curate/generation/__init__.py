@@ -1,0 +1,1 @@
+"""Generates natural, varied heads from a head model."""

@@ -1,0 +1,90 @@
+"""Each head's portrait and mesh. Workers return bytes, so a cluster need not see the output folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from mien.arrays import Array
+from mien.asset.formats.dispatch import encode
+from mien.curate.generation.folder import MESHES, PORTRAITS, Folder, digest
+from mien.curate.generation.portraits import Booth, jpeg
+from mien.face.model.bundled import head_model
+from mien.face.model.importers import load_head_model
+from mien.face.model.linear import HeadModel
+from mien.runtime.batch import Progress, run_batch
+from mien.runtime.blas import one_thread
+
+BUNDLE = 25  # heads to a task
+ROUND = 80  # tasks that a cluster gets at once, as it holds their results until all are done
+
+
+class Head(NamedTuple):
+    id: str
+    sliders: Array
+    recipe: str
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to make of each head."""
+
+    model: HeadModel | Path | None
+    landmarks: Path | None
+    fingerprint: str  # of the model
+    pixels: int | None
+    meshes: str | None
+
+    def recipes(self, head: Head) -> dict[str, str]:
+        """By file name."""
+        recipes = {f"{PORTRAITS}/{head.id}.jpg": f"{head.recipe}:{self.pixels}"} if self.pixels else {}
+        endings = ("obj", "mtl") if self.meshes == "obj" else filter(None, [self.meshes])
+        return recipes | {f"{MESHES}/{head.id}.{ending}": head.recipe for ending in endings}
+
+
+def model_of(source: HeadModel | Path | None, landmarks: Path | None) -> HeadModel:
+    return load_head_model(source, landmarks=landmarks) if isinstance(source, Path) else source or head_model()
+
+
+def fingerprint_of(model: HeadModel) -> str:
+    return digest(*(values.tobytes() for values in (model.vertices, model.triangles, model.identity.offsets)))
+
+
+@lru_cache(maxsize=1)
+def booth_of(order: Order) -> Booth:
+    return Booth(model_of(order.model, order.landmarks))
+
+
+def make_files(
+    order: Order, heads: Sequence[Head], folder: Folder, *, jobs: int, scheduler: str | None, progress: Progress | None
+) -> dict[str, str]:
+    """Write the heads' files as they come. Returns why, by id, for those that failed."""
+    bundles = [heads[first : first + BUNDLE] for first in range(0, len(heads), BUNDLE)]
+    failures, done, step = dict[str, str](), 0, ROUND if scheduler else max(1, len(bundles))
+    for first in range(0, len(bundles), step):
+        some = bundles[first : first + step]
+        for index, outcome in run_batch(partial(_make, order), some, jobs=jobs, scheduler=scheduler):
+            folder.write(outcome.value or {})
+            for head in some[index]:
+                done += 1
+                if outcome.error:
+                    failures[head.id] = outcome.error
+                if progress:
+                    progress(done, len(heads))
+    return failures
+
+
+def _make(order: Order, heads: Sequence[Head]) -> Mapping[str, tuple[bytes, str]]:
+    booth, files = booth_of(order), dict[str, tuple[bytes, str]]()
+    with one_thread():  # so that the last bits do not depend on the number of jobs
+        shapes = [booth.model.shape(head.sliders) for head in heads]
+    for head, vertices in zip(heads, shapes, strict=True):
+        made = {}
+        if order.pixels:
+            made[f"{PORTRAITS}/{head.id}.jpg"] = jpeg(booth.portrait(vertices, order.pixels))
+        if order.meshes:
+            encoded = encode(booth.model.asset(vertices), f"{MESHES}/{head.id}.{order.meshes}")
+            made |= {path.as_posix(): data for path, data in encoded.items()}
+        files |= {name: (made[name], recipe) for name, recipe in order.recipes(head).items()}
+    return files

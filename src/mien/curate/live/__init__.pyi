@@ -1,3 +1,0 @@
-from .answers import export as export
-from .session import serve as serve
-from .session import serving as serving

@@ -1,0 +1,3 @@
+from .answers import export as export
+from .serving import serve as serve
+from .serving import serving as serving

@@ -1,0 +1,1 @@
+"""Puts action units and expression categories on a head."""

@@ -1,0 +1,1 @@
+"""Finds faces, their landmarks, hands and expressions on a 3D asset."""

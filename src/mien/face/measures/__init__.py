@@ -1,0 +1,1 @@
+"""Measures of a face: ordinal contrast, and its proportions at rest."""

@@ -1,0 +1,1 @@
+"""Linear head models: the bundled one, and those that users bring."""

@@ -1,0 +1,35 @@
+"""Picks the reader for a path."""
+
+from pathlib import Path
+
+from mien.asset.formats.dispatch import READERS
+from mien.errors import InputError, about
+from mien.face.landmarks.detection import LandmarksLike
+from mien.face.model.importers.assemble import assemble
+from mien.face.model.importers.flame import read_flame
+from mien.face.model.importers.folder import read_folder
+from mien.face.model.importers.rig import read_rig
+from mien.face.model.linear import HeadModel
+from mien.io.files import PathLike
+
+
+def load_head_model(path: PathLike, *, landmarks: LandmarksLike = None) -> HeadModel:
+    """Read a folder of OBJs in ICT-FaceKit's layout, a rig with morph targets, or FLAME's .pkl or .npz.
+
+    The model stands as the bundled one does, whatever the file's units and axes. `landmarks`, in the
+    file's coordinates, takes the place of the search for the face, as in `mien.landmarks`.
+    Raises `InputError` or `NoFaceError`.
+    """
+    path = Path(path)
+    with about(path):
+        if path.is_dir():
+            source = read_folder(path)
+        elif path.suffix.lower() in (".pkl", ".npz"):
+            source = read_flame(path)
+        elif path.suffix.lower() in READERS:
+            source = read_rig(path)
+        elif path.exists():
+            raise InputError("is not a head model; give a folder of OBJs, a glTF rig, or FLAME's .pkl or .npz")
+        else:
+            raise InputError("no such file or folder")
+        return assemble(source, landmarks)

@@ -1,5 +1,0 @@
-"""Head models from the user's own files."""
-
-from mien.face.models.load import load_head_model
-
-__all__ = ["load_head_model"]

@@ -1,0 +1,1 @@
+"""Finds faces in photos, and fits the head model to them."""

@@ -1,0 +1,1 @@
+"""Synthetic skin and portraits of a head model."""

@@ -1,0 +1,158 @@
+"""Video files, frame by frame and in constant memory, decoded by OpenCV's FFmpeg.
+
+OpenCV reports a broken frame as it does the end, and the declared number of frames is often a guess.
+So damage is told by frames that follow a failure, and by the container.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mien.arrays import Array
+from mien.errors import InputError, about
+from mien.io.files import PathLike, opened_file
+from mien.io.images import MAX_SIDE
+from mien.io.video.containers import container_of, is_whole
+
+ENDINGS = (".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts")
+AHEAD = 4  # frames that may wait for the consumer
+_RETRIES = 2000  # broken frames in a row that are stepped over
+_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
+_lock = threading.Lock()  # OpenCV takes FFmpeg's options from the environment
+
+# Keeps FFmpeg quiet. OpenCV reads this once, when the process first reads or writes any video.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    index: int  # among the frames that could be read, from 0
+    seconds: float  # since the first frame, by the file's own clock
+    image: Array  # (H, W, 3) uint8 RGB, upright and with square pixels
+
+
+class Video:
+    """A local MP4, QuickTime, Matroska, WebM, AVI or MPEG-TS file, whatever its name ends in.
+
+    `rate` is in frames a second. `count` is the number of frames as declared, which may be off, or None.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        with about(path):
+            with opened_file(path, any_size=True) as file:
+                self._container = container_of(file.read(1024))
+            with self._capture() as capture:
+                rate, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+                # A browser's recording and some AVI files give their clock's ticks in place of frames.
+                self.rate: float = rate if 0 < rate <= 240 else _measured_rate(capture)
+                self.count: int | None = int(count) if 0 < count < 2**30 and 0 < rate < 1.5 * self.rate else None
+
+    def frames(self) -> Generator[Frame, None, None]:
+        """Every frame that can be read, decoded a few ahead on a thread; then InputError if the file is damaged."""
+        with about(self.path), closing(self._decoded()) as decoded:
+            decoder = ThreadPoolExecutor(1, thread_name_prefix="mien-video")
+            try:
+                waiting = deque(decoder.submit(next, decoded, None) for _ in range(AHEAD))
+                while (frame := waiting.popleft().result()) is not None:
+                    waiting.append(decoder.submit(next, decoded, None))
+                    yield frame
+            finally:
+                decoder.shutdown(cancel_futures=True)
+
+    def _decoded(self) -> Generator[Frame, None, None]:
+        count, failures, start, seconds, broken = 0, 0, 0.0, -1.0, None
+        with self._capture() as capture:
+            while failures < _RETRIES:
+                if (image := _next_image(capture)) is None:
+                    failures += 1
+                    continue
+                broken = count if failures and broken is None else broken
+                clock = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                start = start if count else clock
+                seconds = clock - start if clock - start > seconds else seconds + 1 / self.rate
+                yield Frame(count, seconds, image)
+                count, failures = count + 1, 0
+        if not count:
+            raise InputError("is damaged at frame 0, or its codec cannot be read; convert it to H.264 in MP4")
+        if broken is not None or not self._is_whole(count):
+            cause = "is cut short or damaged" if broken is None else f"is damaged at frame {broken}"
+            raise InputError(f"{cause}: it ended at frame {count}, after {seconds:.1f} s; copy or export it again")
+
+    def _is_whole(self, frames: int) -> bool:
+        with opened_file(self.path, any_size=True) as file:
+            return is_whole(file, self._container, is_short=frames < (self.count or 0) - max(4, self.rate / 4))
+
+    @contextmanager
+    def _capture(self) -> Iterator[cv2.VideoCapture]:
+        with _confined(self._container):
+            capture = cv2.VideoCapture(_name_for_opencv(self.path), cv2.CAP_FFMPEG)
+        try:
+            if not capture.isOpened():
+                raise InputError(
+                    "has no video that can be read, or is damaged before frame 0; export it as H.264 in MP4"
+                )
+            capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+            _check_sides(capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+            yield capture
+        finally:
+            capture.release()
+
+
+def _name_for_opencv(path: Path) -> str:
+    """Absolute, so that no part of it reads as a protocol; and UTF-8, as OpenCV crashes on anything else."""
+    try:
+        return str(path.absolute()).encode().decode()
+    except UnicodeError as error:
+        raise InputError("its name is not UTF-8; rename it") from error
+
+
+@contextmanager
+def _confined(container: str) -> Iterator[None]:
+    """FFmpeg may not guess another format from the name or the content, and OpenCV may not print."""
+    with _lock:
+        options, level = os.environ.get(_OPTIONS), cv2.utils.logging.getLogLevel()
+        os.environ[_OPTIONS] = f"input_format;{container}|format_whitelist;{container}|protocol_whitelist;file"
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        try:
+            yield
+        finally:
+            cv2.utils.logging.setLogLevel(level)
+            del os.environ[_OPTIONS]
+            os.environ.update({} if options is None else {_OPTIONS: options})
+
+
+def _check_sides(*sides: float) -> None:
+    if max(sides) > MAX_SIDE:
+        raise InputError(f"its frames are over the limit of {MAX_SIDE:,} pixels a side; scale it down")
+
+
+def _next_image(capture: cv2.VideoCapture) -> Array | None:
+    try:
+        is_read, image = capture.read()
+    except cv2.error:
+        return None
+    if not is_read:
+        return None
+    height, width = size = image.shape[:2]
+    wide, high = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
+    if min(wide, high) > 0:  # a camcorder's pixels are not square
+        is_turned = capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
+        stretch = high / wide if is_turned else wide / high
+        width, height = round(width * max(stretch, 1)), round(height / min(stretch, 1))
+    _check_sides(width, height)
+    return cv2.cvtColor(image if size == (height, width) else cv2.resize(image, (width, height)), cv2.COLOR_BGR2RGB)
+
+
+def _measured_rate(capture: cv2.VideoCapture) -> float:
+    """From the times of the first frames."""
+    times = [capture.get(cv2.CAP_PROP_POS_MSEC) for _ in range(30) if capture.grab()]
+    return 1000 * (len(times) - 1) / float(np.ptp(times)) if len(set(times)) > 1 else 30.0

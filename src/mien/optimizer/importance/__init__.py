@@ -1,0 +1,1 @@
+"""How much an error matters at each vertex, from saliency, visibility and motion."""

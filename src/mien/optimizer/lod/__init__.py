@@ -1,0 +1,1 @@
+"""Levels of detail: mesh simplification that is weighted by saliency."""

@@ -1,0 +1,106 @@
+"""Mends what would mislead the decimator: a scanner's noise, and reversed copies of triangles."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset import Asset, Part, Surface
+from mien.asset.formats.build import PLAIN_GREY
+from mien.geometry.adjacency import components
+from mien.geometry.denoise import noise_of, smoothed, smoothing_rates
+from mien.geometry.measure import area_vectors, vertex_normals
+from mien.geometry.weld import compact, distinct_rows, distinct_triangles
+
+DENSE = 20_000  # triangles; a part with fewer is not taken for a raw scan
+DOUBLED = 0.45  # the share of a part's triangles that are copies, if all of it has two sides
+PLAIN = {"pbrMetallicRoughness": {"baseColorFactor": list(PLAIN_GREY), "metallicFactor": 0}, "doubleSided": True}
+
+
+def repaired(asset: Asset, locked: Container[int]) -> Asset:
+    """The asset itself if it needs nothing. `locked` parts are left as they are."""
+    free = {index: part for index, part in enumerate(asset.parts) if index not in locked and len(part.triangles)}
+    copies = {index: _copies(part) for index, part in free.items()}
+    doubled = {index for index, own in copies.items() if own.mean() > DOUBLED and _sides_agree(free[index])}
+    # VRM's toon materials keep their own word on culling, which the core material's would not overrule.
+    toon = "VRM" in asset.document.get("extensions", {})
+    materials = {free[index].material for index in doubled if not toon}
+    materials -= {part.material for index, part in enumerate(asset.parts) if index not in doubled}
+    parts, document = list(asset.parts), asset.document
+    for index, part in free.items():
+        if part.material in materials:
+            used, numbers = compact(part.triangles[~copies[index]], len(part.positions))
+            part = part.remade(used, numbers[part.triangles[~copies[index]]])
+        elif copies[index].any():
+            part = _with_sides_apart(part, copies[index])
+        parts[index] = part if copies[index].any() and part.material not in materials else _denoised(part)
+    if materials:
+        table = [*document.get("materials", []), *([PLAIN] if None in materials else [])]
+        parts = [replace(p, material=len(table) - 1) if p.material is None and None in materials else p for p in parts]
+        table = [{**own, "doubleSided": True} if number in materials else own for number, own in enumerate(table)]
+        document = {**document, "materials": table}
+    same = all(ours is theirs for ours, theirs in zip(parts, asset.parts, strict=True))
+    return asset if same else replace(asset, parts=tuple(parts), document=document)
+
+
+def reversed_copies(positions: Array, normals: Array, triangles: Array) -> Array:
+    """(T,) marks one of each two triangles that lie on each other back to back, and the same side all along."""
+    a, b, c = distinct_rows(positions)[1][triangles].T
+    firsts, places = distinct_rows(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), a + b + c)
+    if len(firsts) == len(triangles):
+        return np.zeros(len(triangles), bool)
+    vectors = area_vectors(positions, triangles)
+    against = np.einsum("ij,ij->i", vectors, normals[triangles].sum(axis=1)) < 0
+    order = np.lexsort((components(triangles, len(positions))[triangles[:, 0]], against, places))
+    leaders = order[np.searchsorted(places[order], places)]
+    return np.einsum("ij,ij->i", vectors, vectors[leaders]) < 0
+
+
+def back_sheets(surface: Surface) -> Array:
+    """(V,) the vertices that only reversed copies use. They are simplified as a sheet of their own."""
+    copies = reversed_copies(surface.positions, surface.normals, surface.triangles)
+    marked = np.zeros(len(surface.positions), bool)
+    marked[surface.triangles[copies]] = True
+    marked[surface.triangles[~copies]] = False
+    return marked
+
+
+def _copies(part: Part) -> Array:
+    normals = part.attributes.get("NORMAL", np.zeros_like(part.positions))
+    return reversed_copies(part.positions, normals, part.triangles)
+
+
+def _sides_agree(part: Part) -> bool:
+    """Whether both sides have the same UVs and colours, as a coat and its lining have not."""
+    names = [name for name in part.attributes if name.startswith(("POSITION", "TEXCOORD_", "COLOR_"))]
+    corners = distinct_rows(*(part.attributes[name] for name in names))[1][part.triangles]
+    return len(distinct_triangles(corners)) < (1 - DOUBLED) * len(corners)
+
+
+def _with_sides_apart(part: Part, copies: Array) -> Part:
+    """With vertices of their own for the copies."""
+    shared = np.intersect1d(part.triangles[copies], part.triangles[~copies])
+    if not len(shared):
+        return part
+    vertices, numbers = np.r_[np.arange(len(part.positions)), shared], np.arange(len(part.positions), dtype=np.int32)
+    numbers[shared] = len(numbers) + np.arange(len(shared))
+    return part.remade(vertices, np.where(copies[:, None], numbers[part.triangles], part.triangles))
+
+
+def _denoised(part: Part) -> Part:
+    if len(part.triangles) < DENSE or part.targets or "JOINTS_0" in part.attributes:
+        return part
+    firsts, sites = distinct_rows(part.positions)
+    points, corners = part.positions[firsts].astype(float), sites[part.triangles]
+    if not (noise := noise_of(points, corners)):
+        return part
+    rates, steps = smoothing_rates(points, corners, noise)
+    points = smoothed(points, corners, rates, steps)
+    made = {"POSITION": points[sites]}
+    if "NORMAL" in part.attributes:
+        made["NORMAL"] = vertex_normals(points, corners)[sites]
+    for name in (name for name in part.attributes if name.startswith("TEXCOORD_")):  # or the texture would slide
+        own, wedges = distinct_rows(sites, part.attributes[name])
+        made[name] = smoothed(part.attributes[name][own], wedges[part.triangles], rates[sites[own]], steps)[wedges]
+    return replace(part, attributes={**part.attributes, **{name: own.astype(np.float32) for name, own in made.items()}})

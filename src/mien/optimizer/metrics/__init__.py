@@ -1,0 +1,1 @@
+"""Image metrics that say how different a result looks from its source."""

@@ -1,0 +1,1 @@
+"""The report that shows a result beside its source."""

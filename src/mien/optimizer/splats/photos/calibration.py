@@ -1,0 +1,40 @@
+"""What a calibration says of one photo, and where that photo is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mien.arrays import Array
+from mien.asset.formats.linked import find_linked
+from mien.optimizer.splats.photos.lens import Lens
+
+REDUCTIONS = (2, 4, 8)  # images_2 and the like hold the photos at a half, a quarter and an eighth
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    name: str
+    view: Array  # as `Pinhole.view`
+    lens: Lens
+    photo: Path
+    mask: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    shots: list[Shot]
+    missing: list[str]  # files that it names and that are not there
+    sources: tuple[Path, ...]
+
+
+def find_photo(folders: Sequence[Path], name: str, *, reduced: bool = True) -> Path | None:
+    """The file `name` in the first of `folders` that has it, or else in a `reduced` copy of its own top folder.
+
+    A name without an ending is a PNG or a JPEG.
+    """
+    name = name.replace("\\", "/").removeprefix("./")
+    top, slash, rest = name.partition("/")
+    places = [name, *(f"{top}_{factor}/{rest}" for factor in REDUCTIONS if slash and reduced)]
+    endings = ("",) if name.lower().endswith((".png", ".jpg", ".jpeg")) else (".png", ".jpg", ".jpeg", "")
+    found = (find_linked(folder, place + ending) for folder in folders for place in places for ending in endings)
+    return next(filter(None, found), None)

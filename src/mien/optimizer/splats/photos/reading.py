@@ -1,0 +1,69 @@
+"""Finds a folder's calibration and reads its photos."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+
+from mien.arrays import Array
+from mien.errors import InputError, about, warn
+from mien.io.files import MAX_BYTES, PathLike
+from mien.optimizer.splats.photos.calibration import Calibration
+from mien.optimizer.splats.photos.colmap import find_model, read_colmap
+from mien.optimizer.splats.photos.transforms import NAMES, read_transforms
+from mien.optimizer.splats.photos.undistort import develop
+from mien.render.pinhole import Pinhole
+from mien.runtime.jit import threads
+
+_AT_ONCE = 8  # full-size photos in memory
+
+
+@dataclass(frozen=True, eq=False)
+class Photos:
+    """In the order of their names, with cameras in the calibration's world coordinates."""
+
+    cameras: list[Pinhole]
+    images: list[Array]  # (H, W, 4) uint8 sRGB with straight alpha
+    names: list[str]  # as the calibration gives them
+    sources: tuple[Path, ...]  # all the files that were read
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+
+def read_photos(folder: PathLike, *, longest: int) -> Photos:
+    """The photos of a COLMAP project or a `transforms.json`, undistorted, with no side over `longest` pixels.
+
+    `folder` may also be the JSON file itself. Missing photos give a `MienWarning`; having none raises `InputError`.
+    """
+    if longest < 1:
+        raise InputError(f"photos cannot be scaled to {longest} pixels; give 1 or more")
+    with about(folder):
+        calibration = _calibration(Path(folder))
+        shots, missing = sorted(calibration.shots, key=lambda shot: shot.name), calibration.missing
+        if not shots and missing:
+            raise InputError(f"none of its photos is there, such as {missing[0][:80]!r}; put them where it names them")
+        if not shots:
+            raise InputError("its calibration lists no photos; calibrate again")
+        sizes = (shot.lens.size for shot in shots)
+        if sum(4 * w * h * min(1, longest / max(w, h)) ** 2 for w, h in sizes) > MAX_BYTES:
+            raise InputError(f"its {len(shots):,} photos would be over the limit of 4 GiB; use fewer, or smaller ones")
+    if missing:
+        total = len(shots) + len(missing)
+        warn(f"{folder}: {len(missing)} of {total} photos lack a file, such as {missing[0][:80]!r}; going on without")
+    with ThreadPoolExecutor(min(threads(), _AT_ONCE)) as pool:
+        cameras, images = zip(*pool.map(develop, shots, repeat(longest)), strict=True)
+    files = dict.fromkeys(file for shot in shots for file in (shot.photo, shot.mask) if file)
+    return Photos(list(cameras), list(images), [shot.name for shot in shots], (*calibration.sources, *files))
+
+
+def _calibration(path: Path) -> Calibration:
+    if path.suffix.lower() == ".json" and not path.is_dir():
+        return read_transforms(path)
+    if not path.is_dir():
+        raise InputError("is not a folder; name the folder of a COLMAP project, or a transforms.json")
+    if file := next((path / name for name in NAMES if (path / name).is_file()), None):
+        return read_transforms(file)
+    if file := find_model(path):
+        return read_colmap(file)
+    raise InputError("has no transforms.json and no COLMAP model (sparse/0/cameras.bin or .txt); calibrate the photos")

@@ -1,0 +1,1 @@
+"""Image encoders whose quality varies from place to place."""

@@ -1,0 +1,91 @@
+"""Reads an asset's images, and puts new files in their place."""
+
+import copy
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mien.arrays import Array
+from mien.asset import Asset
+from mien.asset.formats.linked import image_type, texture_sides
+from mien.asset.model import Json
+from mien.errors import warn
+from mien.io.images import MAX_SIDE, decode_image, encode_image, filled
+from mien.optimizer.textures.uses import Use
+from mien.runtime.jit import side_by_side
+
+WEBP, BASISU = "EXT_texture_webp", "KHR_texture_basisu"
+EXTENSIONS = {"webp": WEBP, "ktx2": BASISU}  # that a texture needs to name an image of each format
+
+
+def decoded(asset: Asset, uses: Sequence[Use], free: Container[int], *, at_most: int = MAX_SIDE) -> dict[int, Array]:
+    """RGBA pixels by image number, halved to `at_most` that side.
+
+    Alpha that no material reads is made opaque, but for the `free` images, which may be read elsewhere. Where pixels
+    are only ever clear, their colour is that of what lies around.
+    """
+
+    def pixels_of(number: int) -> Array:
+        pixels, own = decode_image(asset.images[number], at_most=at_most), [use for use in uses if use.image == number]
+        if own and number not in free and not any(use.reads_alpha for use in own):
+            pixels[..., 3] = 255
+        if own and all(use.cut_out for use in own):
+            pixels[..., :3] = filled(pixels, pixels[..., 3] > 0)[..., :3]
+        return pixels
+
+    numbers = [number for number, data in enumerate(asset.images) if image_type(data) != "ktx2"]
+    if len(numbers) < len(asset.images):
+        warn("KTX2 textures stay as they are")
+    return dict(zip(numbers, side_by_side(pixels_of, numbers), strict=True))
+
+
+def lossless(pixels: Array, *, webp: bool, effort: int = 4) -> bytes:
+    pixels = pixels[..., : 3 + (pixels[..., 3].min() < 255)]
+    options = {"format": "WEBP", "lossless": True, "exact": True, "method": 1} if webp else {"compress_level": effort}
+    return encode_image(pixels, **options)
+
+
+def becomes_webp(asset: Asset, number: int, wanted: bool) -> bool:
+    """A WebP stays one, and the fallback for one does not become one."""
+    textures = asset.document.get("textures", [])
+    fallback = any(t.get("source") == number and WEBP in t.get("extensions", {}) for t in textures)
+    return image_type(asset.images[number]) == "webp" or (
+        wanted and not fallback and any(t.get("source") == number for t in textures)
+    )
+
+
+def with_images(asset: Asset, files: Mapping[int, bytes]) -> Asset:
+    """With new files for some images. A texture names its image in the place that the file's format calls for.
+
+    A texture that becomes a WebP or a KTX2 has no fallback, so the extension is required.
+    """
+    images, document = tuple(files.get(number, data) for number, data in enumerate(asset.images)), asset.document
+    textures = [_with_sources_moved(texture, files) for texture in document.get("textures", [])]
+    if textures != document.get("textures", []):
+        named = {name for texture in textures for name in texture.get("extensions", {})}
+        needed = {name for texture in textures if "source" not in texture for name in texture.get("extensions", {})}
+        document = {**document, "textures": textures}
+        for key, names in (("extensionsUsed", named), ("extensionsRequired", needed)):
+            others = [name for name in document.get(key, []) if name not in EXTENSIONS.values()]
+            document[key] = others + [name for name in EXTENSIONS.values() if name in names]
+    return replace(asset, images=images, document=document)
+
+
+def _with_sources_moved(texture: Json, files: Mapping[int, bytes]) -> Json:
+    result = copy.deepcopy(texture)
+    extensions = result.setdefault("extensions", {})
+    for old, number in ((None, texture.get("source")), (WEBP, extensions.get(WEBP, {}).get("source"))):
+        if number is not None and number in files and (new := EXTENSIONS.get(image_type(files[number]))) != old:
+            del (extensions if old else result)[old or "source"]
+            (extensions.setdefault(new, {}) if new else result)["source"] = number
+    return {key: value for key, value in result.items() if key != "extensions" or value}
+
+
+def describe(asset: Asset) -> list[dict[str, Any]]:
+    """Each image's name, format, bytes, width and height."""
+    rows = []
+    for number, (entry, data) in enumerate(zip(asset.document.get("images", []), asset.images, strict=True)):
+        width, height = texture_sides(data)
+        name = str(entry.get("name") or f"image {number}")
+        rows.append({"image": name, "format": image_type(data), "width": width, "height": height, "bytes": len(data)})
+    return rows

@@ -1,0 +1,1 @@
+"""New UV layouts that give more texels to what viewers look at."""

@@ -1,0 +1,78 @@
+"""Keeps normal maps true when their UVs move."""
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset import Asset, Part
+from mien.asset.material import named_references, placed
+from mien.asset.model import Json
+from mien.asset.tangents import frames_at, with_tangents
+from mien.geometry.measure import normalised, signed_areas
+from mien.geometry.weld import distinct_rows
+from mien.optimizer.textures.layout.islands import owners_at
+from mien.optimizer.textures.layout.uv_group import Sheet
+from mien.optimizer.textures.uses import materials_of
+from mien.render import rasterise_uv
+
+DIRECTED = ("normalTexture", "clearcoatNormalTexture", "anisotropyTexture")  # maps that are read in the tangent frame
+_AGREEMENT = 0.97  # the cosine between two turns that may share a texel
+
+
+def directed_maps(asset: Asset, part: Part) -> dict[str, Json]:
+    materials = [asset.document["materials"][number] for number in reversed(materials_of(part))]
+    return {slot: info for slot, info in named_references(materials) if slot in DIRECTED}
+
+
+def with_own_frames(asset: Asset, part: Part) -> Part:
+    """With the tangents written out that a viewer would derive from its present UVs, if its material needs any."""
+    maps = directed_maps(asset, part)
+    look = placed(next((maps[slot] for slot in DIRECTED if slot in maps), {}))
+    if not maps or {"TANGENT", "NORMAL"} <= set(part.attributes) or look.uv_name not in part.attributes:
+        return part
+    mirrored = signed_areas(part.attributes[look.uv_name][part.triangles]) > 0
+    firsts, corners = distinct_rows(part.triangles.ravel(), np.repeat(mirrored, 3))  # a mirror's seam needs two frames
+    if len(firsts) > len(np.unique(part.triangles)):
+        part = part.remade(part.triangles.ravel()[firsts], corners.reshape(-1, 3))
+    return with_tangents(part, look)
+
+
+def reframed(
+    asset: Asset, sheet: Sheet, parts: list[Part], uv: Array, *, stacked: bool
+) -> tuple[list[Part], Array | None]:
+    """`parts`, one for each channel, with tangents that follow their new UVs; and the `turns` from the old frames.
+
+    Where no one turn suits a texel, or something else relies on the frames, they stay, and there are no turns.
+    """
+    normal = {(use.part, use.look.uv_name, use.slot) for use in sheet.uses if use.role == "normal"}
+    needed = {
+        (use.part, use.look.uv_name, slot)
+        for use in sheet.channels
+        for slot in directed_maps(asset, asset.parts[use.part])
+    }
+    roles = {(use.image, use.role == "normal") for use in sheet.uses}
+    combed = "KHR_materials_anisotropy" in asset.document.get("extensionsUsed", [])
+    morphed = any("TANGENT" in target for part in parts for target in part.targets)
+    if not normal or normal != needed or len(roles) > len(sheet.images) or combed or morphed:
+        return parts, None
+    framed = [
+        with_tangents(part, use.look) if directed_maps(asset, part) else part
+        for part, use in zip(parts, sheet.channels, strict=True)
+    ]
+    turns = np.concatenate([_turns(old, new)[new.triangles] for old, new in zip(parts, framed, strict=True)])
+    return (parts, None) if stacked and not _agree(turns, sheet, uv) else (framed, turns)
+
+
+def _turns(old: Part, new: Part) -> Array:
+    """(V, 3) the cosine and sine of the old tangent in the new frame, and −1 where one frame mirrors the other."""
+    if old is new:
+        return np.tile([1.0, 0, 1], (len(old.positions), 1))
+    at = np.arange(len(old.positions))[:, None], np.ones((len(old.positions), 1))
+    change = np.einsum("nac,nbc->nab", frames_at(old, at)[:, :2], frames_at(new, at)[:, :2])
+    return np.c_[change[:, 0], np.sign(np.linalg.det(change))]
+
+
+def _agree(turns: Array, sheet: Sheet, uv: Array) -> bool:
+    under = owners_at(rasterise_uv(uv, sheet.triangles, (1024, 1024)).triangle, uv[sheet.triangles].mean(axis=1))
+    means = normalised(turns[..., :2].mean(axis=1))
+    same = ((means * means[under]).sum(axis=1) > _AGREEMENT) & (turns[:, 0, 2] == turns[under, 0, 2])
+    return bool(sheet.mass[(under >= 0) & ~same].sum() < 0.02)

@@ -1,0 +1,1 @@
+"""How well a quality score predicts the errors of a face recogniser."""

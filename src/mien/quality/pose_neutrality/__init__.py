@@ -1,0 +1,1 @@
+"""Pose and neutrality scores of face photos (Grimmer et al. 2023)."""

@@ -1,0 +1,1 @@
+"""Face recognisers, and the pairs of real or synthetic photos that they compare."""

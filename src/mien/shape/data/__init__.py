@@ -1,0 +1,1 @@
+"""The shapes and attributes of many people, read from files and aligned."""

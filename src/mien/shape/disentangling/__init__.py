@@ -1,0 +1,1 @@
+"""What changes in a face with one attribute, free of others (Liu et al. 2021)."""

@@ -1,0 +1,118 @@
+"""A few numbers for each person, and the way back from them to a shape: a trained model's, PCA's, or a table's own."""
+
+import re
+import zipfile
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset.formats.dispatch import READERS
+from mien.errors import InputError, about, warn
+from mien.face.photo_fit.photos import ENDINGS
+from mien.io.tables.cells import is_missing, is_number, key_of
+from mien.io.tables.reading import read_table
+from mien.io.tables.table import Table
+from mien.shape.display.changes import Form
+
+MOST_CODES = 200
+_NOT_FEATURES = re.compile(r"|index|unnamed:_0|row|no\.?|nr\.?|#|error")
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    kind: str  # in words
+    ids: list[str]
+    named: bool  # if not, the ids only number a table's rows from 1
+    values: Array  # (N, K); NaN where a table's cell is empty
+    decode: Callable[[Array], Array]  # from (M, K) to M shapes
+    form: Form
+    sources: list[Path]
+    ranked: bool = False  # whether the first few codes are the best few
+    held_out: Array | None = None  # (N,) if the others' attributes have shaped the codes
+    baseline: Array | None = None  # (N, K) PCA's codes, beside a trained model's
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+def read_codes(
+    path: Path, *, features: Sequence[str], exclude: Collection[str], studied: Collection[str] = (), **reading: Any
+) -> Codes:
+    """`features` and `exclude` choose among a table's columns, less any that are `studied`.
+
+    `reading` goes to `read_cohort`.
+    """
+    from mien.shape.data.landmark_tables import holds_landmarks
+
+    with about(path):
+        if path.suffix.lower() in (*READERS, *ENDINGS):
+            raise InputError("is one face; name the folder that holds them all")
+        is_model = zipfile.is_zipfile(path) and path.suffix.lower() not in (".xlsx", ".ods")
+        if not (path.is_dir() or is_model or holds_landmarks(path)) or (features and path.is_file() and not is_model):
+            return _of_table(path, features, exclude, studied)
+        if features or exclude:
+            raise InputError("--features and --exclude pick among columns of measurements, and this holds shapes")
+        return _of_model(path) if is_model else _of_shapes(path, reading)
+
+
+def _of_model(path: Path) -> Codes:
+    from mien.shape.autoencoder.model import load_model
+
+    model = load_model(path)
+    return Codes(
+        "latents", model.ids, True, model.latents.astype(float), model.decode, Form("mm", model.triangles), [path],
+        held_out=model.held_out if model.supervised else None, baseline=model.pca_latents.astype(float),
+    )  # fmt: skip
+
+
+def _of_shapes(path: Path, reading: dict[str, Any]) -> Codes:
+    from mien.shape.data.cohort import read_cohort
+    from mien.shape.face_space.modes import principal_modes
+
+    cohort = read_cohort(path, **reading)
+    modes = principal_modes(cohort.points, MOST_CODES)
+    return Codes(
+        "principal modes", cohort.ids, cohort.named, modes.encode(cohort.points), modes.decode, cohort.form,
+        cohort.sources, ranked=True, failed=cohort.failed,
+    )  # fmt: skip
+
+
+def _of_table(path: Path, features: Sequence[str], exclude: Collection[str], studied: Collection[str]) -> Codes:
+    table, left_out = read_table(path), set(map(key_of, (*exclude, *studied)))
+    for name in exclude:
+        table.column(name)  # a slip would leave it in
+    ids = _id_column(table, left_out | set(map(key_of, features)))
+    names = [
+        name
+        for name in dict.fromkeys(map(key_of, features) if features else table.names)
+        if name not in left_out and (features or (name != ids and _is_feature(table, name)))
+    ]
+    if not 0 < len(names) <= MOST_CODES:
+        raise InputError(f"needs 1 to {MOST_CODES} columns of numbers besides the attributes; choose with --features")
+    values = table.matrix(names, missing=True)
+    spreads = np.sqrt(np.ma.masked_invalid(values).var(axis=0).filled(0))
+    form = Form("units", names=tuple(names), spreads=np.where(spreads > 0, spreads, 1))
+    rows = list(map(str, range(1, len(table) + 1))) if ids is None else list(table.column(ids))
+    return Codes("features", rows, ids is not None, values, np.asarray, form, [path])
+
+
+def _id_column(table: Table, taken: set[str]) -> str | None:
+    """One that is named so; or the first, if it names each row once and is not a measurement."""
+    if named := table.id_columns():
+        return named[0]
+    cells = table.column(first := table.names[0])
+    if first in taken or len(set(cells)) < len(cells):
+        return None
+    counts = all(cell.isdecimal() for cell in cells) and max(map(float, cells), default=0) <= len(cells)
+    return first if first and (counts or not all(map(is_number, cells))) else None
+
+
+def _is_feature(table: Table, name: str) -> bool:
+    if name in table.id_columns() or _NOT_FEATURES.fullmatch(name) or not table.is_numeric(name):
+        return False
+    known = [cell for cell in table.column(name) if not is_missing(cell)]
+    if len(known) < len(table) / 2:
+        warn(f"{name} is missing for over half of the rows, and is left out")
+    return len(known) >= len(table) / 2

@@ -1,0 +1,1 @@
+"""Pictures, heat maps and sliders that show changes of shape."""

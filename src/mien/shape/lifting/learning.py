@@ -1,0 +1,131 @@
+"""Learning a `LiftModel` from 3D shapes in any poses, and measuring it on shapes that it has not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
+
+from mien.arrays import Array
+from mien.errors import InputError
+from mien.geometry.align import similarity
+from mien.shape.data.procrustes import centroid_sizes, consensus, nearest_rotations, onto
+from mien.shape.face_space.modes import principal_modes
+from mien.shape.lifting.fitting import fit, sizes_of
+from mien.shape.lifting.model import LiftModel, present
+
+MOST_MODES = 80
+_MOST_TESTED = 200  # shapes of each fold
+_LEAST_REST = 2e-4
+
+
+class Recipe(NamedTuple):
+    mirror: bool = False  # also learn from each shape's mirror image, if the points pair up
+    bending: float = 0  # smooth deformations that the table lacks, as a share of its own variance
+
+
+def learn(names: tuple[str, ...], shapes: Array, recipe: Recipe, *, most_modes: int = MOST_MODES) -> LiftModel:
+    """From (N, L, 3) complete shapes."""
+    mean = consensus(shapes[:: 1 + len(shapes) // 300], scale=True)
+    mean = (mean - mean.mean(axis=0)) / centroid_sizes(mean[None])[0]
+    aligned = onto(shapes, mean, scale=True)
+    front, up = _usual_view(shapes, aligned)
+    mean = aligned.mean(axis=0)
+    offsets = aligned - mean
+    if recipe.mirror and (found := symmetry(mean)):
+        offsets = np.concatenate([offsets, offsets[:, found[0]] @ found[1]])
+    factors = offsets.reshape(len(offsets), -1) / np.sqrt(len(offsets))
+    if recipe.bending:
+        factors = np.concatenate([factors, _bends(mean) * np.sqrt(recipe.bending * (factors**2).sum())])
+    modes, rest = _strongest(factors, most_modes)
+    return LiftModel(names, mean, modes.reshape(len(modes), -1, 3), rest, front, up, np.zeros(2))
+
+
+def _strongest(factors: Array, count: int) -> tuple[Array, float]:
+    """Modes and `rest` of the covariance factorsᵀ·factors. Faint modes stay: depth can hang on them."""
+    wide = factors.shape[1] > len(factors)
+    products = factors @ factors.T if wide else factors.T @ factors
+    count = min(count, len(products))
+    squares, vectors = eigh(products, subset_by_index=(len(products) - count, len(products) - 1))
+    modes = vectors.T @ factors if wide else vectors.T * np.sqrt(squares.clip(0))[:, None]
+    rest = max(np.trace(products) - squares.sum(), 0) / max(factors.shape[1] - count - 7, 1)
+    return modes[::-1], max(float(np.sqrt(rest)), _LEAST_REST)
+
+
+def _usual_view(shapes: Array, aligned: Array) -> tuple[Array, Array]:
+    rotations = nearest_rotations(shapes.mT @ aligned)
+    front = rotations[:, 2].mean(axis=0)
+    front /= max(np.linalg.norm(front), 1e-9)
+    from_one_side = (rotations[:, 2] @ front < -0.4).mean() < 0.02
+    return front * from_one_side, rotations[:, 1].mean(axis=0) * from_one_side
+
+
+def _bends(mean: Array) -> Array:
+    """Factors of a smooth random field over the points, with a total variance of 1."""
+    distances = cdist(mean, mean, "sqeuclidean")
+    kernel = np.exp(-distances / 2 / 0.7**2) + 0.3 * np.exp(-distances / 2 / 0.25**2)
+    kernel = kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean()
+    squares, vectors = eigh(kernel, subset_by_index=(max(len(mean) - 60, 0), len(mean) - 1))
+    return np.kron((vectors * np.sqrt(squares.clip(0) / (3 * squares.sum()))).T, np.eye(3))
+
+
+def symmetry(mean: Array) -> tuple[Array, Array] | None:
+    """Each point's partner and the (3, 3) reflection, if a centred shape of size 1 is its own mirror image."""
+    for normal in np.linalg.svd(mean, full_matrices=False)[2]:
+        reflection = np.eye(3) - 2 * np.outer(normal, normal)
+        partners = linear_sum_assignment(cdist(mean @ reflection, mean, "sqeuclidean"))[1]
+        in_pairs = (partners[partners] == np.arange(len(mean))).all() and (partners != np.arange(len(mean))).any()
+        if in_pairs and centroid_sizes((mean[partners] @ reflection - mean)[None])[0] < 0.08:
+            return partners, reflection
+    return None
+
+
+def completed(shapes: Array) -> Array:
+    """(N, L, 3) shapes with each missing point put where the other shapes suggest."""
+    seen = present(shapes)
+    if seen.all():
+        return shapes
+    mean = shapes[seen.sum(axis=1).argmax()]
+    for _ in range(3):
+        poses = np.array([_pose_onto(shape, mean) for shape in shapes])
+        aligned = shapes @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
+        mean = np.nanmean(aligned, axis=0)
+    aligned = np.where(seen[..., None], aligned, mean)
+    for count in (5, 10, 20, 40):
+        modes = principal_modes(aligned, min(count, len(shapes) // 3, shapes.shape[1]))
+        basis = modes.axes * modes.spreads[:, None, None]
+        noise = max(modes.variance - (modes.spreads**2).sum(), 1e-6 * modes.variance) / mean.size
+        for at in np.flatnonzero(~seen.all(axis=1)):
+            rows, known = basis[:, seen[at]].reshape(len(basis), -1), (aligned[at] - modes.mean)[seen[at]].ravel()
+            code = np.linalg.solve(rows @ rows.T + noise * np.eye(len(rows)), rows @ known)
+            aligned[at, ~seen[at]] = modes.decode(code)[~seen[at]]
+    return (aligned - poses[:, None, :3, 3]) @ np.linalg.inv(poses[:, :3, :3]).mT
+
+
+def _pose_onto(shape: Array, mean: Array) -> Array:
+    if (shared := np.isfinite(shape + mean).all(axis=1)).sum() < 3:
+        raise InputError("some shapes share fewer than 3 points with the fullest one; leave them out")
+    return similarity(shape[shared], mean[shared])
+
+
+def turned(shapes: Array, random: np.random.Generator) -> Array:
+    """Each shape turned by up to 45° about y and 20° about x."""
+    angles = random.uniform(-1, 1, (len(shapes), 2)) * (45, 20)
+    return shapes @ Rotation.from_euler("yx", angles, degrees=True).as_matrix().mT
+
+
+def depth_errors(model: LiftModel, shapes: Array) -> Array:
+    """(N,) the RMS error of centred depth over each shape's size. A shape that fails counts as flat."""
+    misses = np.nan_to_num(fit(model, shapes[..., :2]).points[..., 2]) - shapes[..., 2]
+    return np.nanstd(misses, axis=1) / sizes_of(shapes)
+
+
+def held_out(names: tuple[str, ...], shapes: Array, given: Array, recipe: Recipe, *, folds: int, seed: int) -> Array:
+    """(2, M) errors of shapes as they lie, and turned. `given` is `shapes` without the points that were filled in."""
+    random, errors = np.random.default_rng(seed), []
+    for fold in np.array_split(random.permutation(len(shapes)), folds):
+        model, tested = learn(names, np.delete(shapes, fold, axis=0), recipe), given[fold[:_MOST_TESTED]]
+        errors.append([depth_errors(model, tested), depth_errors(model, turned(tested, random))])
+    return np.concatenate(errors, axis=1)

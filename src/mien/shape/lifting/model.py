@@ -1,0 +1,61 @@
+"""What is known of a set of landmarks in 3D, and its file."""
+
+import io
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.io.files import PathLike, output_format, write_files
+from mien.io.stored import LARGEST, check_version, fits, require, stored_arrays
+
+VERSION = 1
+_ARRAYS = ("mean", "modes", "front", "up", "perspective")
+
+
+@dataclass(frozen=True, eq=False)
+class LiftModel:
+    """Shapes are `mean` plus standard normal amounts of `modes`, in any pose. Lengths are in the mean's RMS radius."""
+
+    names: tuple[str, ...]
+    mean: Array  # (L, 3) centred
+    modes: Array  # (K, L, 3)
+    rest: float  # the standard deviation, in each coordinate, of what the modes leave out
+    front: Array  # (3,) the usual direction of the picture's z; zero if shapes are seen from all round
+    up: Array  # (3,) the same for its y, and shorter the more that varies
+    perspective: Array  # (2,) the mean and standard deviation of one over the camera's distance along z
+    training: dict[str, Any] = field(default_factory=dict)  # what `train_lift` used and measured
+    bundled: bool = False  # a face that looks along +Z with +Y up, and is never seen from behind
+
+    def encode(self) -> bytes:
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        arrays |= {"names": self.names, "rest": self.rest, "training": json.dumps(self.training)}
+        np.savez_compressed(buffer := io.BytesIO(), kind="lift", version=VERSION, **arrays)
+        return buffer.getvalue()
+
+    def save(self, path: PathLike) -> None:
+        output_format(path, (".npz",))
+        write_files({Path(path): self.encode()})
+
+
+def present(points: Array) -> Array:
+    """(N, L) which of (N, L, D) points are not missing."""
+    return np.asarray(np.isfinite(points).all(axis=2))
+
+
+def load_lift_model(path: PathLike) -> LiftModel:
+    with stored_arrays(path, otherwise="is not a model from `mien shape lift --train`") as file:
+        require(str(file["kind"]) == "lift")
+        check_version(file["version"], VERSION)
+        count, training = len(file["names"]), json.loads(str(file["training"]))
+        shapes = (count, 3), (len(file["modes"]), count, 3), (3,), (3,), (2,)
+        require(
+            *(fits(file[name], shape, "fi") for name, shape in zip(_ARRAYS, shapes, strict=True)),
+            fits(file["names"], (count,), "U") and fits(file["rest"], (), "f", 1 / LARGEST),
+            isinstance(training, dict),
+        )
+        arrays: dict[str, Any] = {name: file[name].astype(float) for name in _ARRAYS}
+        return LiftModel(tuple(file["names"].tolist()), rest=float(file["rest"]), training=training, **arrays)

@@ -1,0 +1,141 @@
+"""3D shape from the 2D landmarks of one picture, the task of Zhao, Wang and Martinez 2016."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.errors import InputError, about, warn
+from mien.face.photo_fit.photos import ENDINGS, face_in
+from mien.io.files import PathLike, as_paths, files_under
+from mien.io.journal import Journal, Row
+from mien.io.tables.cells import key_of
+from mien.runtime.batch import file_rows
+from mien.runtime.blas import sized_threads
+from mien.shape.data.landmark_tables import ENDINGS as TABLES
+from mien.shape.data.landmark_tables import LandmarkTable, joined, read_landmark_table
+from mien.shape.lifting.bundled import DENSE, bundled_model, columns_for, numbered
+from mien.shape.lifting.fitting import FEWEST, fit
+from mien.shape.lifting.learning import Recipe, completed, held_out, learn, symmetry
+from mien.shape.lifting.model import LiftModel, load_lift_model, present
+from mien.shape.lifting.result import Lifted
+
+FEWEST_SHAPES = 10
+_BENDINGS = (0, 0.1)
+
+Shapes = LandmarkTable | Mapping[str, Sequence[float] | Array | None] | Array
+
+
+def lift(
+    landmarks: Shapes | PathLike | Iterable[PathLike], *, model: LiftModel | PathLike | None = None, jobs: int = 1,
+    scheduler: str | None = None, beside: PathLike | None = None, resume: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Lifted:  # fmt: skip
+    """Depth, and any missing points, for each shape. One that cannot be lifted has an error, and the others go on.
+
+    Takes landmark files, photos and folders of them; (N, L, 2) or (L, 2) points with NaN for missing ones; or one
+    shape's points by name. A given z is passed over. Without `model`, the points' names and count pick a bundled one.
+    The points of several files are journalled `beside` an output, and taken from there again with `resume`.
+    """
+    sources = [] if model is None or isinstance(model, LiftModel) else [Path(model)]
+    chosen = load_lift_model(sources[0]) if sources else model if isinstance(model, LiftModel) else None
+    if isinstance(landmarks, LandmarkTable | Mapping | np.ndarray):
+        return _lift_table(_as_table(landmarks), chosen, sources)
+    files = files_under(as_paths(landmarks), (*ENDINGS, *TABLES))
+    if len(files) == 1 and files[0].suffix.lower() not in ENDINGS:
+        with about(files[0]):
+            return _lift_table(read_landmark_table(files[0], pixels=True), chosen, [*sources, *files])
+    journal, rows = Journal(Path(beside) if beside and files[1:] else None, "lift", resume=resume), list[Row]()
+    for row in journal.rows(files, lambda left: file_rows(_read, left, jobs=jobs, scheduler=scheduler)):
+        rows.append(row | ({} if row["error"] else {"points": np.array(row["points"], float)}))
+        if files[1:]:
+            progress(len(rows), len(files))
+    table, failures = joined({row["file"]: _table_of(row) for row in rows})
+    lifted = _lift_table(table, chosen, [*sources, *files])
+    return replace(lifted, errors=[failure or error for failure, error in zip(failures, lifted.errors, strict=True)])
+
+
+def train_lift(table: LandmarkTable | Array | PathLike, *, folds: int = 5, seed: int = 0) -> LiftModel:
+    """A model of (N, L, 3) landmarks, which may lie in any poses and lack some points.
+
+    Its `training` has the cross-validated depth RMSE over (σx + σy) / 2, of shapes as they lie and of turned ones.
+    """
+    if not isinstance(table, LandmarkTable | np.ndarray):
+        with about(table):
+            return train_lift(read_landmark_table(table), folds=folds, seed=seed)
+    names, given = (table := _as_table(table)).names, _fit_to_learn(table.points, table.names)
+    if not 2 <= folds <= len(given) or seed < 0:
+        raise InputError(f"folds must be from 2 to the number of shapes, {len(given)}, and the seed 0 or more")
+    with sized_threads(min(len(given), 3 * len(names))):
+        shapes = completed(given)
+        mirrors = (False, True) if symmetry(learn(names, shapes, Recipe()).mean) else (False,)
+        recipes = [Recipe(mirror, bending) for mirror in mirrors for bending in _BENDINGS]
+        errors = np.array([held_out(names, shapes, given, recipe, folds=folds, seed=seed) for recipe in recipes])
+        scores = np.sqrt((errors**2).mean(axis=2))
+        model = learn(names, shapes, recipes[best := scores.sum(axis=1).argmin()])
+    tried = [
+        {**recipe._asdict(), "depth_rmse": float(lying), "depth_rmse_turned": float(turned)}
+        for recipe, (lying, turned) in zip(recipes, scores, strict=True)
+    ]
+    counts = {"shapes": len(given), "points": len(names), "folds": folds, "tested": errors.shape[2]}
+    return replace(model, training={**counts, **tried[best], "tried": tried})
+
+
+def _fit_to_learn(points: Array, names: tuple[str, ...]) -> Array:
+    if points.shape[2] != 3:
+        raise InputError("has no z; a model learns from 3D landmarks")
+    seen = present(points)
+    usable = seen.sum(axis=1) >= max(FEWEST, len(names) / 2)
+    usable[usable] = (np.nanmax(points[usable], axis=1) > np.nanmin(points[usable], axis=1)).all(axis=1)
+    if usable.sum() < FEWEST_SHAPES:
+        raise InputError(
+            f"has {usable.sum()} shapes with depth and most of {FEWEST} or more points; give at least {FEWEST_SHAPES}"
+        )
+    if (rare := seen[usable].sum(axis=0) < 3).any():
+        raise InputError(f"fewer than 3 shapes have point {names[rare.argmax()]}; remove it")
+    if not usable.all():
+        warn(f"{(~usable).sum()} shapes that are flat or lack most points are left out")
+    return np.where(seen[..., None], points, np.nan)[usable]
+
+
+def _as_table(given: Shapes) -> LandmarkTable:
+    if isinstance(given, LandmarkTable):
+        return given
+    names: tuple[str, ...] = ()
+    try:
+        if isinstance(given, Mapping):
+            known = {key_of(str(name)): point for name, point in given.items() if point is not None}
+            names, given = tuple(known), np.array(list(known.values()))
+        points = np.array(given, float, ndmin=3)
+    except (TypeError, ValueError):
+        points = np.zeros(0)
+    if points.ndim != 3 or points.shape[2] not in (2, 3) or not points.size:
+        raise InputError("landmarks must be numbers, as (shapes, points, 2 or 3) or (points, 2 or 3)")
+    return LandmarkTable(None, names or numbered(points.shape[1]), points)
+
+
+def _lift_table(table: LandmarkTable, model: LiftModel | None, sources: list[Path]) -> Lifted:
+    given = table.points[..., :2]
+    if model is None and len(table.names) >= DENSE and not (np.abs(given - 0.5) > 0.6).any() and (given > 0).any():
+        warn("these look like shares of the picture's sides; unless it is square, multiply x and y by its size")
+    model = model or bundled_model(table.names)
+    columns = columns_for(model, table.names)
+    fitted = fit(model, np.where(columns[:, None] < 0, np.nan, given[:, columns]))
+    names = model.names if (columns < 0).any() else tuple(table.names[at] for at in columns)
+    return Lifted(table.ids, names, fitted.points, fitted.errors, fitted.misfit, fitted.mirrored, model, (*sources,))
+
+
+def _read(file: Path) -> Row:
+    """A file's shapes as plain data, which a journal can keep."""
+    if file.suffix.lower() in ENDINGS:
+        found = face_in(file)
+        table = LandmarkTable(None, numbered(DENSE), found.points[None, :, :2] * found.scale)
+    else:
+        table = read_landmark_table(file, pixels=True)
+    return {"ids": table.ids, "names": table.names, "points": table.points[..., :2].tolist()}
+
+
+def _table_of(row: Row) -> LandmarkTable | str:
+    return row["error"] or LandmarkTable(row["ids"], tuple(row["names"]), np.asarray(row["points"]))

@@ -1,0 +1,112 @@
+"""Brings scans of any topology into dense correspondence."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mien.asset import flatten, load
+from mien.asset.formats.build import mesh_asset
+from mien.asset.formats.dispatch import READERS, encode
+from mien.errors import InputError, about, warn
+from mien.io.files import PathLike, check_free, files_under, output_format, write_files
+from mien.io.journal import Journal
+from mien.io.tables import encode_csv
+from mien.runtime.batch import Row, in_order
+from mien.shape.data.units import unit_of
+from mien.shape.registration.fitting import fit_scan
+from mien.shape.registration.tasks import Task, scan_files, tasks_of
+from mien.shape.registration.template import REGIONS
+
+COLUMNS = ("file", "output", "distance_mm", "coverage", "folds", "unit_mm", "error")
+FORMATS = ("ply", "obj", "glb")
+TABLE = "registration.csv"
+
+
+def register(
+    assets: PathLike | Iterable[PathLike], output: PathLike, *, region: str = "face", format: str = "ply",
+    units: str | None = None, landmarks: PathLike | None = None, jobs: int = 1, scheduler: str | None = None,
+    resume: bool = False, report: PathLike | None = None, progress: Callable[[int, int], None] | None = None,
+) -> list[Row]:  # fmt: skip
+    """Write a mesh for each scan, and each under each folder, into the folder `output`, with `registration.csv`.
+
+    The meshes share their vertex order and triangles, and each lies on its scan, in that file's coordinates.
+    `landmarks` is a file for one scan, or a folder of `NAME.json` files. Returns a row of `COLUMNS` for each
+    scan; one that fails has only its `error`, and stops no other.
+    """
+    folder, page = Path(output), None if report is None else Path(report)
+    worker = _Worker(_choice("region", region, REGIONS), units and unit_of(1, units))
+    ending = "." + _choice("format", format.removeprefix("."), FORMATS)
+    tasks = tasks_of(files := scan_files(assets, folder), folder, ending, landmarks)
+    if page:
+        output_format(page, (".html", ".htm"))
+        check_free(page, files)
+    check_free(folder / TABLE, files)
+    rows, journal = list[Row](), _Receipts(folder / TABLE, worker, tasks, resume=resume)
+    for row in journal.rows(files, lambda left: _rows(worker, [tasks[file] for file in left], jobs, scheduler)):
+        file = files[len(rows)]
+        written = None if row["error"] else str(folder / tasks[file].output.relative_to(folder.absolute()))
+        rows.append(dict.fromkeys(COLUMNS) | row | {"file": str(file), "output": written})
+        if progress:
+            progress(len(rows), len(files))
+    write_files({folder / TABLE: encode_csv(COLUMNS, rows)})
+    _warn_of_strays(folder, rows)
+    if page:
+        from mien.shape.registration.report import report_page
+
+        write_files({page: report_page(rows, COLUMNS, worker.region, jobs=jobs, scheduler=scheduler)})
+    return rows
+
+
+def _choice(what: str, given: str, allowed: tuple[str, ...]) -> str:
+    if given.lower() not in allowed:
+        raise InputError(f"there is no {what} {given!r}; use one of {', '.join(allowed)}")
+    return given.lower()
+
+
+@dataclass(frozen=True)
+class _Worker:
+    region: str
+    units: str | None
+
+    def __call__(self, task: Task) -> Row:
+        asset = load(task.scan)
+        with about(task.scan):
+            fit = fit_scan(flatten(asset), region=self.region, units=self.units, landmarks=task.landmarks)
+        write_files(encode(mesh_asset(fit.points, fit.triangles), task.output), inputs=asset.sources)
+        return {
+            "distance_mm": round(fit.distance, 4),
+            "coverage": round(fit.coverage, 4),
+            "folds": fit.folds,
+            "unit_mm": float(f"{fit.unit:.6g}"),
+        }
+
+
+class _Receipts(Journal):
+    """A row stands only while its scan, its landmarks and its result are all unchanged."""
+
+    def __init__(self, table: Path, worker: _Worker, tasks: dict[Path, Task], *, resume: bool) -> None:
+        super().__init__(table, repr(worker), resume=resume)
+        self._tasks = tasks
+
+    def _stamp(self, file: Path) -> str:
+        stamps = list(map(super()._stamp, filter(None, self._tasks[file])))
+        return hashlib.sha256("".join(stamps).encode()).hexdigest()[:24] if all(stamps) else ""
+
+
+def _rows(worker: _Worker, tasks: list[Task], jobs: int, scheduler: str | None) -> Iterator[Row]:
+    for task, outcome in zip(tasks, in_order(worker, tasks, jobs=jobs, scheduler=scheduler, bundle=1), strict=True):
+        for message in outcome.warnings:
+            warn(message)
+        yield (outcome.value or {}) | {"error": outcome.error.removeprefix(f"{task.scan}: ")}
+
+
+def _warn_of_strays(folder: Path, rows: list[Row]) -> None:
+    with suppress(InputError):  # there are no meshes at all
+        ours = {row["output"] for row in rows}
+        if strays := [file for file in files_under(folder, READERS) if str(file) not in ours]:
+            warn(
+                f"{folder}: {len(strays):,} of its meshes, such as {strays[0].name}, are not from this run; "
+                "move those that the other shape commands should not read"
+            )

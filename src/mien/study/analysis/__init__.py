@@ -1,0 +1,1 @@
+"""From trials to scores, intervals and saliency maps, and the choice of the next pairs."""

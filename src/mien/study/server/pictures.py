@@ -1,0 +1,26 @@
+"""Pictures with nothing left of their files but the pixels."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+from mien.errors import warn
+from mien.io.images import decode_image, encode_image
+
+ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".tga")
+
+
+def bare_picture(data: bytes) -> bytes:
+    """An upright sRGB PNG without metadata."""
+    picture = Image.fromarray(decode_image(data))
+    with Image.open(io.BytesIO(data)) as original:
+        picture.info["exif"] = original.getexif().tobytes()
+        profile = original.info.get("icc_profile") if original.mode in ("RGB", "RGBA", "P") else None
+    picture = ImageOps.exif_transpose(picture)
+    if profile:
+        try:
+            ImageCms.profileToProfile(picture, io.BytesIO(profile), ImageCms.createProfile("sRGB"), inPlace=True)
+        except ImageCms.PyCMSError:
+            warn("a picture's colour profile is damaged; taking its colours as sRGB")
+    return encode_image(np.asarray(picture), compress_level=1)

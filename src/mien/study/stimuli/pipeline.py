@@ -1,0 +1,229 @@
+"""Makes every stimulus of a head, and writes the folder."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Array
+from mien.asset import Asset, encode, flatten, load, save
+from mien.asset.formats.dispatch import AssetLike
+from mien.errors import InputError, about, warn
+from mien.face.landmarks.detection import LandmarksLike, face_of
+from mien.geometry.measure import transform
+from mien.io.files import PathLike, check_free, output_format
+from mien.runtime.batch import Progress
+from mien.runtime.blas import one_thread
+from mien.runtime.jit import threads
+from mien.study.analysis.codes import DISTORTIONS
+from mien.study.stimuli import store
+from mien.study.stimuli.ball import Ball
+from mien.study.stimuli.change import Change
+from mien.study.stimuli.change_file import pack
+from mien.study.stimuli.colour import Painter, textured_parts
+from mien.study.stimuli.contact_sheet import CloseUp, contact_sheet, report_page
+from mien.study.stimuli.head import RADIUS, Head
+from mien.study.stimuli.places import Place, landmark_places, random_centres, random_places
+from mien.study.stimuli.rest_pose import still
+from mien.study.stimuli.shape import noise, smooth
+from mien.study.stimuli.simplify import simplify
+from mien.study.stimuli.store import SHEET, SOURCE, Stimulus
+
+LEVELS = (1, 2)
+OF_TEXTURE = ("jpg", "resample")
+WHOLE = "whole"
+
+Words = str | Iterable[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Made:
+    """What one ball gave. A distortion that changed nothing is absent."""
+
+    reference: Array
+    changes: dict[Stimulus, bytes]
+    pictures: dict[Stimulus, Array]
+
+
+def distort(
+    asset: AssetLike,
+    output: PathLike,
+    *,
+    points: Words = None,
+    random: int | None = None,
+    distortions: Words = None,
+    levels: str | int | Iterable[int] | None = None,
+    export: PathLike | None = None,
+    whole: bool = False,
+    landmarks: LandmarksLike = None,
+    seed: int = 0,
+    report: PathLike | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Write a head's stimuli into the folder `output`, for `open_stimuli`, and return a summary.
+
+    There is one for each point, distortion and level, unless it would change nothing. `points` picks
+    landmarks by name or code, and `random` takes so many points on the face in their place.
+    `export` also writes each as a GLB into that folder, and `whole` into `output`/whole.
+    Earlier stimuli in `output` are replaced, unless they have answers. No other file is.
+    """
+    folder, places = Path(output), _places(points, random)
+    kinds = _chosen(distortions, "distortion", {w: code for code, kind in DISTORTIONS.items() for w in (code, kind)})
+    steps = _chosen(levels, "level", {str(level): level for level in LEVELS})
+    if seed < 0:
+        raise InputError(f"the seed is {seed}; give one from 0 up")
+    if export is not None and whole:
+        raise InputError("--whole is --export into the stimuli's own folder; give one of them")
+    exports = folder / WHOLE if whole else None if export is None else Path(export)
+    asset = load(asset)
+    inputs = [*asset.sources, *([Path(landmarks)] if isinstance(landmarks, str | os.PathLike) else [])]
+    _check_outputs(folder, [_stimulus(*each) for each in product(places, kinds, steps)], exports, report, inputs)
+    with about(asset.file):
+        surface = flatten(asset)
+        face, (source,) = face_of(surface, landmarks), encode(still(asset, surface), SOURCE).values()
+        head = Head(store.read_source(folder, source), face.from_world)
+        if random is None:
+            centres = transform(face.from_world, np.array([face.landmarks[place.name] for place in places]))
+        else:
+            centres = random_centres(head, face, random, seed)
+        kinds, notes = _possible(head, kinds)
+        made = _each(partial(_make, head, kinds, steps, seed), list(zip(places, centres, strict=True)), progress)
+        planned = [[_stimulus(place, *each) for each in product(kinds, steps)] for place in places]
+        changes = {entry: data for ball in made for entry, data in ball.changes.items()}
+        if not changes:
+            raise InputError("none of these distortions changes anything at these points; choose others")
+    if skipped := [entry.id for row in planned for entry in row if entry not in changes]:
+        notes.append(f"left out {len(skipped)} stimuli that would change nothing, such as {skipped[0]}")
+    name, titles = _name(asset), ["reference", *(f"{DISTORTIONS[k]} {level}" for k, level in product(kinds, steps))]
+    rows = {r[0].landmark: [ball.reference, *map(ball.pictures.get, r)] for r, ball in zip(planned, made, strict=True)}
+    facts = {
+        "name": name,
+        "seed": int(seed),
+        "from_world": face.from_world.tolist(),
+        "radius": RADIUS * face.eye_distance,
+        "centres": dict(zip(rows, transform(face.frame, centres).tolist(), strict=True)),
+        "stimuli": list(map(asdict, changes)),
+        "skipped": skipped,
+    }
+    files = {SOURCE: source, SHEET: contact_sheet(titles, rows)} | {e.file: data for e, data in changes.items()}
+    page = {Path(report): report_page(name, titles, rows, notes)} if report else {}
+    store.write_stimuli(folder, facts, files, page, inputs)
+    if exports is not None:
+        _export(store.open_stimuli(folder), exports)
+    for note in notes:
+        warn(note)
+    return {
+        "folder": str(folder),
+        "name": name,
+        "stimuli": len(changes),
+        "points": len(places),
+        "distortions": kinds,
+        "levels": steps,
+        "skipped": skipped,
+        "bytes": sum(map(len, files.values())),
+        "manifest": str(folder / store.MANIFEST),
+        "sheet": str(folder / SHEET),
+        "export": None if exports is None else str(exports),
+    }
+
+
+def _words(given: str | int | Iterable[object], what: str) -> list[str]:
+    items = (
+        re.findall(r"[^,\s]+", given) if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
+    )
+    if not (words := [str(item).lower() for item in items]):
+        raise InputError(f"no {what} is named; name one, or leave the option out for all")
+    return words
+
+
+def _chosen(given: str | int | Iterable[object] | None, what: str, known: Mapping[str, Any]) -> list[Any]:
+    """The values of `known` that the given words name, each once and in its order."""
+    words = list(known) if given is None else _words(given, what)
+    if unknown := [word for word in words if word not in known]:
+        raise InputError(f"{unknown[0]!r} is not a {what}; use {', '.join(known)}")
+    return list(dict.fromkeys(value for word, value in known.items() if word in words))
+
+
+def _places(points: Words, random: int | None) -> list[Place]:
+    if random is None:
+        return landmark_places(None if points is None else _words(points, "point"))
+    if points is not None:
+        raise InputError("--random takes the place of the landmarks; give it or --points, not both")
+    return random_places(random)
+
+
+def _stimulus(place: Place, kind: str, level: int) -> Stimulus:
+    return Stimulus(f"{place.name}-{kind}-{level}", place.part, place.name, place.side, kind, level)
+
+
+def _name(asset: Asset) -> str:
+    return asset.file.stem if asset.file else "head"
+
+
+def _check_outputs(
+    folder: Path, entries: Sequence[Stimulus], exports: Path | None, report: PathLike | None, inputs: Sequence[Path]
+) -> None:
+    """Refuse before the work what could not be written after it."""
+    store.replaceable(folder, [SOURCE, SHEET, *(entry.file for entry in entries)], inputs)
+    if report:
+        output_format(report, (".html", ".htm"))
+        check_free(Path(report), inputs)
+    if exports is not None:
+        store.check_folder(exports)
+        store.check_absent([exports / f"{name}.glb" for name in ("reference", *(entry.id for entry in entries))])
+
+
+def _possible(head: Head, kinds: list[str]) -> tuple[list[str], list[str]]:
+    """The distortions that this head can take, and what to say of the others."""
+    lost = [] if textured_parts(head) else [kind for kind in kinds if kind in OF_TEXTURE]
+    names = " and ".join(DISTORTIONS[kind] for kind in lost)
+    if lost == kinds:
+        raise InputError(f"has no colour texture for {names}; choose smoothing, noise or simplification")
+    return [kind for kind in kinds if kind not in lost], [f"left out {names}: there is no colour texture"] * bool(lost)
+
+
+def _make(head: Head, kinds: Sequence[str], levels: Sequence[int], seed: int, where: tuple[Place, Array]) -> _Made:
+    place, centre = where
+    view = CloseUp(head, centre)
+    made = _Made(view.of(Change()), {}, {})
+    if not head.near(centre, RADIUS).any():  # a landmark on a part of the face that was cut away
+        return made
+    makers: dict[str, Callable[[Sequence[int]], list[Change]]] = {}
+    if set(kinds) - set(OF_TEXTURE):
+        ball = Ball(head, centre)
+        makers |= {"smooth": partial(smooth, ball), "simp": partial(simplify, ball)}
+        makers["noise"] = partial(noise, ball, seed=seed)
+    if set(kinds) & set(OF_TEXTURE):
+        painter = Painter(head, centre, textured_parts(head))
+        makers |= {"jpg": painter.jpg, "resample": painter.resample}
+    for kind in kinds:
+        for level, change in zip(levels, makers[kind](levels), strict=True):
+            if change:
+                entry = _stimulus(place, kind, level)
+                made.changes[entry], made.pictures[entry] = pack(change), view.of(change)
+    return made
+
+
+def _each(function: Callable[[Any], Any], items: Sequence[Any], progress: Progress | None = None) -> list[Any]:
+    results, pool = [], ThreadPoolExecutor(threads())
+    try:
+        with one_thread():
+            for result in pool.map(function, items):
+                results.append(result)
+                if progress:
+                    progress(len(results), len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+def _export(stimuli: store.Stimuli, folder: Path) -> None:
+    save(stimuli.source, folder / "reference.glb")
+    _each(lambda entry: save(stimuli.asset(entry), folder / f"{entry.id}.glb"), stimuli.entries)

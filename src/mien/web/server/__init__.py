@@ -1,0 +1,1 @@
+"""What every server that collects answers needs: routes, guards, sessions and a store."""
