@@ -13,7 +13,7 @@ from mien import curate
 from mien.curate.acceptability.comparison import measured, stratified, without
 from mien.curate.acceptability.ensembles import Crowd
 from mien.curate.acceptability.features import Features, Scaler
-from mien.curate.acceptability.gaussian_process import Process
+from mien.curate.acceptability.gaussian_process import GaussianProcess
 from mien.curate.acceptability.ratings import agreement
 from mien.curate.generation.sampling import draw_sliders, visible_axes
 from mien.face.model.bundled import head_model
@@ -62,7 +62,7 @@ def panel(seed, splits=8):
         few = without(told, np.setdiff1d(np.arange(102), stratified(told[0], 20 / 81, random)), slice(1))
         for given in (few, told):
             known = without(given, test)
-            best_five, process = agreement(known)[0].argsort().argsort() >= 2, Process.learned(scaled, known)
+            best_five, process = agreement(known)[0].argsort().argsort() >= 2, GaussianProcess.learned(scaled, known)
             scores = (
                 Crowd("svc", values, known, best_five).scores("ensemble", test),
                 *(process.predict(scaled, v, test) for v in (known, given)),

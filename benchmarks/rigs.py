@@ -11,7 +11,7 @@ import mien
 from mien.asset import flatten
 from mien.face.landmarks.points import head_camera
 from mien.optimizer.importance.motion import target_names
-from mien.optimizer.metrics.head_metric import Judge
+from mien.optimizer.metrics.head_metric import HeadMetric
 from mien.render import Camera, Scene, orbit
 from mien.render.flip import flip
 
@@ -65,7 +65,7 @@ def main(path=DATA / "heads" / "avatar.glb", eye_material="Wolf3D_Eye", ratios=(
     source = mien.load(path)
     saliency = mien.saliency(source, kind="simplification")
     face = saliency.face
-    judges = [Judge(posed(source, shapes), face, saliency.values) for shapes in EXPRESSIONS]
+    judges = [HeadMetric(posed(source, shapes), face, saliency.values) for shapes in EXPRESSIONS]
     row = table(
         "Tool",
         "Budget",

@@ -10,7 +10,7 @@ from peers import PEERS
 import mien
 from mien.asset import flatten
 from mien.face.landmarks.points import head_camera
-from mien.optimizer.metrics.head_metric import Judge
+from mien.optimizer.metrics.head_metric import HeadMetric
 from mien.render import Scene
 
 COUNTS = (1000, 2000, 4000)
@@ -25,7 +25,7 @@ def outlines(surface, face):
 
 def measure(name, asset, row):
     maps = mien.saliency(asset, kind="simplification")
-    judge, outline = Judge(maps.surface, maps.face, maps.values), outlines(maps.surface, maps.face)
+    judge, outline = HeadMetric(maps.surface, maps.face, maps.values), outlines(maps.surface, maps.face)
 
     def score(surface):
         verdict, mismatch = judge(surface), np.abs(outlines(surface, maps.face) - outline).sum() / outline.sum()

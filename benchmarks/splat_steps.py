@@ -11,7 +11,7 @@ from mien.asset.splats.harmonics import basis
 from mien.face.landmarks.points import head_camera
 from mien.optimizer.settings import Settings
 from mien.optimizer.splats.loss import SSIM_SHARE, WINDOW
-from mien.optimizer.splats.pipeline import Recipe, Splatter
+from mien.optimizer.splats.pipeline import Recipe, SplatOptimizer
 from mien.optimizer.splats.training import State, Trainer
 from mien.optimizer.splats.views import rendered
 from mien.render import Scene
@@ -23,7 +23,7 @@ from mien.runtime.jit import threads
 
 def case(count, pixels):
     """The bundled head's seeds, and eight views of it."""
-    splatter = Splatter(mien.demo_head(), Settings(), Recipe(count=count, steps=0))
+    splatter = SplatOptimizer(mien.demo_head(), Settings(), Recipe(count=count, steps=0))
     cameras = [head_camera(yaw, 10, pixels=pixels) for yaw in range(0, 360, 45)]
     attention = splatter.attention
     return splatter.run().moved(attention.from_world), rendered(Scene(attention.local), cameras, STUDY_LIGHT)

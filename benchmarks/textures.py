@@ -16,7 +16,7 @@ from PIL import Image
 import mien
 from mien.asset import flatten
 from mien.io.images import encode_image
-from mien.optimizer.metrics.head_metric import Judge
+from mien.optimizer.metrics.head_metric import HeadMetric
 
 BUDGETS = (9_000, 22_000)
 SIDES = (128, 160, 192, 256, 320, 384, 448, 512, 640, 768, 1024)
@@ -27,7 +27,7 @@ class Head:
     def __init__(self, name, asset):
         maps = mien.saliency(asset, kind="blur")
         self.name, self.asset, self.face = name, asset, maps.face
-        self._judge = Judge(maps.surface, maps.face, maps.values)
+        self._judge = HeadMetric(maps.surface, maps.face, maps.values)
         self.lanczos, self.best_jpeg = cache(self._lanczos), cache(self._best_jpeg)
 
     def errors(self, made, back=True):

@@ -10,7 +10,7 @@ from peers import gltfpack
 import mien
 from mien.asset import flatten
 from mien.asset.formats.build import Builder
-from mien.optimizer.metrics.asset_metric import Jury
+from mien.optimizer.metrics.asset_metric import AssetMetric
 
 CASES = {
     "heads/avatar.glb": (6000, 3000),
@@ -57,7 +57,7 @@ def two_heads(path=SCANS[1], other=SCANS[0], count=2000):
         alone = [mien.compare(head, mien.lod(head, triangles=count)).results[0]["face"] for head in heads]
         both = side_by_side(*heads)
         maps = mien.saliency(both, kind="simplification")
-        errors = [verdict.face for verdict in Jury(maps).heads(mien.lod(both, triangles=2 * count))]
+        errors = [verdict.face for verdict in AssetMetric(maps).heads(mien.lod(both, triangles=2 * count))]
         across = np.argsort([face.frame[0, 3] for face in maps.anatomy.faces])
         row(name, *(f"{errors[number] / own:.2f}" for number, own in zip(across, alone, strict=True)))
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mien.asset.material import Look
+from mien.asset.material import Material
 from mien.errors import NoFaceError
 from mien.expression.action_units import UNITS, shapes_of
 from mien.expression.categories import CATEGORIES
@@ -125,7 +125,7 @@ def acted(seed):
             )
             texture = encode_image(cv2.multiply(skin, cv2.merge([shade] * 3), dtype=cv2.CV_8U), "BMP")
             photo = studio.photograph(
-                Scene(studio.surface(neutral + offsets, Look((1, 1, 1, 1), texture))), setting, 224
+                Scene(studio.surface(neutral + offsets, Material((1, 1, 1, 1), texture))), setting, 224
             )
             photo = as_photographed(photo, random) if random.random() < 0.6 else photo
             gap = -np.diff(lips.on(offsets)[:, 1])[0]

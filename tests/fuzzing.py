@@ -52,7 +52,7 @@ from mien.names import NAMES
 from mien.optimizer.splats.photos import read_photos
 from mien.render.pinhole import Pinhole
 from mien.shape.autoencoder import model as autoencoders
-from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, Level
+from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, MeshLevel
 from mien.shape.data.landmark_tables import read_landmark_table
 from mien.shape.lifting.model import LiftModel, load_lift_model
 from mien.study.analysis.trials import read_trials
@@ -548,7 +548,7 @@ def _models(folder):
     yield use_custom, {"a.npz": custom.Custom(examples, np.eye(3), (12,), ("a", "b")).encode()}
     lift = LiftModel(tuple("abcdefghi"), POINTS, POINTS[None], 0.1, *np.eye(3)[:2], np.ones(2), {"shapes": 9})
     yield use_lift, {"a.npz": lift.encode()}
-    level = Level(np.zeros((9, LENGTH), np.int32), np.arange(9), np.zeros((9, 3), np.int32), POINTS)
+    level = MeshLevel(np.zeros((9, LENGTH), np.int32), np.arange(9), np.zeros((9, 3), np.int32), POINTS)
     frame = autoencoders.Frame(POINTS, POINTS + 1, POINTS + 1, np.ones((2, 27)), np.ones((2, 27)))
     parts = list("abcdefgh"), values, values, np.zeros(8, bool), False, TRIANGLES, frame, [level] * DEPTH, np.ones(5)
     yield use_autoencoder, {"a.npz": autoencoders.ShapeModel(*parts).to_bytes()}

@@ -11,7 +11,7 @@ from mien import curate
 from mien.asset.formats.build import mesh_asset
 from mien.curate.acceptability.active_learning import most_telling
 from mien.curate.acceptability.comparison import measured
-from mien.curate.acceptability.gaussian_process import Process, observed
+from mien.curate.acceptability.gaussian_process import GaussianProcess, observed
 from mien.curate.acceptability.model import load_model
 from mien.curate.acceptability.thresholds import bar, needed
 
@@ -34,7 +34,7 @@ def test_the_evidences_slopes_match_finite_differences():
     seen, start = observed(votes, trusted := np.ones(3, bool)), random.normal(-1, 0.4, 8)
 
     def misfit(logs):
-        return Process(np.exp(logs[:5]), np.exp(logs[5:]), trusted)._misfit(values, seen)
+        return GaussianProcess(np.exp(logs[:5]), np.exp(logs[5:]), trusted)._misfit(values, seen)
 
     assert misfit(start)[1] == pytest.approx(approx_fprime(start, lambda logs: misfit(logs)[0], 1e-5), abs=1e-4)
 
@@ -139,7 +139,9 @@ def test_chosen_heads_teach_more_than_random_ones():
             left = np.flatnonzero(np.isnan(votes[0, :400]))
             chosen = most_telling(values, votes, left, 10) if active else left[:10]
             votes[0, chosen] = good[chosen]
-        return ((Process.learned(values, votes).predict(values, votes, np.arange(400, 700)) > 0) != good[400:]).mean()
+        return (
+            (GaussianProcess.learned(values, votes).predict(values, votes, np.arange(400, 700)) > 0) != good[400:]
+        ).mean()
 
     chosen, drawn = (np.mean([wrong(seed, active) for seed in range(20)]) for active in (True, False))
     assert chosen < 0.9 * drawn

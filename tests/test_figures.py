@@ -15,7 +15,7 @@ from mien.errors import InputError, MienWarning, NoFaceError
 from mien.face.landmarks.anatomy import Anatomy
 from mien.face.landmarks.points import HEAD_CENTRE, head_camera
 from mien.geometry.measure import area_vectors, normalised, transform
-from mien.optimizer.metrics.asset_metric import Jury
+from mien.optimizer.metrics.asset_metric import AssetMetric
 from mien.render import Camera, Scene, orbit
 from mien.render.splats import draw_splats
 
@@ -126,7 +126,7 @@ def test_two_faces_each_get_their_share(small, face, scale):
     sizes = sorted(own.eye_distance / face.eye_distance for own in maps.anatomy.faces)
     assert sizes == pytest.approx([scale, 1], rel=0.03)
     (alone,) = mien.compare(small, mien.lod(small, triangles=1500, landmarks=face), landmarks=face).results
-    verdicts = Jury(maps).heads(mien.lod(both, triangles=3000, landmarks=maps.anatomy.faces))
+    verdicts = AssetMetric(maps).heads(mien.lod(both, triangles=3000, landmarks=maps.anatomy.faces))
     assert max(verdict.face for verdict in verdicts) < 1.25 * alone["face"]
 
 

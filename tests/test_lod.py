@@ -18,7 +18,7 @@ from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import normalised
 from mien.geometry.weld import distinct_rows
 from mien.io.images import decode_image, look_up
-from mien.optimizer.metrics.head_metric import Judge
+from mien.optimizer.metrics.head_metric import HeadMetric
 from mien.render import Scene
 
 
@@ -66,7 +66,7 @@ def test_a_baseline_needs_no_face():
 def test_meshoptimizer_needs_well_over_twice_our_triangles(head, face, surface):
     needs_node()
     maps = mien.saliency(head, kind="simplification", landmarks=face)
-    judge, ours = Judge(surface, face, maps.values), flatten(mien.lod(head, triangles=2000, landmarks=face))
+    judge, ours = HeadMetric(surface, face, maps.values), flatten(mien.lod(head, triangles=2000, landmarks=face))
     same, more = (judge(meshoptimizer(surface, count)[0]) for count in (2000, 5000))
     assert judge(ours).face < min(0.5 * same.face, more.face)
     assert judge(ours).front < 0.75 * same.front

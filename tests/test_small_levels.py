@@ -22,7 +22,7 @@ from mien.io.images import decode_image, encode_image
 from mien.optimizer.lod.normal_baking import add_texture, bake_normals
 from mien.optimizer.packing.ktx2 import encode_ktx2
 from mien.optimizer.settings import Settings
-from mien.optimizer.splats.pipeline import BODY, CONTRAST, Recipe, Splatter
+from mien.optimizer.splats.pipeline import BODY, CONTRAST, Recipe, SplatOptimizer
 from mien.optimizer.textures.images import with_images
 
 EVEN = {"saliency": "uniform"}
@@ -114,7 +114,7 @@ def test_a_painted_map_still_thins_the_splats_of_a_body(small, face, tmp_path):
     figure = dressed_figure(small)
     heights = flatten(figure).positions[:, 1]
     np.save(tmp_path / "even.npy", np.ones(len(heights), np.float32))
-    splatter = Splatter(figure, Settings(saliency=tmp_path / "even.npy", landmarks=face), Recipe(count=1000))
+    splatter = SplatOptimizer(figure, Settings(saliency=tmp_path / "even.npy", landmarks=face), Recipe(count=1000))
     density, seen = splatter.density(), splatter.attention.seen_at_rest
     body, head = (
         np.median(density[own] / seen[own] ** CONTRAST) for own in (seen > 0.1) & [heights < -0.6, heights > 0]

@@ -18,7 +18,7 @@ from mien.asset.material import REPEAT, sampled, texture_image
 from mien.errors import BudgetError, InputError, MienWarning
 from mien.geometry.measure import interpolate, normalised, signed_areas
 from mien.io.images import decode_image, encode_image, image_size, to_srgb
-from mien.optimizer.metrics.head_metric import Judge
+from mien.optimizer.metrics.head_metric import HeadMetric
 from mien.optimizer.textures.resampling import read_at, transferred
 
 EVEN = {"saliency": "uniform"}
@@ -99,7 +99,7 @@ def uv_of(asset, k=0):
 @pytest.fixture(scope="module")
 def judged(head, face):
     maps = mien.saliency(head, kind="blur", landmarks=face)
-    judge = Judge(maps.surface, face, maps.values)
+    judge = HeadMetric(maps.surface, face, maps.values)
     return lambda asset: judge(flatten(asset), back=False).face
 
 

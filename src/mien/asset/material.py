@@ -14,7 +14,7 @@ REPEAT, CLAMP, MIRROR = 10497, 33071, 33648
 
 
 @dataclass(frozen=True)
-class Look:
+class Material:
     colour: tuple[float, ...] = PLAIN_GREY  # linear RGBA factor
     image: bytes | None = None  # the encoded colour texture
     wrap: tuple[int, int] = (REPEAT, REPEAT)
@@ -25,7 +25,7 @@ class Look:
     uv_transform: tuple[float, ...] = (1, 0, 0, 0, 1, 0)  # 2×3, by rows
     blended: bool = False  # alpha mixes it with what lies behind; `cutoff` then only says where it counts as solid
     unlit: bool = False
-    normal_map: "Look | None" = None  # its image, wrapping and UVs
+    normal_map: "Material | None" = None  # its image, wrapping and UVs
     normal_scale: float = 1
 
     @property
@@ -44,10 +44,10 @@ class Look:
         return (uv - matrix[:, 2]) @ np.linalg.pinv(matrix[:, :2]).T
 
 
-def look_of(asset: Asset, index: int | None) -> Look:
+def material_of(asset: Asset, index: int | None) -> Material:
     """The look of one of the asset's materials."""
     if index is None:
-        return Look()
+        return Material()
     material = asset.document["materials"][index]
     factor, info = _base_colour(material)
     red, green, blue, alpha = (min(max(float(value), 0.0), 1.0) for value in factor)
@@ -79,22 +79,22 @@ def _base_colour(material: Json) -> tuple[Sequence[float], Json | None]:
     return base.get("baseColorFactor", (1, 1, 1, 1)), base.get("baseColorTexture")
 
 
-def check_looks(asset: Asset) -> None:
+def check_materials(asset: Asset) -> None:
     """Refuse UVs that their material's transform would carry out of range."""
     for part in asset.parts:
-        look = look_of(asset, part.material)
+        look = material_of(asset, part.material)
         for own in filter(None, (look, look.normal_map)):
-            if own.uv_transform != Look.uv_transform and own.uv_name in part.attributes:
+            if own.uv_transform != Material.uv_transform and own.uv_name in part.attributes:
                 check_finite(own.texture_uv(part.attributes[own.uv_name]), "texture coordinates")
 
 
-def placed(info: Json) -> Look:
+def placed(info: Json) -> Material:
     """A plain look with the UV set and the KHR_texture_transform of a texture reference."""
     moved = info.get("extensions", {}).get("KHR_texture_transform", {})
     (su, sv), (ou, ov), angle = (moved.get("scale", (1, 1)), moved.get("offset", (0, 0)), moved.get("rotation", 0))
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     name = f"TEXCOORD_{moved.get('texCoord', info.get('texCoord', 0))}"
-    return Look(uv_name=name, uv_transform=(su * cos, sv * sin, float(ou), -su * sin, sv * cos, float(ov)))
+    return Material(uv_name=name, uv_transform=(su * cos, sv * sin, float(ou), -su * sin, sv * cos, float(ov)))
 
 
 def sampler_of(document: Json, info: Json) -> Json:
@@ -102,7 +102,7 @@ def sampler_of(document: Json, info: Json) -> Json:
     return document["samplers"][texture["sampler"]] if "sampler" in texture else {}
 
 
-def sampled(document: Json, info: Json) -> Look:
+def sampled(document: Json, info: Json) -> Material:
     """As `placed`, with the wrapping of the texture's sampler."""
     sampler = sampler_of(document, info)
     across, down = (sampler[key] if sampler.get(key) in (CLAMP, MIRROR) else REPEAT for key in ("wrapS", "wrapT"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.material import Look, look_of
+from mien.asset.material import Material, material_of
 from mien.asset.model import Asset, Json, Part
 from mien.errors import InputError
 from mien.geometry.measure import normalised, transform, vertex_normals
@@ -23,7 +23,7 @@ class Surface:
     triangles: Array  # (T, 3) int32, anticlockwise from outside even under a mirroring node
     pieces: Array  # (T,) int32, rising
     starts: Array  # (pieces + 1,) each piece's first vertex
-    looks: tuple[Look, ...]  # one for each piece
+    looks: tuple[Material, ...]  # one for each piece
     normal_uv: Array | None = None  # (V, 2) in the normal map; None if those are `uv`
     tangents: Array | None = None  # (V, 4) as in glTF; zero for a piece without any, and None if no piece has any
 
@@ -76,7 +76,7 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
     normal_uv, tangents = {}, {}
     for index, node in asset.instances():
         part = asset.parts[index]
-        look = look_of(asset, part.material)
+        look = material_of(asset, part.material)
         if part.material is None and "COLOR_0" in part.attributes:
             look = replace(look, colour=(1, 1, 1, 1))
         matrices = placement(asset, part, node, worlds)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.material import Look
+from mien.asset.material import Material
 from mien.asset.model import Part
 from mien.geometry.measure import interpolate, normalised, sum_at, vertex_normals
 
@@ -33,7 +33,7 @@ def normals_of(part: Part) -> Array:
     return part.attributes["NORMAL"] if "NORMAL" in part.attributes else vertex_normals(part.positions, part.triangles)
 
 
-def with_tangents(part: Part, look: Look) -> Part:
+def with_tangents(part: Part, look: Material) -> Part:
     """With tangents for the look's UVs, and normals if it had none."""
     normals = normals_of(part)
     uv = look.texture_uv(part.attributes[look.uv_name])

@@ -38,14 +38,14 @@ def score(
     from mien.io.journal import Journal
     from mien.quality.pose_neutrality import ofiq, pose
     from mien.quality.pose_neutrality.advice import Limits
-    from mien.quality.pose_neutrality.contact_sheet import Sheet
+    from mien.quality.pose_neutrality.contact_sheet import ContactSheet
     from mien.quality.pose_neutrality.scoring import Scorer
 
     if format.lower() not in ("mien", "ofiq") or (format.lower() == "ofiq" and not output):
         raise InputError("--format is mien, or with -o it may be ofiq")
     check_resume(resume, output)
     limits = Limits(max_yaw=max_yaw, max_pitch=max_pitch, max_roll=max_roll, min_neutrality=min_neutrality)
-    scorer, files, sheet = Scorer(pose.pose_model(pose_model), limits), photo_files(photos), Sheet()
+    scorer, files, sheet = Scorer(pose.pose_model(pose_model), limits), photo_files(photos), ContactSheet()
     results, stream = Results(output, report=report, inputs=photos), Stream(output, scorer.columns, as_json=as_json)
     if format.lower() == "ofiq":
         stream.header, stream.line = ofiq.HEADER, ofiq.ofiq_line

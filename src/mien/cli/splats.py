@@ -42,7 +42,7 @@ def splat(
     from mien.asset import load
     from mien.asset.formats.splats.formats import ENDINGS, encode_splats
     from mien.optimizer.settings import Settings
-    from mien.optimizer.splats.pipeline import Recipe, Splatter
+    from mien.optimizer.splats.pipeline import Recipe, SplatOptimizer
 
     results, ending = Results(output, endings=ENDINGS, report=report), output.suffix.lower()
     given = {"steps": steps, "degree": 0 if degree is None and ending == ".splat" else degree}
@@ -53,17 +53,17 @@ def splat(
     loaded, checkpoint = load(asset), output.with_name(f"{output.name}.checkpoint.npz")
     results.protect((*loaded.sources, *settings.files))
     with about(asset), progress_bar("Steps") as progress:
-        splatter = Splatter(loaded, settings, recipe, device)
+        splatter = SplatOptimizer(loaded, settings, recipe, device)
         splats = splatter.run(checkpoint=checkpoint, resume=resume, progress=progress)
     keep = views is not None and ending in (".ply", ".splat") if keep_axes is None else keep_axes
     results.files = files = encode_splats(splats, output, keep_axes=keep)
     result = {"file": str(output), "splats": len(splats), "steps": recipe.steps, "bytes": sum(map(len, files.values()))}
     if report:
         from mien.optimizer.comparison import Comparison, Entry
-        from mien.optimizer.metrics.asset_metric import Jury
+        from mien.optimizer.metrics.asset_metric import AssetMetric
 
         maps = splatter.attention.maps
-        entry = Entry(str(output), splats, Jury(maps)(splats))
+        entry = Entry(str(output), splats, AssetMetric(maps)(splats))
         results.report_comparison(Comparison(maps, [entry]))
         result |= entry.describe()
     results.protect(splats.sources)

@@ -37,15 +37,15 @@ def texture(
     from mien.asset import encode, load
     from mien.asset.formats.dispatch import check_holds
     from mien.optimizer.settings import Settings
-    from mien.optimizer.textures.compression import Limits, Texturer, required
+    from mien.optimizer.textures.compression import TextureLimits, TextureOptimizer, required
     from mien.optimizer.textures.images import describe
 
-    limits, settings = required(Limits(o.bytes_of(byte_count), size, webp)), Settings(**given)
+    limits, settings = required(TextureLimits(o.bytes_of(byte_count), size, webp)), Settings(**given)
     results, loaded = Results(output, endings=ANY, report=report), load(asset)
     results.protect((*loaded.sources, *settings.files))
     check_holds(loaded, output)
     with about(asset):
-        texturer = Texturer(loaded, settings)
+        texturer = TextureOptimizer(loaded, settings)
         made = texturer.alone(limits)
         results.files |= encode(made, output)
         if report:

@@ -10,7 +10,7 @@ from mien.asset.formats.dispatch import READERS
 from mien.errors import InputError
 from mien.io.files import PathLike, write_files
 from mien.io.tables import encode_csv
-from mien.optimizer.manifest import RECEIPT, finished
+from mien.optimizer.manifest import MANIFEST, finished
 from mien.optimizer.pipeline import Plan, run_plan
 from mien.runtime.batch import run_batch
 
@@ -100,7 +100,7 @@ def _tasks(inputs: Sequence[PathLike], output: Path) -> list[tuple[Path, Path]]:
 def _is_source(path: Path, root: Path, output: Path) -> bool:
     hidden = any(piece.startswith(".") for piece in path.relative_to(root).parts)
     ours = path.resolve().is_relative_to(output.resolve()) and "-lod" in path.stem
-    earlier = "-lod" in path.stem and path.with_name(RECEIPT).is_file()
+    earlier = "-lod" in path.stem and path.with_name(MANIFEST).is_file()
     return path.suffix.lower() in READERS and not (hidden or ours or earlier or path.is_dir())
 
 

@@ -23,8 +23,8 @@ from mien.face.landmarks.detection import LandmarksLike
 from mien.geometry.measure import transform
 from mien.io.files import PathLike, total_bytes
 from mien.optimizer.lod.simplifier import KIND
-from mien.optimizer.metrics.asset_metric import Jury
-from mien.optimizer.metrics.head_metric import SCORES, Verdict
+from mien.optimizer.metrics.asset_metric import AssetMetric
+from mien.optimizer.metrics.head_metric import SCORES, Errors
 from mien.perception.facemap.saliency_map import Saliency, table_for
 
 COLUMNS = ("file", "triangles", "splats", "bytes", "texture_bytes", "texture_size", *SCORES)
@@ -47,7 +47,7 @@ class Entry:
 
     name: str
     asset: Asset | Splats
-    verdict: Verdict
+    verdict: Errors
     screen_height: int | None = None
     uniform: "Entry | None" = None  # the same budget, spent without saliency
     fault: str | None = None
@@ -104,7 +104,7 @@ def compare(
     columns, source = table_for(kind, table), load(reference)
     with about(source.file):
         maps = Saliency.of(Anatomy.of(source, flatten(source), landmarks), columns, kind)
-    judge, entries = Jury(maps), []
+    judge, entries = AssetMetric(maps), []
     side = np.ptp(maps.surface.positions, axis=0).max()
     for number, (given, asset) in enumerate(zip(candidates, assets, strict=True), 1):
         name = f"candidate {number}" if isinstance(given, Asset | Splats) else str(given)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-RECEIPT = "result.json"
+MANIFEST = "result.json"
 VERSION = 1
 
 
@@ -20,7 +20,7 @@ def _recipe(plan: str) -> str:
     return hashlib.sha256(f"{version('mien')} {plan}".encode(errors="replace")).hexdigest()
 
 
-def receipt(result: dict[str, Any], plan: str, inputs: Iterable[Path], files: Mapping[Path, bytes]) -> dict[str, Any]:
+def manifest(result: dict[str, Any], plan: str, inputs: Iterable[Path], files: Mapping[Path, bytes]) -> dict[str, Any]:
     return {
         "version": VERSION,
         **result,
@@ -33,7 +33,7 @@ def receipt(result: dict[str, Any], plan: str, inputs: Iterable[Path], files: Ma
 def is_edited(path: Path) -> bool:
     """Whether a file exists, and is not as the last job in its folder wrote it."""
     try:
-        return path.is_file() and json.loads(path.with_name(RECEIPT).read_bytes())["outputs"][path.name] != _digest(
+        return path.is_file() and json.loads(path.with_name(MANIFEST).read_bytes())["outputs"][path.name] != _digest(
             path
         )
     except (OSError, ValueError, KeyError, TypeError):
@@ -43,7 +43,7 @@ def is_edited(path: Path) -> bool:
 def finished(folder: Path, asset: Path, plan: str) -> dict[str, Any] | None:
     """The stored result, if this plan made it from the inputs as they are now, and its files are whole."""
     try:
-        stored = json.loads((folder / RECEIPT).read_bytes())
+        stored = json.loads((folder / MANIFEST).read_bytes())
         files = {Path(name): digest for name, digest in stored.pop("inputs").items()}
         files |= {folder / name: digest for name, digest in stored.pop("outputs").items()}
         same = stored.pop("version") == VERSION and stored.pop("recipe") == _recipe(plan) and asset.absolute() in files

@@ -16,11 +16,11 @@ from mien.optimizer.comparison import Comparison, Entry
 from mien.optimizer.lod.levels import Budget, Level, level_bytes, levels_of
 from mien.optimizer.lod.posed_source import is_whole
 from mien.optimizer.lod.simplifier import Simplifier
-from mien.optimizer.manifest import RECEIPT, finished, is_edited, receipt
-from mien.optimizer.metrics.asset_metric import Jury
+from mien.optimizer.manifest import MANIFEST, finished, is_edited, manifest
+from mien.optimizer.metrics.asset_metric import AssetMetric
 from mien.optimizer.report.page import report
 from mien.optimizer.settings import FEWEST_TRIANGLES, Settings
-from mien.optimizer.textures import Limits, Texturer
+from mien.optimizer.textures import TextureLimits, TextureOptimizer
 
 LADDER = (32_000, 16_000, 8_000, 4_000, 2_000, 1_000)
 LEVELS = 4
@@ -32,7 +32,7 @@ class Plan:
 
     budget: Budget = field(default_factory=Budget)
     settings: Settings = field(default_factory=Settings)
-    textures: Limits = field(default_factory=Limits)
+    textures: TextureLimits = field(default_factory=TextureLimits)
 
     @classmethod
     def of(
@@ -41,7 +41,7 @@ class Plan:
         webp: bool = False, **settings: Any,
     ) -> "Plan":  # fmt: skip
         budget = Budget.of(triangles, ratio, max_error, required=False)
-        return cls(budget, Settings(**settings).absolute(), Limits(texture_bytes, texture_size, webp))
+        return cls(budget, Settings(**settings).absolute(), TextureLimits(texture_bytes, texture_size, webp))
 
 
 def optimize(asset: AssetLike, output: PathLike, *, resume: bool = False, **options: Any) -> dict[str, Any]:
@@ -98,7 +98,7 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     }
     inputs = [*asset.sources, *plan.settings.files]
     # Last, so that a receipt is only ever seen with its files.
-    files[folder / RECEIPT] = json.dumps(receipt(result, repr(plan), inputs, files), indent=1).encode()
+    files[folder / MANIFEST] = json.dumps(manifest(result, repr(plan), inputs, files), indent=1).encode()
     outdated = [
         path
         for path in (*folder.glob(f"{glob.escape(stem)}-lod*"), *folder.glob("texture_*"), marks)
@@ -113,11 +113,11 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
     return result
 
 
-def _textured(simplifier: Simplifier, limits: Limits | None, levels: list[Asset]) -> list[Asset]:
+def _textured(simplifier: Simplifier, limits: TextureLimits | None, levels: list[Asset]) -> list[Asset]:
     """Each level gets a layout of its own, which its larger triangles can follow."""
     if not limits:
         return levels
-    texturer = Texturer(simplifier.original, simplifier.settings, simplifier.anatomy.heads)
+    texturer = TextureOptimizer(simplifier.original, simplifier.settings, simplifier.anatomy.heads)
     return [texturer(limits, level) for level in levels]
 
 
@@ -131,7 +131,7 @@ def default_budget(simplifier: Simplifier) -> Budget:
 
 def judged(
     simplifier: Simplifier, levels: Sequence[Level], names: Sequence[str], sizes: Sequence[int],
-    textures: Limits | None = None,
+    textures: TextureLimits | None = None,
 ) -> Comparison:  # fmt: skip
     """The levels with their errors, each beside the same count spent without saliency."""
     even = replace(simplifier.settings, saliency="uniform", face_share=None, bake_normals=False)
@@ -153,9 +153,9 @@ def judged(
     return Comparison(simplifier.reference, entries)
 
 
-def judged_textures(texturer: Texturer, limits: Limits, made: Asset, name: str) -> Comparison:
+def judged_textures(texturer: TextureOptimizer, limits: TextureLimits, made: Asset, name: str) -> Comparison:
     """An asset's cheaper textures with their errors, beside the same budget spent without saliency."""
-    judge, even = Jury(texturer.maps), replace(texturer.settings, saliency="uniform")
-    plain = Texturer(texturer.asset, even, texturer.anatomy.heads)(limits)
+    judge, even = AssetMetric(texturer.maps), replace(texturer.settings, saliency="uniform")
+    plain = TextureOptimizer(texturer.asset, even, texturer.anatomy.heads)(limits)
     uniform = Entry("uniform", plain, judge(plain, back=False, figure=False))
     return Comparison(texturer.maps, [Entry(name, made, judge(made), uniform=uniform)])

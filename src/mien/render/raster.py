@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.material import Look
+from mien.asset.material import Material
 from mien.geometry.measure import interpolate
 from mien.geometry.vectors import Vector, cross, dot, row
 from mien.render.texture import Materials, mip_level, pack_materials, sample
@@ -113,7 +113,9 @@ def rasterise_uv(uv: Array, triangles: Array, size: tuple[int, int]) -> Fragment
     clip = np.ascontiguousarray(np.c_[corners * size, np.ones(len(corners)), np.zeros(len(corners))])
     own = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
     unused = np.zeros((0, 4))
-    return rasterise(clip, Drawable(own, np.zeros(len(own), np.int32), unused, unused, pack_materials([Look()])), size)
+    return rasterise(
+        clip, Drawable(own, np.zeros(len(own), np.int32), unused, unused, pack_materials([Material()])), size
+    )
 
 
 @helper

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.material import CLAMP, MIRROR, Look
+from mien.asset.material import CLAMP, MIRROR, Material
 from mien.errors import InputError, warn
 from mien.io.images import MAX_SIDE, decode_image, image_size, side_within, to_linear
 from mien.runtime.jit import helper, side_by_side
@@ -41,12 +41,12 @@ class Materials(NamedTuple):
         return [self.texels[at : at + w * h].reshape(h, w, 4) for at, w, h in self.levels[first : first + count]]
 
 
-def pack_materials(looks: Sequence[Look]) -> Materials:
+def pack_materials(looks: Sequence[Material]) -> Materials:
     """A piece's `normal_map` is the number of that map's record, or 0 if it has none."""
     bumps = list(dict.fromkeys(look.normal_map for look in looks if look.normal_map))
     images = tuple(dict.fromkeys(look.image for look in (*looks, *bumps) if look.image))
     spans, least_alphas, levels, texels = _packed(images) if images else _pack_images((), MAX_SIDE)
-    numbers: dict[Look | None, int] = {own: k for k, own in enumerate(bumps, len(looks)) if own.image in spans}
+    numbers: dict[Material | None, int] = {own: k for k, own in enumerate(bumps, len(looks)) if own.image in spans}
     rows = [
         (
             look.colour, look.cutoff, *spans.get(look.image or b"", (0, 0)), *look.wrap, look.two_sided, look.tinted,

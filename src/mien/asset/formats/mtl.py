@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.asset.formats.build import Builder
 from mien.asset.formats.linked import find_linked, plain_name, read_texture, texture_path
-from mien.asset.material import look_of, texture_image
+from mien.asset.material import material_of, texture_image
 from mien.asset.model import Asset, Json
 from mien.errors import InputError, warn
 from mien.io.files import read_text
@@ -137,7 +137,7 @@ def encode_mtl(asset: Asset, path: Path) -> tuple[dict[Path, bytes], dict[int | 
     textures: dict[bytes, Path] = {}
     lines = []
     for index in dict.fromkeys(part.material for part in asset.parts):
-        look, material = look_of(asset, index), {} if index is None else asset.document["materials"][index]
+        look, material = material_of(asset, index), {} if index is None else asset.document["materials"][index]
         name = plain_name(str(material.get("name") or "material"))
         names[index] = f"{name}.{index}" if name in names.values() else name
         lines += [f"newmtl {names[index]}", "Kd {:.6g} {:.6g} {:.6g}".format(*look.colour)]

@@ -12,7 +12,7 @@ from mien.asset.formats.build import PLAIN_GREY, Builder, Indexed
 from mien.asset.formats.linked import plain_name
 from mien.asset.formats.mtl import Library, encode_mtl
 from mien.asset.formats.text import columns, format_rows, parse_rows
-from mien.asset.material import check_looks
+from mien.asset.material import check_materials
 from mien.asset.model import MAX_TRIANGLES, Asset, check_finite, check_indices, check_triangle_count
 from mien.asset.pose import flatten
 from mien.errors import InputError
@@ -70,7 +70,7 @@ def read_obj(path: Path, data: bytes) -> Asset:
         if colours is not None:
             attributes["COLOR_0"] = colours, at
         builder.part(name, attributes, library.material(material, PLAIN_GREY if colours is None else (1,) * 4))
-    check_looks(asset := builder.asset())
+    check_materials(asset := builder.asset())
     return asset
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.curate.acceptability.features import Features, Scaler
-from mien.curate.acceptability.gaussian_process import Process
+from mien.curate.acceptability.gaussian_process import GaussianProcess
 from mien.runtime.blas import one_thread
 
 _RATED, _CANDIDATES = 250, 1000  # the most that are looked at, so that a page never waits
@@ -21,7 +21,7 @@ def most_telling(values: Array, ratings: Array, candidates: Array, count: int) -
     features = Features([], tuple(map(str, range(values.shape[1]))), values[heads])
     scaled, votes = Scaler.of(features)(features), ratings[:, heads].astype(float)
     with one_thread():
-        process = Process.learned(scaled[: len(rated)], votes[:, : len(rated)], steps=8)
+        process = GaussianProcess.learned(scaled[: len(rated)], votes[:, : len(rated)], steps=8)
         doubts = process.predict(scaled, votes, np.arange(len(rated), len(heads)), doubt=True)
     likeness, chosen = process.likeness(scaled[len(rated) :]), list[int]()
     for _ in range(min(count, len(candidates))):  # a verdict settles the doubts of similar heads too

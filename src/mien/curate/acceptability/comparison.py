@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from mien.arrays import Array
 from mien.curate.acceptability.ensembles import JOININGS, Crowd, agreeing, installed, weighted_votes
-from mien.curate.acceptability.gaussian_process import Process
+from mien.curate.acceptability.gaussian_process import GaussianProcess
 from mien.errors import MienError
 from mien.runtime.batch import run_batch
 
@@ -28,7 +28,7 @@ def without(votes: Array, heads: Array, raters: slice = slice(None)) -> Array:
 def split_scores(values: Array, votes: Array, test: Array, kinds: list[str]) -> dict[str, Array]:
     """Each method's scores of the `test` heads. Only "+ratings" methods see the proxies' ratings of those."""
     known, told = without(votes, test), without(votes, test, slice(1))
-    process, kept = Process.learned(values, known), agreeing(known)
+    process, kept = GaussianProcess.learned(values, known), agreeing(known)
     scores = {"gp": process.predict(values, known, test)}
     if np.isfinite(votes[1:, test]).any():
         scores["gp+ratings"] = process.predict(values, told, test)

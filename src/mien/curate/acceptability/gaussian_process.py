@@ -73,13 +73,13 @@ def _distances(a: Array, b: Array, weights: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Process:
+class GaussianProcess:
     variances: Array  # as VARIANCES
     weights: Array  # (D,) inverse squared length scales
     trusted: Array  # (R − 1,) the proxies that count
 
     @classmethod
-    def learned(cls, values: Array, votes: Array, *, steps: int = 40) -> "Process":
+    def learned(cls, values: Array, votes: Array, *, steps: int = 40) -> "GaussianProcess":
         """Only a proxy who clearly runs against the expert is dropped: a few shared heads can show no more."""
         correlations, counts = agreement(votes)
         trusted = (correlations * np.sqrt(counts) > -1.64) & ((counts < 100) | (correlations > 0.05))
@@ -88,7 +88,7 @@ class Process:
         ranks = np.argsort(~np.isfinite(votes[0]), kind="stable").argsort()
         seen = seen.only(np.sort(np.argsort(ranks[seen.head])[:_LEARNED_FROM]))
 
-        def at(moves: Array) -> "Process":
+        def at(moves: Array) -> "GaussianProcess":
             settings = np.exp(first + np.r_[moves[:5], moves[5] + moves[6:]])
             return cls(settings[:5], settings[5:], trusted)
 

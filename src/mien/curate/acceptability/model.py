@@ -10,7 +10,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.curate.acceptability.ensembles import CLASSIFIERS, JOININGS, Crowd, agreeing
 from mien.curate.acceptability.features import Scaler
-from mien.curate.acceptability.gaussian_process import VARIANCES, Process
+from mien.curate.acceptability.gaussian_process import VARIANCES, GaussianProcess
 from mien.curate.acceptability.ratings import Ratings
 from mien.errors import InputError
 from mien.io.files import PathLike
@@ -26,7 +26,7 @@ Learned = dict[str, Array]
 def learn(method: str, values: Array, votes: Array) -> Learned:
     """All that depends on the expert, besides their ratings themselves."""
     if method == "gp":
-        process = Process.learned(values, votes)
+        process = GaussianProcess.learned(values, votes)
         return {"kept": process.trusted, "variances": process.variances, "weights": process.weights}
     if method.endswith("expert"):
         return {"kept": np.zeros(len(votes) - 1, bool)}
@@ -41,7 +41,7 @@ def learn(method: str, values: Array, votes: Array) -> Learned:
 def scored(method: str, learned: Learned, values: Array, votes: Array, heads: Array) -> Array:
     """Positive for "accept"."""
     if method == "gp":
-        return Process(learned["variances"], learned["weights"], learned["kept"]).predict(values, votes, heads)
+        return GaussianProcess(learned["variances"], learned["weights"], learned["kept"]).predict(values, votes, heads)
     kind, _, joining = method.partition("-")
     return Crowd(kind, values, votes, learned["kept"]).scores(joining, heads, learned.get("lessons"))
 

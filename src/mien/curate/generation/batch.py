@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mien.arrays import Array
 from mien.asset.formats.dispatch import encode
 from mien.curate.generation.folder import MESHES, PORTRAITS, Folder, digest
-from mien.curate.generation.portraits import Booth, jpeg
+from mien.curate.generation.portraits import PortraitRenderer, jpeg
 from mien.face.model.bundled import head_model
 from mien.face.model.importers import load_head_model
 from mien.face.model.linear import HeadModel
@@ -20,14 +20,14 @@ BUNDLE = 25  # heads to a task
 ROUND = 80  # tasks that a cluster gets at once, as it holds their results until all are done
 
 
-class Head(NamedTuple):
+class GeneratedHead(NamedTuple):
     id: str
     sliders: Array
     recipe: str
 
 
 @dataclass(frozen=True)
-class Order:
+class HeadRequest:
     """What to make of each head."""
 
     model: HeadModel | Path | None
@@ -36,7 +36,7 @@ class Order:
     pixels: int | None
     meshes: str | None
 
-    def recipes(self, head: Head) -> dict[str, str]:
+    def recipes(self, head: GeneratedHead) -> dict[str, str]:
         """By file name."""
         recipes = {f"{PORTRAITS}/{head.id}.jpg": f"{head.recipe}:{self.pixels}"} if self.pixels else {}
         endings = ("obj", "mtl") if self.meshes == "obj" else filter(None, [self.meshes])
@@ -52,12 +52,18 @@ def fingerprint_of(model: HeadModel) -> str:
 
 
 @lru_cache(maxsize=1)
-def booth_of(order: Order) -> Booth:
-    return Booth(model_of(order.model, order.landmarks))
+def booth_of(order: HeadRequest) -> PortraitRenderer:
+    return PortraitRenderer(model_of(order.model, order.landmarks))
 
 
 def make_files(
-    order: Order, heads: Sequence[Head], folder: Folder, *, jobs: int, scheduler: str | None, progress: Progress | None
+    order: HeadRequest,
+    heads: Sequence[GeneratedHead],
+    folder: Folder,
+    *,
+    jobs: int,
+    scheduler: str | None,
+    progress: Progress | None,
 ) -> dict[str, str]:
     """Write the heads' files as they come. Returns why, by id, for those that failed."""
     bundles = [heads[first : first + BUNDLE] for first in range(0, len(heads), BUNDLE)]
@@ -75,7 +81,7 @@ def make_files(
     return failures
 
 
-def _make(order: Order, heads: Sequence[Head]) -> Mapping[str, tuple[bytes, str]]:
+def _make(order: HeadRequest, heads: Sequence[GeneratedHead]) -> Mapping[str, tuple[bytes, str]]:
     booth, files = booth_of(order), dict[str, tuple[bytes, str]]()
     with one_thread():  # so that the last bits do not depend on the number of jobs
         shapes = [booth.model.shape(head.sliders) for head in heads]

@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.curate.generation import portraits as pictures
-from mien.curate.generation.batch import Head, Order, booth_of, fingerprint_of, make_files, model_of
+from mien.curate.generation.batch import GeneratedHead, HeadRequest, booth_of, fingerprint_of, make_files, model_of
 from mien.curate.generation.examples import fit_prior
 from mien.curate.generation.folder import HEADS, MESHES, PORTRAITS, RESTING, SHEET, Folder, digest
 from mien.curate.generation.sampling import draw_sliders
@@ -88,11 +88,12 @@ def generate(
     folder.check_names((HEADS, RESTING, SHEET))
     folder.check_inputs(Path(path) for path in (examples, source) if path and not isinstance(path, HeadModel))
     model = model_of(source, marks)
-    order = Order(model, marks, fingerprint_of(model), pixels if portraits else None, meshes)
+    order = HeadRequest(model, marks, fingerprint_of(model), pixels if portraits else None, meshes)
     prior, fitted = (model.prior, 0) if examples is None else fit_prior(model, Path(examples))
     sliders = draw_sliders(model, prior, count, spread=spread, seed=seed)
     heads = [
-        Head(f"h{n:05}", row, digest(order.fingerprint.encode(), row.tobytes())) for n, row in enumerate(sliders, 1)
+        GeneratedHead(f"h{n:05}", row, digest(order.fingerprint.encode(), row.tobytes()))
+        for n, row in enumerate(sliders, 1)
     ]
     resting, first = _begin(folder, order, heads)
     due = [head for head in heads if not all(resume and folder.has(*file) for file in order.recipes(head).items())]
@@ -120,7 +121,9 @@ def _check(count: int, spread: float, pixels: int, meshes: str | None, seed: int
             raise InputError(message)
 
 
-def _begin(folder: Folder, order: Order, heads: list[Head]) -> tuple[list[dict[str, Any]], dict[str, Array]]:
+def _begin(
+    folder: Folder, order: HeadRequest, heads: list[GeneratedHead]
+) -> tuple[list[dict[str, Any]], dict[str, Array]]:
     """Claim the folder and write the tables and the sheet. Old pictures go first, so none outlives its sliders."""
     booth = booth_of(order)
     rows = (csv_line((head.id, *head.sliders.tolist())) for head in heads)
@@ -138,7 +141,7 @@ def _begin(folder: Folder, order: Order, heads: list[Head]) -> tuple[list[dict[s
     return resting, first
 
 
-def _resting(model: HeadModel, heads: list[Head]) -> list[dict[str, Any]]:
+def _resting(model: HeadModel, heads: list[GeneratedHead]) -> list[dict[str, Any]]:
     """Scores against the batch itself, or against real faces if it is too small or too uniform."""
     dense, sliders = model.dense["colour"], np.array([head.sliders for head in heads])
     neutral, offsets = dense.on(model.vertices), dense.on(model.identity.offsets)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from mien.arrays import Array
-from mien.asset.material import Look
+from mien.asset.material import Material
 from mien.face.model.bundled import head_model
 from mien.face.model.linear import HeadModel
 from mien.face.synthesis.portraits import TEXTURE, Setting, Studio
@@ -22,14 +22,14 @@ CLAY = {"eyes": 0.5, "teeth": 0.8, "hair": 0.3}  # sRGB, for a model without a t
 SHEET, COLUMNS, TILE = 50, 10, 200  # heads, heads in a row, and pixels
 
 
-class Booth:
+class PortraitRenderer:
     """One camera, light and skin for all of a model's heads, so that raters judge the sliders and nothing else."""
 
     def __init__(self, model: HeadModel) -> None:
         self.model, self._studio = model, Studio(model)
         is_bundled = np.array_equal(model.uv, head_model().uv)
         image = encode_image(paint_skin(TEXTURE, COMPLEXION), "BMP") if is_bundled else model.texture
-        self._look = Look((1, 1, 1, 1), image)
+        self._look = Material((1, 1, 1, 1), image)
         self._greys = None if image else self._clay()
 
     def _clay(self) -> Array:

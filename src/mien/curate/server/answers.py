@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from statistics import fmean
 
-from mien.curate.server.rater_store import Roster
+from mien.curate.server.rater_store import RaterStore
 from mien.errors import InputError, about
 from mien.io.files import PathLike, output_format, write_files
 from mien.io.tables import encode_csv
@@ -26,14 +26,14 @@ def export(folder: PathLike, output: PathLike | None = None) -> list[Json]:
     if not path.is_file():
         with about(folder):
             raise InputError(f"has no {STORE}; collect ratings with `mien curate serve` first")
-    with closing(Roster(path)) as store:
+    with closing(RaterStore(path)) as store:
         rows = rows_of(store)
     if output is not None:
         write_files({Path(output): encode_csv(COLUMNS, rows)}, inputs=[path, Path(folder) / "heads.csv"])
     return rows
 
 
-def rows_of(store: Roster) -> list[Json]:
+def rows_of(store: RaterStore) -> list[Json]:
     trials = store.fields("id", "chosen")
     names = store.names()  # after the trials, since raters may be joining
     return [
@@ -43,7 +43,7 @@ def rows_of(store: Roster) -> list[Json]:
     ]
 
 
-def raters_table(store: Roster, expert: str) -> Json:
+def raters_table(store: RaterStore, expert: str) -> Json:
     """The owner's view: how strict each rater is, and how like the expert."""
     trials, names = store.answered(), store.names()
     verdicts: dict[str, dict[str, int]] = defaultdict(dict)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from mien.curate.server.rater_store import Roster, tidy_name
+from mien.curate.server.rater_store import RaterStore, tidy_name
 from mien.errors import InputError
 from mien.web.server.store import Json
 from mien.web.server.trial_session import Refusal
@@ -10,13 +10,13 @@ from mien.web.server.trial_session import Refusal
 AHEAD = 3  # trials that a page is told of: the one to show and two to preload
 
 
-class RatersDesk:
+class RaterSession:
     """Every request can be repeated: one whose ticket is out of date changes nothing, and gets the present state.
 
     `batch` gives a rater's next contents, and none when they have been dealt all.
     """
 
-    def __init__(self, store: Roster, batch: Callable[[int], Sequence[Json]], expert: str) -> None:
+    def __init__(self, store: RaterStore, batch: Callable[[int], Sequence[Json]], expert: str) -> None:
         self._store, self._batch, self._expert = store, batch, expert
 
     def join(self, key: str, name: str) -> Json:

@@ -17,7 +17,7 @@ def tidy_name(name: str) -> str:
     return name
 
 
-class Roster(Store):
+class RaterStore(Store):
     """An observer's own key is their name, whatever its letter case. Each visit has a secret key that stands for it."""
 
     schema = (

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from mien.curate.server.rater_session import RatersDesk
+from mien.curate.server.rater_session import RaterSession
 from mien.web.server.routes import Answer, Secret, Ticket
 from mien.web.server.store import Json
 
@@ -12,7 +12,7 @@ class Name(BaseModel, strict=True):
     name: str
 
 
-def rater_routes(desk: RatersDesk) -> APIRouter:
+def rater_routes(desk: RaterSession) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.post("/join")

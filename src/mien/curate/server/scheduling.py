@@ -7,7 +7,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.curate.acceptability.active_learning import most_telling
 from mien.curate.server.heads import Heads
-from mien.curate.server.rater_store import Roster
+from mien.curate.server.rater_store import RaterStore
 from mien.errors import InputError
 from mien.web.server.store import Json
 
@@ -15,10 +15,10 @@ FIRST_AT_RANDOM = 20
 BATCH = 3  # the last head of each of the expert's batches is drawn at random
 
 
-class Dealer:
+class Scheduler:
     """Heads go by their place in the shuffled order, so the first one that is left is a random draw."""
 
-    def __init__(self, heads: Heads, store: Roster, expert: str) -> None:
+    def __init__(self, heads: Heads, store: RaterStore, expert: str) -> None:
         self._heads, self._store, self._expert = heads, store, expert
         self._ids = list(heads.portraits)
         self._numbers = {head: number for number, head in enumerate(self._ids)}

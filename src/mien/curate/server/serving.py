@@ -8,10 +8,10 @@ from typing import Any
 
 from mien.curate.server.answers import STORE, TOKEN
 from mien.curate.server.heads import Heads, open_heads
-from mien.curate.server.rater_session import RatersDesk
-from mien.curate.server.rater_store import Roster, tidy_name
+from mien.curate.server.rater_session import RaterSession
+from mien.curate.server.rater_store import RaterStore, tidy_name
 from mien.curate.server.routes import rater_routes
-from mien.curate.server.scheduling import Dealer
+from mien.curate.server.scheduling import Scheduler
 from mien.curate.server.site import RatingSite
 from mien.errors import InputError, about
 from mien.io.files import PathLike
@@ -42,7 +42,7 @@ def serving(
     with about("--expert"):
         folder, expert = Path(folder), tidy_name(expert)
     heads = open_heads(folder, seed)
-    with listen(host, port) as listener, closing(Roster(folder / STORE, create=True)) as store:
+    with listen(host, port) as listener, closing(RaterStore(folder / STORE, create=True)) as store:
         with about(store.path), store.transaction():
             _reconcile(store, heads)
             store.respell(expert)
@@ -50,13 +50,13 @@ def serving(
         order = "" if heads.values is not None else " There is no heads.csv, so no model picks the expert's heads."
         summary = f"Heads: {len(heads.portraits):,}. The expert is the rater named {expert!r}.{order}"
         logging.getLogger("mien").info("%s", summary)
-        desk = RatersDesk(store, Dealer(heads, store, expert).batch, expert)
+        desk = RaterSession(store, Scheduler(heads, store, expert).batch, expert)
         app = application(RatingSite(heads, store, expert), rater_routes(desk), store, token)
         with running(app, listener, [host, *allow_hosts]) as url:
             yield Address(url, token)
 
 
-def _reconcile(store: Roster, heads: Heads) -> None:
+def _reconcile(store: RaterStore, heads: Heads) -> None:
     """An id must keep meaning the picture that was rated. Heads without ratings may come, go and change."""
     seen = {(answer is not None, head, digest) for _, answer, head, digest in store.fields("id", "digest")}
     for is_rated, head, digest in sorted(seen):

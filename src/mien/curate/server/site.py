@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mien.curate.server.answers import COLUMNS, raters_table, rows_of
 from mien.curate.server.heads import MEDIA_TYPES, Heads
-from mien.curate.server.rater_store import MAX_NAME, Roster
+from mien.curate.server.rater_store import MAX_NAME, RaterStore
 from mien.io.files import read_bytes
 from mien.io.tables import encode_csv
 from mien.web.reports.pages import render_page
@@ -16,7 +16,7 @@ class RatingSite:
     words = Words("rater", "rating", "head")
     scripts = Path(__file__).parent
 
-    def __init__(self, heads: Heads, store: Roster, expert: str) -> None:
+    def __init__(self, heads: Heads, store: RaterStore, expert: str) -> None:
         self._portraits, self._store, self._expert = heads.portraits, store, expert
         self.trials = len(heads.portraits)
 

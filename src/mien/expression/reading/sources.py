@@ -27,7 +27,7 @@ from mien.render import Camera, orbit
 VIEWS = ((0, 0), (12, 5), (-12, 5), (0, -8))  # of a 3D head
 
 
-class Sight(NamedTuple):
+class FaceFeatures(NamedTuple):
     features: Array  # (N, 2, F) for each picture of one face
     fit: Fit  # of the first
     rest: Array | None = None  # as `features`, of the same pictures at rest
@@ -44,15 +44,15 @@ def _features(fit: Fit) -> Array:
     return features_of(fit.found.image, fit.seen)
 
 
-def sight_of(source: Path | Array | Asset, landmarks: LandmarksLike = None) -> Sight:
+def sight_of(source: Path | Array | Asset, landmarks: LandmarksLike = None) -> FaceFeatures:
     """Of a photo or a 3D head."""
     with about(source if isinstance(source, Path) else None):
         if isinstance(source, Asset) or (isinstance(source, Path) and source.suffix.lower() in READERS):
             return _head(load(source), landmarks)
-        return Sight(_features(fit := fit_photo(source))[None], fit)
+        return FaceFeatures(_features(fit := fit_photo(source))[None], fit)
 
 
-def _head(asset: Asset, landmarks: LandmarksLike) -> Sight:
+def _head(asset: Asset, landmarks: LandmarksLike) -> FaceFeatures:
     """A rig that its file poses by ARKit's shapes states its units. By other targets, it is its own baseline."""
     posed = flatten(asset)
     targets = {name: 0 for part in asset.parts for name in asset.target_names(part)}
@@ -66,7 +66,7 @@ def _head(asset: Asset, landmarks: LandmarksLike) -> Sight:
         cameras = (Camera(np.array(FACE_CENTRE), orbit(*view), 4.6, (288, 288), 20) for view in VIEWS)
         fits.append([fit_photo(to_bytes(scene.render(c, light=SOFT_LIGHT, background=0.3).colour)) for c in cameras])
     own, *still = (np.array(list(map(_features, pictures))) for pictures in fits)
-    return Sight(own, fits[0][0], still[0] if still else None, stated if is_stated else None)
+    return FaceFeatures(own, fits[0][0], still[0] if still else None, stated if is_stated else None)
 
 
 class Seen(NamedTuple):

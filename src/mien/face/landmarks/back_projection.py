@@ -20,7 +20,7 @@ DRAFT_TRIANGLES = 60_000
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class BackProjection:
     points: Array  # (468, 3) on the surface; NaN where a landmark fell beside it
     guessed: Array  # (468, 3) with the network's own depth
     presence: float
@@ -63,7 +63,7 @@ def face_camera(frame: Array, yaw: float = 0, pitch: float = 0) -> Camera:
     return Camera(centre, orbit(yaw, pitch) @ frame[:3, :3].T / unit, float(FACE_WIDTH * unit), (PIXELS, PIXELS))
 
 
-def sight(scene: Scene, camera: Camera) -> Sighting:
+def sight(scene: Scene, camera: Camera) -> BackProjection:
     """The landmarks of a face that fills `camera`'s picture."""
     image, depths = photograph(scene, camera)
     marks = mark(image, Crop(PIXELS / 2, PIXELS / 2, PIXELS))
@@ -73,4 +73,4 @@ def sight(scene: Scene, camera: Camera) -> Sighting:
     guess = marks.points[:, 2] * camera.pixel
     guess += np.median((depth - guess)[hit]) if hit.any() else 0
     lifted, guessed = (camera.unproject(np.c_[marks.points[:, :2], z]) for z in (np.where(hit, depth, np.nan), guess))
-    return Sighting(lifted, guessed, marks.presence)
+    return BackProjection(lifted, guessed, marks.presence)

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from mien.arrays import Array
 from mien.asset import Surface
-from mien.face.landmarks.back_projection import PIXELS, Sighting, draft, face_camera, photograph, scenes_of, sight
+from mien.face.landmarks.back_projection import PIXELS, BackProjection, draft, face_camera, photograph, scenes_of, sight
 from mien.face.landmarks.mesh_fitting import Template
 from mien.face.landmarks.points import HEAD_WIDTH
 from mien.face.photo_fit.networks import Crop, detect
@@ -135,7 +135,7 @@ def _settle(scene: Scene, camera: Camera, average: Array) -> Candidate | None:
     return candidate
 
 
-def _align(seen: Sighting, average: Array) -> Candidate:
+def _align(seen: BackProjection, average: Array) -> Candidate:
     """Start from the network's own depth, then lean on the surface where it agrees."""
     frame = similarity(average, seen.guessed)
     points = np.where(np.isfinite(seen.points), seen.points, seen.guessed)

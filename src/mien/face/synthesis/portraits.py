@@ -10,7 +10,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface
-from mien.asset.material import Look
+from mien.asset.material import Material
 from mien.face.landmarks.points import EYES
 from mien.face.model.bundled import head_arrays, head_model
 from mien.face.model.linear import HeadModel, Weights
@@ -92,7 +92,7 @@ class Studio:
         self._origins, count = corners[firsts], len(firsts)
         self._surface = Surface(
             np.zeros((count, 3)), np.zeros((count, 3)), uv[firsts].astype(float), np.ones((count, 4)),
-            split.reshape(-1, 3), np.zeros(len(model.triangles), np.int32), np.array([0, count]), (Look(),),
+            split.reshape(-1, 3), np.zeros(len(model.triangles), np.int32), np.array([0, count]), (Material(),),
         )  # fmt: skip
         eyes = model.landmarks.on(model.vertices)[EYES]
         self._unit = float(np.linalg.norm(eyes[1] - eyes[0]))
@@ -102,12 +102,12 @@ class Studio:
         """`colours` (V, 3), linear, take the place of the skin."""
         vertices = self.model.shape(who.identity, expression)
         if colours is not None:
-            return Scene(self.surface(vertices, Look()).painted(colours[self._origins]))
+            return Scene(self.surface(vertices, Material()).painted(colours[self._origins]))
         image = _texture(who.complexion) if self._painted else self.model.texture
-        look = Look((1, 1, 1, 1), image) if image else Look((*to_linear(np.array(who.complexion.skin)), 1))
+        look = Material((1, 1, 1, 1), image) if image else Material((*to_linear(np.array(who.complexion.skin)), 1))
         return Scene(self.surface(vertices, look))
 
-    def surface(self, vertices: Array, look: Look) -> Surface:
+    def surface(self, vertices: Array, look: Material) -> Surface:
         """Any (V, 3) shape of the model, smoothly shaded."""
         triangles = self.model.triangles
         normals = normalised(sum_at(triangles, area_vectors(vertices, triangles), len(vertices)))

@@ -43,7 +43,7 @@ def paint_skin(size: int = 2048, complexion: Complexion | None = None, *, seed: 
     return to_bytes(colours)[canvas.nearest]
 
 
-class Canvas:
+class SkinCanvas:
     """All of the painting that does not depend on the complexion. Its arrays have a row for each used texel."""
 
     def __init__(self, size: int, seed: int) -> None:
@@ -75,11 +75,11 @@ class Canvas:
         return np.exp(-(((self.half - np.float32(centre)) / np.float32(radii)) ** 2).sum(axis=1))  # type: ignore[arg-type]
 
 
-_small_canvas = lru_cache(maxsize=2)(Canvas)
+_small_canvas = lru_cache(maxsize=2)(SkinCanvas)
 
 
-def canvas_of(size: int, seed: int = 0) -> Canvas:
-    return (_small_canvas if size <= 512 else Canvas)(size, seed)
+def canvas_of(size: int, seed: int = 0) -> SkinCanvas:
+    return (_small_canvas if size <= 512 else SkinCanvas)(size, seed)
 
 
 class _Noise:
@@ -109,7 +109,7 @@ def _mix(colours: Array, towards: Array | Colour, amount: Array) -> None:
     colours[where] += (np.asarray(towards) - colours[where]) * np.minimum(amount[where], 1)[:, None]
 
 
-def _tints(canvas: Canvas) -> Array:
+def _tints(canvas: SkinCanvas) -> Array:
     """(N, 3) what the skin's own colour is multiplied by."""
     points, masks, noise, patch = canvas.points, canvas.masks, canvas.noise, canvas.patch
     tints, flush = np.ones_like(points), (0.99, 0.76, 0.76)
@@ -126,7 +126,7 @@ def _tints(canvas: Canvas) -> Array:
     return tints
 
 
-def _skin(canvas: Canvas, complexion: Complexion) -> Array:
+def _skin(canvas: SkinCanvas, complexion: Complexion) -> Array:
     lips, (x, y, z) = canvas.masks["lips"], canvas.half.T
     colours = canvas.tints * np.array(complexion.skin, np.float32)
     colours[lips > 0.002] *= np.array((0.88, 0.62, 0.70)) ** ((complexion.lips - 1) * lips[lips > 0.002, None])

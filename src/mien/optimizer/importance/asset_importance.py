@@ -13,7 +13,7 @@ from mien.face.landmarks.points import Head
 from mien.geometry.measure import areas, transform
 from mien.optimizer.importance import weights as costs
 from mien.optimizer.importance.motion import poses
-from mien.optimizer.importance.visibility import Exposure, exposure, figure
+from mien.optimizer.importance.visibility import Visibility, figure, visibility
 from mien.optimizer.settings import SALIENCIES, Settings
 from mien.perception.facemap.saliency_map import FLOOR, Saliency, peak_of, table_for
 from mien.perception.painted import read_painted
@@ -26,7 +26,7 @@ INSTEAD = {
 }
 
 
-class Attention:
+class Importance:
     """Each step is taken when first needed and then kept; uniform saliency never looks for the face."""
 
     def __init__(self, asset: Asset, settings: Settings, kind: str, heads: tuple[Head, ...] | None = None) -> None:
@@ -36,9 +36,9 @@ class Attention:
         self.source = str(settings.saliency).lower()
         self._table, self._heads = table_for(kind, settings.table), heads
 
-    def of_kind(self, kind: str, settings: Settings) -> "Attention":
+    def of_kind(self, kind: str, settings: Settings) -> "Importance":
         """The attention on the same asset for another use. It shares the heads and what is visible."""
-        other = Attention(self.asset, settings, kind, self.anatomy.heads)
+        other = Importance(self.asset, settings, kind, self.anatomy.heads)
         other.seen = self.seen
         return other
 
@@ -97,23 +97,23 @@ class Attention:
         return values
 
     @cached_property
-    def seen(self) -> Exposure:
+    def seen(self) -> Visibility:
         """The same everywhere for the baselines."""
         if not self.uses_anatomy:
             ones = np.ones(len(self.surface.positions))
-            return Exposure(ones, 0 * ones)
+            return Visibility(ones, 0 * ones)
         anatomy = self.anatomy
 
         def of_subject(number: int, local: Surface) -> Array:
             posed = (anatomy.share_of(number, own).moved(anatomy.subjects[number].from_world) for own in poses(anatomy))
-            return np.array(exposure(local, posed, evenly=not anatomy.heads))
+            return np.array(visibility(local, posed, evenly=not anatomy.heads))
 
-        return Exposure(*self._by_subject(of_subject))
+        return Visibility(*self._by_subject(of_subject))
 
     @cached_property
     def seen_at_rest(self) -> Array:
         """(V,) as `seen.area`, for what can never move."""
-        return self._by_subject(lambda _, local: exposure(local, evenly=not self.anatomy.heads).area)
+        return self._by_subject(lambda _, local: visibility(local, evenly=not self.anatomy.heads).area)
 
     @cached_property
     def body(self) -> Array:

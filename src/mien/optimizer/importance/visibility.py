@@ -36,12 +36,12 @@ _LEAST_CONTRAST = 0.15  # an edge against the backdrop, or between two untexture
 _BEST = sum(share * max(orbit(yaw, pitch)[2, 2], 0) for yaw, pitch, share in AROUND)
 
 
-class Exposure(NamedTuple):
+class Visibility(NamedTuple):
     area: Array  # (V,) how much of the screen a unit of area takes: 1 for the best seen, 0 if hidden
     edges: Array  # (V,) length × contrast of the outlines drawn there, for each unit of area
 
 
-def exposure(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = False) -> Exposure:
+def visibility(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = False) -> Visibility:
     """The head is seen from close by, and any body around it whole. `poses` uncover lids and teeth.
 
     With `evenly`, no side is the front.
@@ -60,7 +60,7 @@ def exposure(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = Fa
     # A triangle shows if any of its corners does: on a coarse mesh, one may be tucked away.
     lifted = sum_at(local.triangles, np.take(total[0], local.triangles) @ np.full(3, 1 / 3), len(points))
     lifted /= np.maximum(np.bincount(local.triangles.ravel(), minlength=len(points)), 1)
-    return Exposure(np.maximum(total[0], lifted) / _BEST, total[1] / _BEST / around)
+    return Visibility(np.maximum(total[0], lifted) / _BEST, total[1] / _BEST / around)
 
 
 def _on_head(local: Surface) -> Array:

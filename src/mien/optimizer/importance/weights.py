@@ -13,7 +13,7 @@ from mien.face.model.bundled import head_model
 from mien.geometry.adjacency import border_edges
 from mien.geometry.measure import areas, lengths, smoothstep, sum_at, transform
 from mien.geometry.weld import distinct_rows
-from mien.optimizer.importance.visibility import Exposure
+from mien.optimizer.importance.visibility import Visibility
 from mien.render import Camera, Scene, orbit
 from mien.render.scene import UNLIT as FLAT
 from mien.render.texture import pack_materials
@@ -49,7 +49,7 @@ def with_ears(saliency: Array, points: Array, face: Face) -> Array:
 
 
 def attention(
-    saliency: Array, seen: Exposure, body: Array, hands: Array, zoom: Array, strength: float
+    saliency: Array, seen: Visibility, body: Array, hands: Array, zoom: Array, strength: float
 ) -> tuple[Array, Array]:
     """(V,) how much errors of shading matter, and of shape, from saliency in JODs and exposure.
 

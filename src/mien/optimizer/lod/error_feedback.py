@@ -15,7 +15,7 @@ from mien.arrays import Array
 from mien.asset import Surface
 from mien.face.landmarks.points import HEAD_CENTRE, HEAD_WIDTH
 from mien.geometry.decimate import Decimated
-from mien.optimizer.lod.posed_source import Stage
+from mien.optimizer.lod.posed_source import PosedSource
 from mien.optimizer.metrics.head_metric import BOUNDED
 from mien.optimizer.metrics.views import body_cameras, hand_cameras
 from mien.render import Camera, Fragments, Light, Scene, orbit
@@ -41,7 +41,7 @@ BACKGROUND = 0.07
 Framing = tuple[str, Camera]  # a region, and a view of it
 
 
-class Shot(NamedTuple):
+class ReferenceView(NamedTuple):
     """One picture of the source."""
 
     region: str
@@ -51,8 +51,8 @@ class Shot(NamedTuple):
     weights: Array  # (H, W) what an error in each pixel counts for
 
 
-class Review:
-    def __init__(self, stage: Stage, saliency: Array, strength: float, *, level: bool, favour: float) -> None:
+class ErrorFeedback:
+    def __init__(self, stage: PosedSource, saliency: Array, strength: float, *, level: bool, favour: float) -> None:
         """`saliency` (V,) weights the face's pixels.
 
         `favour` multiplies the face's share.
@@ -86,12 +86,12 @@ class Review:
         hands = [("hands", camera) for camera in hand_cameras(anatomy, posed, HAND_PIXELS)]
         return [*hands, *(("body", camera) for camera in body_cameras(anatomy, posed, views, pixels))]
 
-    def _shoot(self, posed: Surface, framings: list[Framing]) -> Iterator[Shot]:
+    def _shoot(self, posed: Surface, framings: list[Framing]) -> Iterator[ReferenceView]:
         photographs = _photographs(posed, [camera for _, camera in framings])
         for (region, camera), (looks, seen) in zip(framings, photographs, strict=True):
             own = (seen.blend(self._saliency, posed.triangles) if region == "face" else seen.covered).astype(np.float32)
             around = cv2.dilate(own, np.ones((15, 15), np.uint8))  # for what stands out of the source's outline
-            yield Shot(region, camera, looks, seen, np.where(seen.covered, own, around) / max(own.sum(), 1))
+            yield ReferenceView(region, camera, looks, seen, np.where(seen.covered, own, around) / max(own.sum(), 1))
 
     def __call__(self, mesh: Decimated) -> tuple[Array, Array]:
         """The error that each vertex of the source, and each of the mesh, is to blame for."""

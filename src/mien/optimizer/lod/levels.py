@@ -11,7 +11,7 @@ from mien.asset import Asset, load
 from mien.asset.formats.dispatch import AssetLike
 from mien.errors import BudgetError, about, warn
 from mien.optimizer.lod.simplifier import Simplifier
-from mien.optimizer.lod.surface_distance import Gaps
+from mien.optimizer.lod.surface_distance import SurfaceDistance
 from mien.optimizer.settings import FEWEST_TRIANGLES, Settings, check_counts, check_fractions
 
 TRIES = 9
@@ -68,7 +68,7 @@ def lod(
     budget, chosen, asset = Budget.of(triangles, ratio, max_error), Settings(**settings), load(asset)
     with about(asset.file):
         (result,) = budget.spend(simplifier := budget.simplifier(asset, chosen))
-        _tell(simplifier, Gaps(simplifier).fault(result))
+        _tell(simplifier, SurfaceDistance(simplifier).fault(result))
     return result
 
 
@@ -84,7 +84,7 @@ def lod_chain(
 
 def levels_of(simplifier: Simplifier, budget: Budget, *, only_sound: bool = False) -> list[Level]:
     """With `only_sound`, levels after the first are left out if they have a fault."""
-    assets, gaps = budget.spend(simplifier), Gaps(simplifier)
+    assets, gaps = budget.spend(simplifier), SurfaceDistance(simplifier)
     levels = list(map(Level, assets, gaps.screen_heights(assets), map(gaps.fault, assets)))
     levels = [level for number, level in enumerate(levels) if not (only_sound and number and level.fault)]
     for level in levels:

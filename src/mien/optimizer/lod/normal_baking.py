@@ -14,7 +14,7 @@ from mien.arrays import Array
 from mien.asset import Asset, Part, flatten
 from mien.asset.formats.build import PLAIN_GREY
 from mien.asset.formats.gltf.write import file_of
-from mien.asset.material import Look, placed, texture_image, texture_references, texture_sources
+from mien.asset.material import Material, placed, texture_image, texture_references, texture_sources
 from mien.asset.model import Json
 from mien.asset.order import in_cache_order
 from mien.asset.tangents import frames_at, normals_of, with_tangents
@@ -264,17 +264,17 @@ def texel_points(parts: list[Part], info: Json, size: int) -> tuple[Fragments, l
     return texels, points
 
 
-def _uv(part: Part, look: Look) -> Array:
+def _uv(part: Part, look: Material) -> Array:
     return look.texture_uv(part.attributes[look.uv_name])
 
 
-def _uv_mesh(parts: list[Part], look: Look) -> tuple[Array, Array]:
+def _uv_mesh(parts: list[Part], look: Material) -> tuple[Array, Array]:
     """All the parts' corners in UV space, and the triangles among them."""
     corners = np.vstack([_uv(part, look)[part.triangles] for part in parts]).reshape(-1, 2)
     return corners, np.arange(len(corners)).reshape(-1, 3)
 
 
-def _has_room(parts: list[Part], look: Look, size: int, overlap: float) -> bool:
+def _has_room(parts: list[Part], look: Material, size: int, overlap: float) -> bool:
     """Whether the parts' UVs give every point a texel of its own, but for the share of `overlap`."""
     if any(look.uv_name not in part.attributes for part in parts):
         return False
@@ -285,7 +285,7 @@ def _has_room(parts: list[Part], look: Look, size: int, overlap: float) -> bool:
     )
 
 
-def _claimed_twice(parts: list[Part], look: Look, size: int) -> Array:
+def _claimed_twice(parts: list[Part], look: Material, size: int) -> Array:
     """(size, size) the texels that serve two places, and so can be baked for neither."""
     corners, triangles = _uv_mesh(parts, look)
     first, last = (rasterise_uv(corners, own, (size, size)) for own in (triangles, triangles[::-1].copy()))
@@ -304,7 +304,7 @@ def with_new_uv(parts: list[Part], size: int) -> tuple[list[Part], Json]:
     return result, {"texCoord": number}
 
 
-def _counterparts(source: Part, points: Array, texels: Array, look: Look | None) -> tuple[Array, Array]:
+def _counterparts(source: Part, points: Array, texels: Array, look: Material | None) -> tuple[Array, Array]:
     """The source's point for each marked texel: that of the same UV if they share a layout, or else the closest."""
     corners, weights = np.zeros((len(points), 3), np.int32), np.zeros((len(points), 3))
     lost = np.ones(len(points), bool)

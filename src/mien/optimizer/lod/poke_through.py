@@ -21,7 +21,7 @@ from mien.geometry.vectors import add, dot, put, row, scale
 from mien.geometry.weld import distinct_rows
 from mien.optimizer.importance.visibility import AHEAD, EVENLY, head_view
 from mien.optimizer.importance.visibility import View as Angle
-from mien.optimizer.lod.posed_source import Stage
+from mien.optimizer.lod.posed_source import PosedSource
 from mien.optimizer.metrics.views import body_cameras
 from mien.render import Camera, Scene
 from mien.render.scene import UNLIT
@@ -70,8 +70,8 @@ class Layers:
         return self._tree.closest(points + layers[:, None] * self._step)
 
 
-class Tucker:
-    def __init__(self, stage: Stage, exposed: Array, weights: Array, fixed: Array) -> None:
+class PokeThroughSolver:
+    def __init__(self, stage: PosedSource, exposed: Array, weights: Array, fixed: Array) -> None:
         """The arrays are for the source's vertices: how well each shows, the problem's weights, and its locks."""
         self._stage, self._exposed, self._weights, self._fixed = stage, exposed, weights, fixed
         rest, self._unit = stage.rest, stage.anatomy.subjects[0].eye_distance

@@ -19,7 +19,7 @@ def is_whole(anatomy: Anatomy) -> bool:
     return not anatomy.heads or figure(anatomy.share_of(0, anatomy.surface).moved(anatomy.from_world)).max() > 0.5
 
 
-class Stage:
+class PosedSource:
     """All surfaces are in world coordinates, and meshes in the frame of the anatomy's first subject."""
 
     def __init__(self, anatomy: Anatomy, judged: Array) -> None:

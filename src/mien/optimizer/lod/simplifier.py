@@ -16,24 +16,24 @@ from mien.face.landmarks.morph_expressions import Expressions, expressions_of
 from mien.face.landmarks.points import Head
 from mien.geometry.decimate import Decimated, Problem, StuckError, decimate
 from mien.optimizer.importance import weights as costs
-from mien.optimizer.importance.asset_importance import Attention
+from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.importance.motion import motion_channels
-from mien.optimizer.lod.error_feedback import Review
+from mien.optimizer.lod.error_feedback import ErrorFeedback
 from mien.optimizer.lod.face_share import shared_out
 from mien.optimizer.lod.facets import faceted_pieces, with_facets
-from mien.optimizer.lod.poke_through import Tucker
-from mien.optimizer.lod.posed_source import Stage
+from mien.optimizer.lod.poke_through import PokeThroughSolver
+from mien.optimizer.lod.posed_source import PosedSource
 from mien.optimizer.lod.problem import flat_pieces, named_pieces, state_problem
 from mien.optimizer.lod.rebuild import rebuild
 from mien.optimizer.lod.repair import repaired
-from mien.optimizer.metrics.asset_metric import Jury
+from mien.optimizer.metrics.asset_metric import AssetMetric
 from mien.optimizer.settings import FEWEST_TRIANGLES, Settings
 from mien.perception.facemap.saliency_map import FLOOR, Saliency
 
 KIND = "simplification"
 
 
-class Simplifier(Attention):
+class Simplifier(Importance):
     """Spends triangles by the simplification map. `asset` is the `original` after any repairs."""
 
     def __init__(
@@ -55,8 +55,8 @@ class Simplifier(Attention):
         return Saliency.of(Anatomy(self.original, flatten(self.original), self.anatomy.heads), self._table, KIND)
 
     @cached_property
-    def judge(self) -> Jury:
-        return Jury(self.reference)
+    def judge(self) -> AssetMetric:
+        return AssetMetric(self.reference)
 
     @cached_property
     def expressions(self) -> Expressions:
@@ -84,19 +84,21 @@ class Simplifier(Attention):
         return state_problem(self.asset, self.local, attended, motion, kept, self._fixed_borders)
 
     @cached_property
-    def _stage(self) -> Stage:
-        return Stage(self.anatomy, ~self._kept[self.surface.pieces])
+    def _stage(self) -> PosedSource:
+        return PosedSource(self.anatomy, ~self._kept[self.surface.pieces])
 
     @cached_property
-    def _tucker(self) -> Tucker:
-        return Tucker(self._stage, self.seen.area, self.problem.weights, self.problem.locked)
+    def _tucker(self) -> PokeThroughSolver:
+        return PokeThroughSolver(self._stage, self.seen.area, self.problem.weights, self.problem.locked)
 
     @cached_property
-    def _review(self) -> Review | None:
+    def _review(self) -> ErrorFeedback | None:
         """The baselines and painted maps say by themselves where triangles go."""
         if self.source != "facemap" or not self.settings.strength:
             return None
-        return Review(self._stage, self.saliency, self.settings.strength, level=self._even_errors, favour=self._favour)
+        return ErrorFeedback(
+            self._stage, self.saliency, self.settings.strength, level=self._even_errors, favour=self._favour
+        )
 
     def prepare(self) -> None:
         """Draw the pictures of the source that every level needs. `chain` does so by itself if this is not called."""

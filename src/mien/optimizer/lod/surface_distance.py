@@ -16,7 +16,7 @@ FALL = 0.5  # a triangle's side goes as this power of the count
 FAR, MOST_LOST = 0.03, 0.05  # a level is unsound if more than this share lies so far off, in its longest sides
 
 
-class Gaps:
+class SurfaceDistance:
     """The distances from points on a source's visible surface to its levels."""
 
     def __init__(self, simplifier: Simplifier) -> None:

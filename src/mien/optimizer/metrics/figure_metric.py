@@ -24,7 +24,7 @@ class Photo(NamedTuple):
     covered: Array  # (H, W) bool
 
 
-class FigureJudge:
+class FigureMetric:
     """A source's pictures, kept to judge many candidates against."""
 
     def __init__(self, anatomy: Anatomy) -> None:

@@ -21,7 +21,7 @@ BOUNDED = ("face", "hands", "body")  # by `max_error`
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Errors:
     """Mean FLIP error over the source's pixels: 0 is identical, 1 as different as can be."""
 
     face: float | None  # front views, weighted by saliency; None without a face
@@ -41,7 +41,7 @@ class Verdict:
         return max(self.scores().get(name, 0) for name in BOUNDED)
 
 
-class Judge:
+class HeadMetric:
     """A source's pictures, kept to judge many candidates against."""
 
     def __init__(self, source: Surface, face: Head, saliency: Array) -> None:
@@ -69,7 +69,7 @@ class Judge:
         scene = Scene(moved)
         return self._photograph(scene, yaws), scene.fragments(head_camera()).covered
 
-    def __call__(self, candidate: Surface | Splats, *, back: bool = True) -> Verdict:
+    def __call__(self, candidate: Surface | Splats, *, back: bool = True) -> Errors:
         """Judge what stands in the source's world coordinates. Without `back`, that error is 0."""
         pictures, covered = self._seen(candidate, FRONT_YAWS + BACK_YAWS * back)
         overlap = (covered & self._covered[0]).sum() / max((covered | self._covered[0]).sum(), 1)
@@ -82,7 +82,7 @@ class Judge:
             return float(np.mean(views)) if views else 0.0
 
         face, front = mean(self._weights, FRONT_YAWS), mean(self._covered, FRONT_YAWS)
-        return Verdict(face, front, mean(self._covered, BACK_YAWS), overlap, errors)
+        return Errors(face, front, mean(self._covered, BACK_YAWS), overlap, errors)
 
 
 def _appearances(pictures: dict[int, Array]) -> dict[int, Appearance]:

@@ -14,10 +14,10 @@ from mien.errors import BudgetError, about, warn
 from mien.face.landmarks.detection import LandmarksLike
 from mien.io.files import PathLike
 from mien.optimizer.lod.simplifier import Simplifier
-from mien.optimizer.lod.surface_distance import Gaps
+from mien.optimizer.lod.surface_distance import SurfaceDistance
 from mien.optimizer.packing.ktx2 import encoder
 from mien.optimizer.packing.precision import GRADES, at_grade
-from mien.optimizer.packing.rate_control import Trade, as_read, bare_size
+from mien.optimizer.packing.rate_control import RateModel, as_read, bare_size
 from mien.optimizer.packing.textures import PackedTextures
 from mien.optimizer.settings import Settings, check_fractions
 from mien.runtime.blas import one_thread
@@ -51,7 +51,7 @@ def pack(
         asset, steering = replace(asset, shares_images=False), replace(steering, compress="meshopt")
         packer = Packer(Simplifier(asset, steering, favour=FAVOUR, even_errors=bytes is None), ktx2=ktx2)
         result = packer.within_bytes(bytes) if bytes is not None else packer.within_error(max_error or 0)
-        if fault := Gaps(packer.simplifier).fault(result):
+        if fault := SurfaceDistance(packer.simplifier).fault(result):
             warn(f"{asset.file or 'the asset'}: {fault}")
         return result
 
@@ -62,8 +62,8 @@ class Packer:
         self._source, self._levels = self.simplifier.original, dict[int, Asset]()
 
     @cached_property
-    def _trade(self) -> Trade:
-        return Trade(self.simplifier)
+    def _trade(self) -> RateModel:
+        return RateModel(self.simplifier)
 
     @cached_property
     def _textures(self) -> PackedTextures:

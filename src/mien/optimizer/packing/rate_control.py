@@ -63,7 +63,7 @@ def _between(x: Array, xs: Sequence[float], ys: Array) -> Array:
     return np.exp(logs[after - 1] + along[:, None] * (logs[after] - logs[after - 1]))
 
 
-class Trade:
+class RateModel:
     def __init__(self, simplifier: Simplifier) -> None:
         self._source, maps = simplifier.original, simplifier.reference
         total, self.fewest = self._source.triangle_count, simplifier.fewest

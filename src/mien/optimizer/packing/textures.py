@@ -8,13 +8,13 @@ from mien.asset import Asset
 from mien.asset.formats.linked import texture_sides
 from mien.asset.material import texture_sources
 from mien.io.images import side_within
-from mien.optimizer.importance.asset_importance import Attention
+from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.packing.ktx2 import encode_ktx2
 from mien.optimizer.settings import STRONGEST
-from mien.optimizer.textures.compression import MOST_TEXELS, canvas_for
+from mien.optimizer.textures.compression import MOST_TEXELS, weighted_image
 from mien.optimizer.textures.images import becomes_webp, decoded, with_images
-from mien.optimizer.textures.importance import KIND, Worth
-from mien.optimizer.textures.rate_control import Choice, QuickAllotment
+from mien.optimizer.textures.importance import KIND, TextureImportance
+from mien.optimizer.textures.rate_control import ImageEncoder, QuickAllocation
 from mien.optimizer.textures.uses import uses_of
 
 STRENGTH = 1.5  # times the user's; this favours the face about as much as the mesh does
@@ -26,17 +26,17 @@ RESIZED = 1.5  # sizes are chosen anew for a budget that differs by this factor
 class PackedTextures:
     """Every level has the source's UVs, so one set of images serves them all."""
 
-    def __init__(self, attention: Attention, *, ktx2: bool) -> None:
+    def __init__(self, attention: Importance, *, ktx2: bool) -> None:
         settings = replace(attention.settings, strength=min(STRENGTH * attention.settings.strength, STRONGEST))
         self._attention, self._ktx2 = attention.of_kind(KIND, settings), ktx2
         self._asset, self._numbers = attention.asset, list[int]()
-        self._allotment: QuickAllotment | None = None
+        self._allotment: QuickAllocation | None = None
 
     def _others(self) -> int:
         """The bytes of the images that stay as they are."""
         return sum(len(image) for number, image in enumerate(self._asset.images) if number not in self._numbers)
 
-    def choose_sizes(self, room: int) -> QuickAllotment | None:
+    def choose_sizes(self, room: int) -> QuickAllocation | None:
         """Do the slow part for about `room` bytes. Returns None if the source's own images fit."""
         asset = self._asset
         if sum(map(len, asset.images)) <= max(room, 0):
@@ -49,7 +49,7 @@ class PackedTextures:
         side = min(max(side_within(sides, TEXELS_PER_BYTE * room), LEAST_SIDE), side_within(sides, MOST_TEXELS))
         images, worth = (
             decoded(asset, *uses_of(asset), at_most=side),
-            Worth.of(self._attention, asset, coding=True, behind=BEHIND),
+            TextureImportance.of(self._attention, asset, coding=True, behind=BEHIND),
         )
         # A WebP beside a fallback must stay a WebP.
         paired = {
@@ -59,13 +59,16 @@ class PackedTextures:
             for n in texture_sources(own)
         }
 
-        def choice(number: int) -> Choice:
-            canvas, webp = canvas_for(asset, worth, number, images[number]), becomes_webp(asset, number, not self._ktx2)
-            return Choice(canvas, asset.images[number], webp=webp, jpeg=number not in paired)
+        def choice(number: int) -> ImageEncoder:
+            canvas, webp = (
+                weighted_image(asset, worth, number, images[number]),
+                becomes_webp(asset, number, not self._ktx2),
+            )
+            return ImageEncoder(canvas, asset.images[number], webp=webp, jpeg=number not in paired)
 
         choices = list(map(choice, images))
         self._numbers = list(images)
-        self._allotment = QuickAllotment(choices, room - self._others()) if choices else None
+        self._allotment = QuickAllocation(choices, room - self._others()) if choices else None
         return self._allotment
 
     def on(self, mesh: Asset, room: int) -> Asset:

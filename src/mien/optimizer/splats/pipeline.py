@@ -21,8 +21,8 @@ from mien.face.landmarks.detection import LandmarksLike
 from mien.face.landmarks.points import Head
 from mien.geometry.measure import smoothstep
 from mien.io.files import PathLike
-from mien.optimizer.importance.asset_importance import Attention
-from mien.optimizer.importance.visibility import exposure
+from mien.optimizer.importance.asset_importance import Importance
+from mien.optimizer.importance.visibility import visibility
 from mien.optimizer.settings import SALIENCIES, Settings
 from mien.optimizer.splats.checkpoint import load_state, save_state
 from mien.optimizer.splats.seeding import seeded
@@ -65,11 +65,11 @@ class Recipe:
                 raise InputError(f"{name} is {value}; it must be a whole number from {low} to {high:,}")
 
 
-class Splatter:
+class SplatOptimizer:
     """One asset made ready for splats. The work is done in the frame of its first head."""
 
     def __init__(self, asset: Asset, settings: Settings, recipe: Recipe, device: str = "cpu") -> None:
-        self.attention, self.recipe, self._device = Attention(asset, settings, KIND), recipe, device_named(device)
+        self.attention, self.recipe, self._device = Importance(asset, settings, KIND), recipe, device_named(device)
         self._from_world = self.attention.anatomy.from_world  # for the baselines too, so that only the seeding differs
         self._scene = Scene(self.attention.surface.moved(self._from_world))
         self._light = (
@@ -91,7 +91,7 @@ class Splatter:
     def density(self) -> Array:
         """(V,) What no view shows gets no splats, under any saliency."""
         attention = self.attention
-        seen = attention.seen_at_rest if attention.uses_anatomy else exposure(self._scene.surface).area
+        seen = attention.seen_at_rest if attention.uses_anatomy else visibility(self._scene.surface).area
         weights = attention.saliency
         if attention.uses_anatomy:
             weights = weights * seen * BODY**attention.on_body
@@ -156,4 +156,4 @@ def splat(
     chosen, asset = Recipe(**recipe), load(asset)
     with about(asset.file):
         path = None if checkpoint is None else Path(checkpoint)
-        return Splatter(asset, settings, chosen, device).run(checkpoint=path, resume=resume, progress=progress)
+        return SplatOptimizer(asset, settings, chosen, device).run(checkpoint=path, resume=resume, progress=progress)

@@ -1,5 +1,5 @@
 """Textures on a budget of bytes or of texels."""
 
-from mien.optimizer.textures.compression import Limits, Texturer, texture
+from mien.optimizer.textures.compression import TextureLimits, TextureOptimizer, texture
 
-__all__ = ["Limits", "Texturer", "texture"]
+__all__ = ["TextureLimits", "TextureOptimizer", "texture"]

@@ -11,15 +11,15 @@ from mien.asset.formats.linked import image_type, texture_sides
 from mien.errors import BudgetError, InputError, about, warn
 from mien.face.landmarks.points import Head
 from mien.io.images import MAX_SIDE, side_within
-from mien.optimizer.importance.asset_importance import Attention
+from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.lod.problem import named_pieces
 from mien.optimizer.settings import Settings
-from mien.optimizer.textures.codecs.weighted_image import Canvas
+from mien.optimizer.textures.codecs.weighted_image import WeightedImage
 from mien.optimizer.textures.images import becomes_webp, decoded, describe, lossless, with_images
-from mien.optimizer.textures.importance import KIND, Worth
+from mien.optimizer.textures.importance import KIND, TextureImportance
 from mien.optimizer.textures.layout.resizing import shrink
 from mien.optimizer.textures.layout.vertex_colours import needs_atlas, with_atlas
-from mien.optimizer.textures.rate_control import SMALLEST_SIDE, Choice, allot
+from mien.optimizer.textures.rate_control import SMALLEST_SIDE, ImageEncoder, allocate_bytes
 from mien.optimizer.textures.uses import uses_of
 
 MOST_TEXELS = 8192**2  # of all images together; beyond this, the largest are halved before any other work
@@ -27,7 +27,7 @@ LOSSLESS_UP_TO = 500_000  # bytes: a new image is stored without loss up to this
 
 
 @dataclass(frozen=True)
-class Limits:
+class TextureLimits:
     bytes: int | None = None  # of all images together
     size: int | None = None  # the longest side of each
     webp: bool = False
@@ -57,19 +57,19 @@ def texture(
     `bytes` bounds all images together, and leaves the meshes as they are. `size` bounds each image's longer side, and
     lays the UVs out anew. Give either or both. Raises `BudgetError`, which names the least, if they cannot be met.
     """
-    limits, chosen = required(Limits(bytes, size, webp)), Settings(**settings)
+    limits, chosen = required(TextureLimits(bytes, size, webp)), Settings(**settings)
     asset = load(asset)
     with about(asset.file):
-        return Texturer(asset, chosen).alone(limits)
+        return TextureOptimizer(asset, chosen).alone(limits)
 
 
-def required(limits: Limits) -> Limits:
+def required(limits: TextureLimits) -> TextureLimits:
     if not limits:
         raise BudgetError("give a budget: --bytes, --size or both")
     return limits
 
 
-class Texturer(Attention):
+class TextureOptimizer(Importance):
     """Spends bytes and texels by the blur map, on an asset or on its levels of detail."""
 
     def __init__(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> None:
@@ -77,7 +77,7 @@ class Texturer(Attention):
         pieces = named_pieces(asset, settings.lock)
         self._locked = {part for (part, _), locked in zip(asset.instances(), pieces, strict=True) if locked}
 
-    def alone(self, limits: Limits) -> Asset:
+    def alone(self, limits: TextureLimits) -> Asset:
         """As a call, when textures are all that the user asked for: so having nothing to do is worth a word."""
         result = self(limits)
         if not result.images:
@@ -93,7 +93,7 @@ class Texturer(Attention):
             )
         return result
 
-    def __call__(self, limits: Limits, level: Asset | None = None) -> Asset:
+    def __call__(self, limits: TextureLimits, level: Asset | None = None) -> Asset:
         """The asset, or a `level` of detail of it, within the limits."""
         asset = level or self.asset
         bare = [k for k, part in enumerate(asset.parts) if needs_atlas(asset, part) and k not in self._locked]
@@ -104,28 +104,29 @@ class Texturer(Attention):
         side = side_within(list(map(texture_sides, asset.images)), MOST_TEXELS)
         images = decoded(asset, *uses_of(asset), at_most=max(side, 2 * (limits.size or 0)))
         changed: dict[int, Array] = {}
-        if limits.size and not Limits(size=limits.size).admit(asset):
+        if limits.size and not TextureLimits(size=limits.size).admit(asset):
             asset, changed = shrink(self, asset, images, limits.size, self._locked)
         return with_images(
-            asset, _encoded(asset, Worth.of(self, asset, coding=True), images | changed, set(changed), limits)
+            asset,
+            _encoded(asset, TextureImportance.of(self, asset, coding=True), images | changed, set(changed), limits),
         )
 
 
-def canvas_for(asset: Asset, worth: Worth, number: int, pixels: Array) -> Canvas:
+def weighted_image(asset: Asset, worth: TextureImportance, number: int, pixels: Array) -> WeightedImage:
     """One of an asset's images, with what an error costs at each place."""
     uses, free = uses_of(asset)
-    return Canvas.of(pixels, asset, worth, [use for use in uses if use.image == number], free=number in free)
+    return WeightedImage.of(pixels, asset, worth, [use for use in uses if use.image == number], free=number in free)
 
 
 def _encoded(
-    asset: Asset, worth: Worth, images: dict[int, Array], changed: set[int], limits: Limits
+    asset: Asset, worth: TextureImportance, images: dict[int, Array], changed: set[int], limits: TextureLimits
 ) -> dict[int, bytes]:
     """New files for the `changed` images, and for any others if the bytes call for that."""
 
-    def choice(number: int) -> Choice:
+    def choice(number: int) -> ImageEncoder:
         webp, pixels = becomes_webp(asset, number, limits.webp), images[number]
         whole = lossless(pixels, webp=webp, effort=1) if number in changed else asset.images[number]
-        return Choice(canvas_for(asset, worth, number, pixels), whole, webp=webp)
+        return ImageEncoder(weighted_image(asset, worth, number, pixels), whole, webp=webp)
 
     def ample(number: int) -> bytes:
         source, webp = asset.images[number], becomes_webp(asset, number, limits.webp)
@@ -140,4 +141,4 @@ def _encoded(
         if limits.bytes is None or others + sum(map(len, files.values())) <= limits.bytes:
             return files
     reserved = sum(len(data) for number, data in enumerate(asset.images) if number not in images)
-    return dict(zip(images, allot(list(map(choice, images)), limits.bytes, reserved=reserved), strict=True))
+    return dict(zip(images, allocate_bytes(list(map(choice, images)), limits.bytes, reserved=reserved), strict=True))

@@ -8,7 +8,7 @@ from mien.arrays import Array
 from mien.asset import Asset, Surface, flatten
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import areas, smoothstep
-from mien.optimizer.importance.asset_importance import Attention
+from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.importance.weights import HIDDEN
 
 KIND = "blur"
@@ -21,14 +21,16 @@ ROLES = {"colour": 1.0, "normal": 0.4, "data": 0.2}  # what a change of one leve
 
 
 @dataclass(frozen=True, eq=False)
-class Worth:
+class TextureImportance:
     """For each part of an asset."""
 
     positions: list[Array]  # (V, 3) in eye distances
     values: list[Array]  # (V, 2) the worth of a unit of area as it is shown, and the scale at which it is shown
 
     @classmethod
-    def of(cls, attention: Attention, asset: Asset, *, coding: bool = False, behind: float = BEHIND) -> "Worth":
+    def of(
+        cls, attention: Importance, asset: Asset, *, coding: bool = False, behind: float = BEHIND
+    ) -> "TextureImportance":
         """`asset` is the attention's, or has its parts in another form. `coding` brings in the compression map."""
         values = _values(attention, coding, behind)
         local = attention.local if asset is attention.asset else flatten(asset).moved(attention.from_world)
@@ -49,7 +51,7 @@ class Worth:
         return values, areas(self.positions[part], triangles) * scales**2 + 1e-12
 
 
-def _values(attention: Attention, coding: bool, behind: float) -> Array:
+def _values(attention: Importance, coding: bool, behind: float) -> Array:
     saliency, strength = attention.saliency, attention.settings.strength
     if attention.source == "facemap" and attention.anatomy.heads:
         maps = attention.maps.maps

@@ -16,7 +16,7 @@ from mien.io.images import decode_image
 from mien.optimizer.textures.codecs.jpeg import Jpeg
 from mien.optimizer.textures.codecs.png import Png
 from mien.optimizer.textures.codecs.webp import Webp
-from mien.optimizer.textures.codecs.weighted_image import Canvas, scaled
+from mien.optimizer.textures.codecs.weighted_image import WeightedImage, scaled
 from mien.optimizer.textures.resampling import Size
 from mien.runtime.jit import side_by_side, threads
 
@@ -32,18 +32,18 @@ _CHEAPEST, _DEAREST = 1e-14, 1e6
 _LARGEST_WEBP = 16383
 
 
-class Form(NamedTuple):
+class Encoding(NamedTuple):
     rung: int  # how many steps down the ladder of sizes
     codec: str  # "jpeg", "subsampled jpeg", "webp" or "png"
 
 
-Forms = tuple[Form | None, ...]
+Forms = tuple[Encoding | None, ...]
 
 
-class Choice:
+class ImageEncoder:
     """The ways to store one image, and the one that is taken for now."""
 
-    def __init__(self, canvas: Canvas, whole: bytes, *, webp: bool, jpeg: bool = False) -> None:
+    def __init__(self, canvas: WeightedImage, whole: bytes, *, webp: bool, jpeg: bool = False) -> None:
         """`whole` is a file that holds the image without loss. Nothing larger is returned.
 
         With both `webp` and `jpeg`, an opaque image takes whichever does better.
@@ -53,11 +53,11 @@ class Choice:
         if not canvas.has_alpha and (jpeg or not webp):
             self._codecs += ["jpeg", "subsampled jpeg"] if canvas.role == "colour" else ["jpeg"]
         self._sizes = _ladder(scaled(canvas.size, _LARGEST_WEBP) if webp else canvas.size)
-        self.form: Form | None = self._forms(0)[0]  # None takes `whole`
-        self.rivals: list[Form] = []  # the next best, where those are quick to try
+        self.form: Encoding | None = self._forms(0)[0]  # None takes `whole`
+        self.rivals: list[Encoding] = []  # the next best, where those are quick to try
         self.drafts = False  # encode quickly, at the cost of some bytes
         self._pixels: dict[int, Array] = {}
-        self._coders: dict[Form, Callable[[float], bytes]] = {}
+        self._coders: dict[Encoding, Callable[[float], bytes]] = {}
 
     def aim_at(self, count: float) -> None:
         """Take the size that usually suits so many bytes."""
@@ -65,12 +65,12 @@ class Choice:
         misses = [abs(math.log(width * height / texels)) for width, height in self._sizes]
         self.form = self._forms(misses.index(min(misses)))[-1]
 
-    def _forms(self, rung: int) -> list[Form]:
+    def _forms(self, rung: int) -> list[Encoding]:
         width, height = self._sizes[rung]
         whole_blocks = not (width % 16 or height % 16)
-        return [Form(rung, codec) for codec in self._codecs if whole_blocks or codec != "subsampled jpeg"]
+        return [Encoding(rung, codec) for codec in self._codecs if whole_blocks or codec != "subsampled jpeg"]
 
-    def _encode(self, form: Form, price: float) -> bytes:
+    def _encode(self, form: Encoding, price: float) -> bytes:
         if form not in self._coders:
             if form.rung not in self._pixels:
                 self._pixels[form.rung] = self.canvas.resized(self._sizes[form.rung])
@@ -106,22 +106,22 @@ class Choice:
     def error(self, data: bytes) -> float:
         return 0.0 if data is self.whole else self.canvas.error(decode_image(data))
 
-    def _costs_at(self, price: float) -> Callable[[Form | None], tuple[float, int]]:
+    def _costs_at(self, price: float) -> Callable[[Encoding | None], tuple[float, int]]:
         """For a form: its error and the price of its bits together, and its bytes."""
 
         @cache
-        def cost(form: Form | None) -> tuple[float, int]:
+        def cost(form: Encoding | None) -> tuple[float, int]:
             data = self.whole if form is None else self._encode(form, price)
             return self.error(data) + 8 * price * len(data), len(data)
 
         return cost
 
-    def _take(self, form: Form | None) -> None:
+    def _take(self, form: Encoding | None) -> None:
         self.form, self._coders = form, {own: coder for own, coder in self._coders.items() if own == form}
 
-    def _at_rung(self, form: Form, rung: int) -> Form:
+    def _at_rung(self, form: Encoding, rung: int) -> Encoding:
         """With the same codec if that size allows it."""
-        return Form(rung, form.codec if Form(rung, form.codec) in self._forms(rung) else "jpeg")
+        return Encoding(rung, form.codec if Encoding(rung, form.codec) in self._forms(rung) else "jpeg")
 
     def choose(self, price: float, *, thorough: bool) -> int:
         """Walk the ladder to the form that costs least in error and bits together. Returns its bytes."""
@@ -154,7 +154,7 @@ class Choice:
         self._take(min(best, None, key=cost))
         return cost(self.form)[1]
 
-    def _neighbours(self, form: Form, thorough: bool) -> list[Form]:
+    def _neighbours(self, form: Encoding, thorough: bool) -> list[Encoding]:
         """Cost is bumpy, as halving a size aligns its texels. So where trying is quick, more forms count as near."""
         quick = thorough and math.prod(self._sizes[form.rung]) <= _QUICK
         rungs = range(max(form.rung - 1 - quick, 0), min(form.rung + 2 + quick, len(self._sizes)))
@@ -174,7 +174,7 @@ def _ladder(size: Size) -> list[Size]:
     return list(dict.fromkeys(sizes))
 
 
-def allot(choices: Sequence[Choice], budget: int, *, reserved: int = 0) -> list[bytes]:
+def allocate_bytes(choices: Sequence[ImageEncoder], budget: int, *, reserved: int = 0) -> list[bytes]:
     """A file for each choice. With the `reserved` bytes they take at most `budget`."""
     least = [choice.smallest() for choice in choices]
     if (needed := reserved + sum(map(len, least))) > budget:
@@ -187,17 +187,17 @@ def allot(choices: Sequence[Choice], budget: int, *, reserved: int = 0) -> list[
     return _search(choices, budget, _settle(choices, budget, _near(price, guess)), 0.005)[1] or least
 
 
-class QuickAllotment:
-    """As `allot`, in two steps, for a budget that is at first known only roughly. It tries fewer sizes."""
+class QuickAllocation:
+    """As `allocate_bytes`, in two steps, for a budget that is at first known only roughly. It tries fewer sizes."""
 
-    def __init__(self, choices: Sequence[Choice], budget: int) -> None:
+    def __init__(self, choices: Sequence[ImageEncoder], budget: int) -> None:
         """Choose each image's size for about `budget` bytes."""
         self._choices, self.least = choices, [choice.smallest() for choice in choices]
         self.budget = max(budget, sum(map(len, self.least)), 1)
         for choice in choices:
             choice.drafts = True
         self._price = _aim(choices, self.budget)
-        attempts = side_by_side(partial(Choice.encode, price=self._price), choices)
+        attempts = side_by_side(partial(ImageEncoder.encode, price=self._price), choices)
         side_by_side(lambda pair: pair[0].mask_by(pair[1]), zip(choices, attempts, strict=True))
         self._correct_price(sum(map(len, attempts)))
         excess = self._choose((1, -1, 0))
@@ -208,7 +208,7 @@ class QuickAllotment:
 
     def _choose(self, ways: Sequence[int]) -> float:
         """Choose forms at the price, and correct that. Returns their bytes over the budget."""
-        sizes = side_by_side(partial(Choice.choose_quickly, price=self._price, ways=ways), self._choices)
+        sizes = side_by_side(partial(ImageEncoder.choose_quickly, price=self._price, ways=ways), self._choices)
         return self._correct_price(sum(sizes))
 
     def _correct_price(self, size: int) -> float:
@@ -223,7 +223,7 @@ class QuickAllotment:
         return _search(self._choices, budget, self._price * (self.budget / budget) ** 2, 0.03)[1] or self.least
 
 
-def _aim(choices: Sequence[Choice], budget: int) -> float:
+def _aim(choices: Sequence[ImageEncoder], budget: int) -> float:
     """Give each image the size that usually suits its share of the budget. Returns a first guess at the price."""
     shares = [math.sqrt(choice.canvas.value.mean()) for choice in choices]
     for choice, share in zip(choices, shares, strict=True):
@@ -231,7 +231,7 @@ def _aim(choices: Sequence[Choice], budget: int) -> float:
     return 10 * sum(share**2 for share in shares) / budget**1.5
 
 
-def _settle(choices: Sequence[Choice], budget: int, price: float) -> float:
+def _settle(choices: Sequence[ImageEncoder], budget: int, price: float) -> float:
     """Leave the choices with the best forms that are found, and return about their price.
 
     At the price that one set of forms calls for, another may seem better that is not at its own. So each is tried.
@@ -267,13 +267,13 @@ def _near(price: float, last: float) -> float:
     return min(max(price, last / _LONGEST_MOVE), last * _LONGEST_MOVE)
 
 
-def _search(choices: Sequence[Choice], budget: int, price: float, slack: float) -> tuple[float, list[bytes]]:
+def _search(choices: Sequence[ImageEncoder], budget: int, price: float, slack: float) -> tuple[float, list[bytes]]:
     """About the lowest price at which the files fit, and those; none if no price will do."""
     low, high, slope = _CHEAPEST, _DEAREST, -0.5  # the slope is of log bytes against log price
     best: list[bytes] = []
     last: tuple[float, int] | None = None
     for _ in range(_TRIES):
-        files = side_by_side(partial(Choice.encode, price=price), choices)
+        files = side_by_side(partial(ImageEncoder.encode, price=price), choices)
         if (total := sum(map(len, files))) > budget:
             low = price
         else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part
-from mien.asset.material import Look, named_references, sampled, sampler_of, texture_sources
+from mien.asset.material import Material, named_references, sampled, sampler_of, texture_sources
 from mien.asset.model import Json
 
 COLOURS = ("color", "diffuse", "emissive", "specularglossiness", "shademultiply", "rimmultiply", "matcap")
@@ -25,7 +25,7 @@ class Use:
     image: int
     part: int
     slot: str  # such as "baseColorTexture"
-    look: Look  # its UV set, transform and wrapping
+    look: Material  # its UV set, transform and wrapping
     cut_out: bool  # its alpha is opacity
     movable: bool  # nothing else that we know of depends on where its texels lie
     cutoff: float | None = None  # if its alpha is only ever compared with this

@@ -25,7 +25,7 @@ _SIDE = 192
 _LIGHT = Light(lamps=((0.3, 0.4, 0.85, 0.65),), ambient=0.35, gloss=0.15)
 
 
-class Sheet:
+class ContactSheet:
     """Keeps the worst of the rows that it is given."""
 
     def __init__(self) -> None:

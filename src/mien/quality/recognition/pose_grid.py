@@ -20,7 +20,7 @@ EXPRESSIONS = {
 
 
 @dataclass(frozen=True)
-class Shot:
+class GridPicture:
     name: str
     yaw: float = 0
     pitch: float = 0
@@ -34,10 +34,10 @@ class Shot:
         return {shape: self.strength * moved[name] for shape, name in sideless.items() if name in moved}
 
 
-REFERENCE = Shot("reference")
+REFERENCE = GridPicture("reference")
 
 
-def plan_shots(grid: int | str, max_yaw: float, max_pitch: float, expressions: int) -> tuple[Shot, ...]:
+def plan_shots(grid: int | str, max_yaw: float, max_pitch: float, expressions: int) -> tuple[GridPicture, ...]:
     """`grid` is the steps of both angles, or as in "12x8" of yaw and of pitch; `expressions` is those of strength."""
     if not (steps := re.fullmatch(r"(\d{1,9})(?: ?[x×,] ?(\d{1,9}))?", str(grid).strip().lower())):
         raise InputError(f"the grid {grid!r} is not understood; write it as in 12 or 12x8")
@@ -50,9 +50,11 @@ def plan_shots(grid: int | str, max_yaw: float, max_pitch: float, expressions: i
         (np.linspace(-most, most, count).round(2) * (count > 1) + 0.0).tolist()
         for most, count in zip((max_yaw, max_pitch), counts, strict=True)
     )
-    poses = [Shot(f"y{yaw:+g}_p{pitch:+g}", yaw, pitch) for pitch in pitches for yaw in yaws]
+    poses = [GridPicture(f"y{yaw:+g}_p{pitch:+g}", yaw, pitch) for pitch in pitches for yaw in yaws]
     strengths = [round((step + 1) / expressions, 3) for step in range(expressions)]
-    faces = [Shot(f"{name}_{strength:g}", 0, 0, name, strength) for name in EXPRESSIONS for strength in strengths]
+    faces = [
+        GridPicture(f"{name}_{strength:g}", 0, 0, name, strength) for name in EXPRESSIONS for strength in strengths
+    ]
     if not poses + faces:
         raise InputError("there is nothing to render; ask for a grid or for expressions")
     return REFERENCE, *poses, *faces

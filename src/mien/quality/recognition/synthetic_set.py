@@ -21,7 +21,7 @@ from mien.names import NAMES
 from mien.quality.evaluation import comparisons
 from mien.quality.recognition.labelled import LABELS, Labelled
 from mien.quality.recognition.pairing import NON_MATED, Embedded, Matches, check_counts, packed, pair_up
-from mien.quality.recognition.pose_grid import REFERENCE, Shot, plan_shots
+from mien.quality.recognition.pose_grid import REFERENCE, GridPicture, plan_shots
 from mien.quality.recognition.recognisers import Recogniser, embed, fingerprint, load_recogniser
 from mien.quality.recognition.stages import Arrays, Stages
 from mien.runtime.batch import Progress
@@ -57,7 +57,7 @@ class _Model(NamedTuple):
 @dataclass(frozen=True)
 class _Plan:
     folder: Path
-    shots: tuple[Shot, ...]
+    shots: tuple[GridPicture, ...]
     pixels: int
     vary_light: bool
     seed: int
@@ -127,7 +127,7 @@ def synth(
     return Synthetic(labels, matches, failures, list(files))
 
 
-def _check(identities: int, shots: tuple[Shot, ...], pixels: int, model: _Model) -> None:
+def _check(identities: int, shots: tuple[GridPicture, ...], pixels: int, model: _Model) -> None:
     if not 1 <= identities <= MOST_IMAGES // len(shots):
         raise InputError(f"{identities:,} identities; with these poses, ask for 1 to {MOST_IMAGES // len(shots):,}")
     if not 64 <= pixels <= 2048:
@@ -150,7 +150,7 @@ def _claim(folder: Path, recipe: str) -> None:
     write_files({folder / MANIFEST: manifest})
 
 
-def _labels(samples: list[Labelled], shots: tuple[Shot, ...]) -> list[dict[str, Any]]:
+def _labels(samples: list[Labelled], shots: tuple[GridPicture, ...]) -> list[dict[str, Any]]:
     return [
         dict(
             zip(COLUMNS, (s.name, s.identity, t.yaw, t.pitch, t.expression, t.strength, int(s.reference)), strict=True)

@@ -15,21 +15,21 @@ DEPTH, FACTOR, LENGTH = 4, 4, 9  # decimations, by how much each, and the vertic
 _FEWEST_TRIANGLES = 16
 
 
-class Level(NamedTuple):
+class MeshLevel(NamedTuple):
     spirals: Array  # (V, LENGTH) each vertex, then its rings
     kept: Array  # (C,) the vertices that make the next level
     corners: Array  # (V, 3) the next level's vertices around each of this one's,
     weights: Array  # (V, 3) and its barycentric weights
 
 
-def hierarchy(points: Array, triangles: Array) -> list[Level]:
+def hierarchy(points: Array, triangles: Array) -> list[MeshLevel]:
     """Any triangles will do. A mesh that cannot be made coarser is repeated."""
     points, triangles, levels = floats(points), integers(triangles), []
     for _ in range(DEPTH):
         kept, coarse = coarser(points, triangles, max(len(triangles) // FACTOR, _FEWEST_TRIANGLES))
         _, corners, weights, _ = TriangleTree(points[kept], coarse).closest(points)
         corners[kept], weights[kept] = np.arange(len(kept))[:, None], (1, 0, 0)
-        levels.append(Level(spirals_of(points, triangles), kept, corners, weights.astype(np.float32)))
+        levels.append(MeshLevel(spirals_of(points, triangles), kept, corners, weights.astype(np.float32)))
         points, triangles = points[kept], coarse
     return levels
 

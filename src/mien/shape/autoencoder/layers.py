@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from mien.arrays import Array
-from mien.shape.autoencoder.hierarchy import LENGTH, Level
+from mien.shape.autoencoder.hierarchy import LENGTH, MeshLevel
 
 
 class _Rows(nn.Module):
@@ -95,7 +95,7 @@ class Dense(nn.Module):
 class Down(Dense):
     """Convolve, then sample down: only the vertices that stay are worked out."""
 
-    def __init__(self, level: Level, inputs: int, outputs: int) -> None:
+    def __init__(self, level: MeshLevel, inputs: int, outputs: int) -> None:
         super().__init__(LENGTH * inputs, outputs)
         self.gather = _Gather(level.spirals[level.kept].reshape(-1, 1), 1, len(level.spirals))
 
@@ -108,7 +108,7 @@ class Down(Dense):
 class Up(Dense):
     """Sample up, then convolve: the products are taken at the coarse level, which has a quarter of the vertices."""
 
-    def __init__(self, level: Level, inputs: int, outputs: int) -> None:
+    def __init__(self, level: MeshLevel, inputs: int, outputs: int) -> None:
         super().__init__(LENGTH * inputs, outputs)
         count, coarse = len(level.spirals), len(level.kept)
         sources = level.corners[level.spirals] + coarse * np.arange(LENGTH)[:, None]
@@ -125,7 +125,7 @@ class Up(Dense):
 class Out(Dense):
     """Convolve to (batch, vertex, 3). Multiplying first leaves three channels to gather."""
 
-    def __init__(self, level: Level, inputs: int) -> None:
+    def __init__(self, level: MeshLevel, inputs: int) -> None:
         super().__init__(LENGTH * inputs, 3)
         count = len(level.spirals)
         sources = level.spirals[:, None] + count * np.arange(3 * LENGTH).reshape(3, LENGTH)

@@ -12,7 +12,7 @@ from mien.arrays import Array
 from mien.errors import InputError, about, needs_extra
 from mien.io.files import PathLike, write_files
 from mien.io.stored import LARGEST, check_version, fits, require, stored_arrays
-from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, Level
+from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, MeshLevel
 
 if TYPE_CHECKING:
     from mien.shape.autoencoder.network import Autoencoder
@@ -39,7 +39,7 @@ class ShapeModel:
     supervised: bool  # whether attributes entered training
     triangles: Array  # (T, 3)
     frame: Frame
-    levels: list[Level]
+    levels: list[MeshLevel]
     parameters: Array  # the spiral layers', as one vector
     file: Path | None = None
 
@@ -91,7 +91,7 @@ def load_model(path: PathLike) -> ShapeModel:
             supervised=bool(stored["supervised"]),
             triangles=stored["triangles"],
             frame=Frame(*(stored[name] for name in Frame._fields)),
-            levels=[Level(*(stored[f"{name}{depth}"] for name in Level._fields)) for depth in range(DEPTH)],
+            levels=[MeshLevel(*(stored[f"{name}{depth}"] for name in MeshLevel._fields)) for depth in range(DEPTH)],
             parameters=stored["parameters"],
             file=Path(path),
         )

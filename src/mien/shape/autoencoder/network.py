@@ -9,7 +9,7 @@ from torch.nn.functional import elu
 
 from mien.arrays import Array
 from mien.errors import InputError
-from mien.shape.autoencoder.hierarchy import Level
+from mien.shape.autoencoder.hierarchy import MeshLevel
 from mien.shape.autoencoder.layers import Dense, Down, Out, Up
 from mien.shape.autoencoder.model import Frame
 
@@ -21,7 +21,7 @@ _AT_ONCE = 32  # shapes, outside training
 class SpiralNet(nn.Module):
     """The paper's network. Shapes are (batch, vertex, 3), and standardised."""
 
-    def __init__(self, levels: Sequence[Level], latent: int) -> None:
+    def __init__(self, levels: Sequence[MeshLevel], latent: int) -> None:
         super().__init__()
         self._count, coarsest = len(levels[0].spirals), len(levels[-1].kept) * CHANNELS[-1]
         self.downs = nn.ModuleList(map(Down, levels, CHANNELS, CHANNELS[1:]))
@@ -70,7 +70,7 @@ class Autoencoder(nn.Module):
     readers: Tensor
     writers: Tensor
 
-    def __init__(self, levels: Sequence[Level], frame: Frame, mixing: Array) -> None:
+    def __init__(self, levels: Sequence[MeshLevel], frame: Frame, mixing: Array) -> None:
         super().__init__()
         self._levels, self.spirals = list(levels), SpiralNet(levels, mixing.shape[1])
         self.mix, self.unmix = nn.Parameter(self._tensor(mixing)), nn.Parameter(self._tensor(mixing.T))
@@ -91,7 +91,7 @@ class Autoencoder(nn.Module):
     def shapes_of(self, latents: Array) -> Array:
         return self._in_batches(self.decode, latents, self.mean.shape)
 
-    def stored(self) -> tuple[Frame, list[Level], Array]:
+    def stored(self) -> tuple[Frame, list[MeshLevel], Array]:
         """What `restored` takes. The frame has one code for each latent, and needs no mixing."""
         size = min(self.mix.shape)
         tensors = self.mean, self.spread, self.unit, self.mix.T[:size] @ self.readers, self.unmix[:size] @ self.writers
@@ -127,7 +127,7 @@ def fill(tensors: Iterable[Tensor], vector: Array) -> None:
         tensor.copy_(values.view(tensor.shape))
 
 
-def restored(levels: Sequence[Level], frame: Frame, latent: int, parameters: Array) -> Autoencoder:
+def restored(levels: Sequence[MeshLevel], frame: Frame, latent: int, parameters: Array) -> Autoencoder:
     network = Autoencoder(levels, frame, np.eye(len(frame.readers), latent))
     fill(network.spirals.parameters(), parameters)
     return network

@@ -4,7 +4,7 @@ import numpy as np
 
 from mien.io.images import heat_colours
 from mien.shape.autoencoder.training import Training
-from mien.shape.display.pictures import Easel
+from mien.shape.display.pictures import MeshRenderer
 from mien.web.reports.document import Section, document
 from mien.web.reports.plots import encode_figure, new_figure
 
@@ -45,7 +45,7 @@ def _examples(training: Training) -> list[Section]:
     rows = np.flatnonzero(model.held_out)[list(chosen)]
     given, decoded = training.meshes.points[rows], model.decode(model.latents[rows])
     distances = np.linalg.norm(decoded - given, axis=2)
-    easel, top = Easel(model.mean, model.triangles), max(0.01, float(f"{np.percentile(distances, 99):.2g}"))
+    easel, top = MeshRenderer(model.mean, model.triangles), max(0.01, float(f"{np.percentile(distances, 99):.2g}"))
     sections = []
     for name, row, before, after, distance in zip(chosen.values(), rows, given, decoded, distances, strict=True):
         gallery = [

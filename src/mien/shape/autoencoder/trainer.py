@@ -13,7 +13,7 @@ from mien.errors import InputError, MienError
 from mien.runtime.jit import threads
 from mien.shape.autoencoder.checkpoint import State
 from mien.shape.autoencoder.correlation import CorrelationLoss
-from mien.shape.autoencoder.hierarchy import Level
+from mien.shape.autoencoder.hierarchy import MeshLevel
 from mien.shape.autoencoder.model import Frame
 from mien.shape.autoencoder.network import Autoencoder, fill, vector_of
 from mien.shape.autoencoder.start import Guide, Split
@@ -52,7 +52,7 @@ class Trainer:
     """The meshes stay in main memory, and each batch goes to the device."""
 
     def __init__(
-        self, points: Array, split: Split, levels: list[Level], frame: Frame, mixing: Array, guide: Guide | None, *,
+        self, points: Array, split: Split, levels: list[MeshLevel], frame: Frame, mixing: Array, guide: Guide | None, *,
         epochs: int, batch: int, seed: int, device: torch.device,
     ) -> None:  # fmt: skip
         self._points, self._split, self._seed, self._device = points, split, seed, device

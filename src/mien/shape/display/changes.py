@@ -9,7 +9,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.geometry.measure import vertex_normals
 from mien.io.images import to_bytes, to_linear
-from mien.shape.display.pictures import CLAY, LIGHT, Easel
+from mien.shape.display.pictures import CLAY, LIGHT, MeshRenderer
 from mien.web.reports.pages import base64_text
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Gallery:
     def __init__(self, form: Form, changes: Sequence[Change]) -> None:
         self.form, self.changes = form, changes
         self.mean = np.mean([change.frames.mean(axis=0) for change in changes], axis=0)
-        self._easel = None if form.triangles is None else Easel(self.mean, form.triangles)
+        self._easel = None if form.triangles is None else MeshRenderer(self.mean, form.triangles)
         self.values = self._measured(np.array([change.offsets for change in changes]))
         """For each change: each vertex's move outwards, each landmark's distance, or each feature's deviations."""
         self._top = float(np.quantile(np.abs(self.values), 0.99 if self._easel else 1, axis=1).max()) or 1.0

@@ -17,7 +17,7 @@ CLAY = (0.82, 0.8, 0.78)
 LIGHT = Light(((0.4, 0.5, 0.8, 0.62), (-0.6, -0.2, 0.7, 0.22)), ambient=0.14, gloss=0.03)
 
 
-class Easel:
+class MeshRenderer:
     """Frames the mean shape, which faces +Z with +Y up, and keeps that framing for every other."""
 
     def __init__(self, mean: Array, triangles: Array) -> None:

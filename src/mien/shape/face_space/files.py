@@ -15,7 +15,7 @@ from mien.io.tables import encode_csv
 from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table
 from mien.shape.data.procrustes import onto
 from mien.shape.display.changes import Change, Gallery
-from mien.shape.display.pictures import Easel
+from mien.shape.display.pictures import MeshRenderer
 from mien.shape.face_space.photo_warping import portrait
 from mien.shape.face_space.space import FaceSpace
 from mien.web.reports.document import Section, document
@@ -135,7 +135,7 @@ def _caricatures(space: FaceSpace, order: Array) -> list[tuple[bytes, str]]:
     """The most distinctive faces and the most average, each beside its caricature."""
     if (triangles := space.cohort.form.triangles) is None:
         return []
-    easel = Easel(space.mean, triangles)
+    easel = MeshRenderer(space.mean, triangles)
 
     def picture(face: int, strength: float) -> bytes:
         if space.cohort.pixels is None:

@@ -20,7 +20,7 @@ _NOSE = (0.0, -0.5, 0.1)
 _NECK = -2.4  # the neck's opening lies below this
 
 
-class Sheet:
+class Template:
     """The first `len(used)` of the fine mesh's vertices stand for the coarse mesh's."""
 
     def __init__(self) -> None:
@@ -60,8 +60,8 @@ def region_of(name: str) -> Region:
 
 
 @cache
-def sheet() -> Sheet:
-    return Sheet()
+def sheet() -> Template:
+    return Template()
 
 
 def _halved(quads: Array, points: Array) -> Array:

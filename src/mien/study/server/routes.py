@@ -4,10 +4,10 @@ from fastapi import APIRouter
 
 from mien.web.server.routes import Answer, Secret
 from mien.web.server.store import Json
-from mien.web.server.trial_session import Desk
+from mien.web.server.trial_session import TrialSession
 
 
-def observer_routes(desk: Desk) -> APIRouter:
+def observer_routes(desk: TrialSession) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.get("/state")

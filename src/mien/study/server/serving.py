@@ -19,7 +19,7 @@ from mien.web.server.guard import owner_token
 from mien.web.server.routes import application
 from mien.web.server.running import Address, listen, running, until_interrupted
 from mien.web.server.store import Json, Store
-from mien.web.server.trial_session import Desk
+from mien.web.server.trial_session import TrialSession
 
 
 def serve(folder: PathLike, *, ready: Callable[[Address], object] | None = None, **options: Any) -> None:
@@ -49,7 +49,7 @@ def serving(
         for message in said:  # now, and not when the server stops
             logging.getLogger("mien").warning("warning: %s", message)
         logging.getLogger("mien").info("%s", study.summary())
-        app = application(study, observer_routes(Desk(study, store)), store, token)
+        app = application(study, observer_routes(TrialSession(study, store)), store, token)
         with running(app, listener, [host, *allow_hosts]) as url:
             yield Address(url, token)
 

@@ -9,7 +9,7 @@ from mien.geometry.adjacency import components
 from mien.geometry.measure import areas, normalised
 from mien.geometry.refine import edges_of
 from mien.geometry.weld import distinct_rows, distinct_triangles
-from mien.study.stimuli.head import MM, Head
+from mien.study.stimuli.head import MM, SourceHead
 from mien.study.stimuli.patch import cut_patch
 
 FEWEST_FREE = 12
@@ -20,7 +20,7 @@ LEAST_MOVE = 0.001 * MM  # less is rounding
 class Ball:
     """`points` and `inner` are by site, `corners` are triangles of sites, and `normals` are by vertex."""
 
-    def __init__(self, head: Head, centre: Array) -> None:
+    def __init__(self, head: SourceHead, centre: Array) -> None:
         self.head, self.patch = head, cut_patch(head, centre)
         self.points, self.inner = self.patch.site_points(), self.patch.inner()
         corners = self.patch.sites[self.patch.triangles]

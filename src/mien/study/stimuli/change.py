@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part
-from mien.asset.material import CLAMP, MIRROR, Look, look_of, named_references, placed, sampler_of
+from mien.asset.material import CLAMP, MIRROR, Material, material_of, named_references, placed, sampler_of
 from mien.asset.model import Json
 from mien.geometry.weld import compact
 from mien.io.images import encode_image
@@ -84,7 +84,7 @@ def decals_alone(source: Asset, change: Change, pixels: Pixels) -> Asset:
     document, parts, images = source.document | lists, [], list(source.images)
     for decal in change.decals:
         part = source.parts[decal.part]
-        part, look = with_only(part, part.triangles[decal.triangles]), look_of(source, part.material)
+        part, look = with_only(part, part.triangles[decal.triangles]), material_of(source, part.material)
         image = pixels(look.image or b"")
         crop = cropped(image, look, decal.box)
         crop[decal.mask, :3] = decal.colours
@@ -94,12 +94,12 @@ def decals_alone(source: Asset, change: Change, pixels: Pixels) -> Asset:
     return replace(source, parts=tuple(parts), document=document, images=tuple(images))
 
 
-def texel_uv(part: Part, look: Look, image: Array) -> Array:
+def texel_uv(part: Part, look: Material, image: Array) -> Array:
     """(V, 2) where a part's vertices fall in its colour texture, in texels."""
     return look.texture_uv(part.attributes[look.uv_name].astype(float)) * image.shape[1::-1]
 
 
-def cropped(image: Array, look: Look, box: Array) -> Array:
+def cropped(image: Array, look: Material, box: Array) -> Array:
     """A copy of a box of texels, which may reach beyond the image."""
 
     def wrapped(index: Array, size: int, mode: int) -> Array:
@@ -111,7 +111,7 @@ def cropped(image: Array, look: Look, box: Array) -> Array:
     return image[np.ix_(rows, columns)]
 
 
-def _with_next_image(part: Part, look: Look, uv: Array, document: Json) -> Part:
+def _with_next_image(part: Part, look: Material, uv: Array, document: Json) -> Part:
     """Give the part a copy of its material, whose colour is read at `uv` from an image added to `document`.
 
     Its other textures, such as a normal map, go on reading the old UVs from a further set.

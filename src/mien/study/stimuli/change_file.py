@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset
-from mien.asset.material import look_of
+from mien.asset.material import material_of
 from mien.errors import InputError
 from mien.io.files import MAX_BYTES
 from mien.study.stimuli.change import Change, Decal, Edit
@@ -74,7 +74,7 @@ def _edit(fields: Mapping[str, Array], source: Asset) -> Edit:
 def _decal(fields: Mapping[str, Array], source: Asset) -> Decal:
     index = int(_numbers(fields["part"], 0, len(source.parts)))
     part, box, mask, colours = source.parts[index], fields["box"], fields["mask"], fields["colours"]
-    look = look_of(source, part.material)
+    look = material_of(source, part.material)
     _require(look.image and look.uv_name in part.attributes)
     _require(box.dtype == np.int32 and box.shape == (4,))
     _require(mask.dtype == bool and mask.size and mask.shape == (box[3] - box[1], box[2] - box[0]))

@@ -11,7 +11,7 @@ from mien.errors import InputError
 from mien.io.images import decode_image, encode_image, filled
 from mien.study.stimuli.change import Change, Decal, cropped, texel_uv
 from mien.study.stimuli.footprint import GRID, Footprint, drawn_in, footprints
-from mien.study.stimuli.head import MM, RADIUS, Head
+from mien.study.stimuli.head import MM, RADIUS, SourceHead
 
 PYRAMID, QUALITY = {1: 4, 2: 6}, {1: 10, 2: 7}
 STUDY_TEXEL = 0.35 * MM  # typical on the face, when one 2048² texture holds a whole head
@@ -28,7 +28,7 @@ class Layer:
     used: Array  # which of the window's texels lie on the surface nearby
 
 
-def textured_parts(head: Head) -> list[int]:
+def textured_parts(head: SourceHead) -> list[int]:
     """Those with UVs and a colour texture that can be decoded."""
     found = []
     for index, look in enumerate(head.surface.looks):
@@ -43,7 +43,7 @@ def textured_parts(head: Head) -> list[int]:
 class Painter:
     """Distorts the texture in one ball. Each method gives a change for each level."""
 
-    def __init__(self, head: Head, centre: Array, parts: Sequence[int]) -> None:
+    def __init__(self, head: SourceHead, centre: Array, parts: Sequence[int]) -> None:
         touching, around = head.near(centre, RADIUS), head.near(centre, 2 * RADIUS)
         self.layers: list[Layer] = []
         for index in parts:
@@ -88,7 +88,7 @@ def _blurred(layer: Layer, levels: int) -> Array:
     return np.clip(image + 0.5, 0, 255).astype(np.uint8)
 
 
-def _layers(head: Head, index: int, centre: Array, touching: Array, around: Array) -> Iterator[Layer]:
+def _layers(head: SourceHead, index: int, centre: Array, touching: Array, around: Array) -> Iterator[Layer]:
     part, look = head.source.parts[index], head.surface.looks[index]
     image = head.pixels(look.image or b"")
     uv, points = texel_uv(part, look, image), head.surface.positions[head.surface.piece(index)[0]]

@@ -12,7 +12,7 @@ from mien.face.landmarks.points import HEAD_CENTRE
 from mien.io.images import encode_image, shrunk, to_bytes
 from mien.render import Camera, Scene, orbit
 from mien.study.stimuli.change import Change, decals_alone, edited, with_only
-from mien.study.stimuli.head import RADIUS, Head
+from mien.study.stimuli.head import RADIUS, SourceHead
 from mien.web.reports.pages import data_url, render_page
 
 PIXELS, WIDTH = 160, 2.6 * RADIUS
@@ -25,7 +25,7 @@ Rows = Mapping[str, Sequence[Array | None]]  # for each point, a picture or none
 class CloseUp:
     """One ball, from the side that it faces, within the turn that observers have."""
 
-    def __init__(self, head: Head, centre: Array) -> None:
+    def __init__(self, head: SourceHead, centre: Array) -> None:
         outward = centre - HEAD_CENTRE
         yaw = float(np.clip(np.degrees(np.arctan2(outward[0], outward[2])), -60, 60))
         self._head, self._camera = head, Camera(centre, orbit(yaw), WIDTH, (2 * PIXELS, 2 * PIXELS))

@@ -18,7 +18,7 @@ MM = 1 / 64  # on a head whose eyes are 64 mm apart
 YAWS, PITCHES, PIXELS = (-80, -40, 0, 40, 80), (-45, 0, 45), 768
 
 
-class Head:
+class SourceHead:
     """A still asset, whose parts are the pieces of its surface."""
 
     def __init__(self, source: Asset, from_world: Array) -> None:

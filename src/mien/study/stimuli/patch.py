@@ -13,7 +13,7 @@ from mien.geometry.measure import lengths, normalised, vertex_normals
 from mien.geometry.refine import edge_lengths, split_edges
 from mien.geometry.weld import compact, distinct_rows
 from mien.study.stimuli.change import Change, Edit
-from mien.study.stimuli.head import MM, RADIUS, Head, bounding_balls
+from mien.study.stimuli.head import MM, RADIUS, SourceHead, bounding_balls
 
 LONGEST_EDGE = 2.2 * MM  # which makes the mean edge about as long as on the study's scans
 
@@ -47,7 +47,7 @@ class Patch:
         return inner
 
 
-def cut_patch(head: Head, centre: Array) -> Patch:
+def cut_patch(head: SourceHead, centre: Array) -> Patch:
     """The triangles that reach into the ball, split until they can carry a distortion, and their neighbours."""
     surface, touching = head.surface, head.near(centre, RADIUS)
     reach = lengths(surface.positions[surface.triangles[touching]] - centre).max(initial=0)
@@ -99,7 +99,7 @@ def _refined(patch: Patch, touching: Array) -> Patch:
         )
 
 
-def moved(head: Head, patch: Patch, free: Array, points: Array, normals: Array) -> Patch:
+def moved(head: SourceHead, patch: Patch, free: Array, points: Array, normals: Array) -> Patch:
     """With the `free` (V,) vertices at `points`, or as near as the ball allows, and with `normals`."""
     offsets = points - patch.centre
     points = patch.centre + offsets * np.minimum(1, 0.999 * RADIUS / np.maximum(lengths(offsets), 1e-9))[:, None]
@@ -113,7 +113,7 @@ def moved(head: Head, patch: Patch, free: Array, points: Array, normals: Array) 
     return replace(patch, points=points, attributes=attributes, origins=np.where(free, -1, patch.origins))
 
 
-def change_of(head: Head, patch: Patch) -> Change:
+def change_of(head: SourceHead, patch: Patch) -> Change:
     """The patch, less the triangles that the source has already."""
     edits, owners = [], patch.pieces[patch.triangles[:, 0]]
     same: Array = (patch.origins[patch.triangles].min(axis=1) >= 0) & (patch.parents >= 0)

@@ -29,7 +29,7 @@ from mien.study.stimuli.change import Change
 from mien.study.stimuli.change_file import pack
 from mien.study.stimuli.colour import Painter, textured_parts
 from mien.study.stimuli.contact_sheet import CloseUp, contact_sheet, report_page
-from mien.study.stimuli.head import RADIUS, Head
+from mien.study.stimuli.head import RADIUS, SourceHead
 from mien.study.stimuli.places import Place, landmark_places, random_centres, random_places
 from mien.study.stimuli.rest_pose import still
 from mien.study.stimuli.shape import noise, smooth
@@ -88,7 +88,7 @@ def distort(
     with about(asset.file):
         surface = flatten(asset)
         face, (source,) = face_of(surface, landmarks), encode(still(asset, surface), SOURCE).values()
-        head = Head(store.read_source(folder, source), face.from_world)
+        head = SourceHead(store.read_source(folder, source), face.from_world)
         if random is None:
             centres = transform(face.from_world, np.array([face.landmarks[place.name] for place in places]))
         else:
@@ -180,7 +180,7 @@ def _check_outputs(
         store.check_absent([exports / f"{name}.glb" for name in ("reference", *(entry.id for entry in entries))])
 
 
-def _possible(head: Head, kinds: list[str]) -> tuple[list[str], list[str]]:
+def _possible(head: SourceHead, kinds: list[str]) -> tuple[list[str], list[str]]:
     """The distortions that this head can take, and what to say of the others."""
     lost = [] if textured_parts(head) else [kind for kind in kinds if kind in OF_TEXTURE]
     names = " and ".join(DISTORTIONS[kind] for kind in lost)
@@ -189,7 +189,9 @@ def _possible(head: Head, kinds: list[str]) -> tuple[list[str], list[str]]:
     return [kind for kind in kinds if kind not in lost], [f"left out {names}: there is no colour texture"] * bool(lost)
 
 
-def _make(head: Head, kinds: Sequence[str], levels: Sequence[int], seed: int, where: tuple[Place, Array]) -> _Made:
+def _make(
+    head: SourceHead, kinds: Sequence[str], levels: Sequence[int], seed: int, where: tuple[Place, Array]
+) -> _Made:
     place, centre = where
     view = CloseUp(head, centre)
     made = _Made(view.of(Change()), {}, {})

@@ -15,7 +15,7 @@ from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import areas, interpolate, transform
 from mien.names import NAMES
 from mien.study.analysis.codes import PARTS
-from mien.study.stimuli.head import RADIUS, Head
+from mien.study.stimuli.head import RADIUS, SourceHead
 
 MOST_RANDOM = 499  # ten stimuli each, and a study has at most 5,000 conditions
 CANDIDATES = 20_000
@@ -48,7 +48,7 @@ def random_places(count: int) -> list[Place]:
     return [Place(f"p{number}", f"p{number}") for number in range(count)]
 
 
-def random_centres(head: Head, face: Face, count: int, seed: int) -> Array:
+def random_centres(head: SourceHead, face: Face, count: int, seed: int) -> Array:
     """(count, 3) visible points, uniform by area over the part of the face that the landmarks' balls cover."""
     random, shell = np.random.default_rng(seed), head_model().shell
     fitted, marks = transform(head.from_world, face.fitted), transform(head.from_world, face.points)

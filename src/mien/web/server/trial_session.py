@@ -76,7 +76,7 @@ class Refusal(Exception):
         self.status = status
 
 
-class Desk:
+class TrialSession:
     """Observers go by a secret key that their page makes up, so that every request can be repeated."""
 
     def __init__(self, task: Task, store: Store) -> None:

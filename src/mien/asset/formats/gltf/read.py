@@ -16,7 +16,7 @@ from mien.asset.formats.gltf.compression import DRACO, MESHOPT, decode_draco
 from mien.asset.formats.gltf.container import split_container
 from mien.asset.formats.gltf.schema import conform
 from mien.asset.formats.linked import checked_texture, read_texture
-from mien.asset.material import check_looks, texture_sources
+from mien.asset.material import check_materials, texture_sources
 from mien.asset.model import (
     Accessor,
     Asset,
@@ -53,7 +53,7 @@ def read_gltf(path: Path, data: bytes) -> Asset:
     with opened(path, data) as (document, buffers):
         asset = _read(document, buffers)
         _check_pose(asset)
-        check_looks(asset)
+        check_materials(asset)
     used, required = (asset.document[key] for key in ("extensionsUsed", "extensionsRequired"))
     for name in dict.fromkeys([*required, *([_INSTANCING] if _INSTANCING in used else [])]):
         if not _HARMLESS.match(name):

@@ -12,7 +12,7 @@ REDUCTIONS = (2, 4, 8)  # images_2 and the like hold the photos at a half, a qua
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class CalibratedPhoto:
     name: str
     view: Array  # as `Pinhole.view`
     lens: Lens
@@ -22,7 +22,7 @@ class Shot:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    shots: list[Shot]
+    shots: list[CalibratedPhoto]
     missing: list[str]  # files that it names and that are not there
     sources: tuple[Path, ...]
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from mien.arrays import Array
 from mien.errors import InputError, about
 from mien.io.files import read_bytes, read_text
-from mien.optimizer.splats.photos.calibration import Calibration, Shot, find_photo
+from mien.optimizer.splats.photos.calibration import CalibratedPhoto, Calibration, find_photo
 from mien.optimizer.splats.photos.lens import LARGEST, Lens, parameter_names
 
 MODEL_NUMBERS = (
@@ -45,7 +45,7 @@ def read_colmap(cameras_file: Path) -> Calibration:
             raise InputError(f"{lost[0].name[:80]!r} uses camera {lost[0].camera}, which {cameras_file.name} lacks")
     folders = _projects(cameras_file.parent)
     found = [(image, find_photo(folders, f"images/{image.name}")) for image in images]  # also looks beside `images`
-    shots = [Shot(image.name, image.view, lenses[image.camera], photo) for image, photo in found if photo]
+    shots = [CalibratedPhoto(image.name, image.view, lenses[image.camera], photo) for image, photo in found if photo]
     return Calibration(shots, [image.name for image, photo in found if not photo], (cameras_file, images_file))
 
 

@@ -11,7 +11,7 @@ from mien.io.files import MAX_BYTES, PathLike
 from mien.optimizer.splats.photos.calibration import Calibration
 from mien.optimizer.splats.photos.colmap import find_model, read_colmap
 from mien.optimizer.splats.photos.transforms import NAMES, read_transforms
-from mien.optimizer.splats.photos.undistort import develop
+from mien.optimizer.splats.photos.undistort import undistort
 from mien.render.pinhole import Pinhole
 from mien.runtime.jit import threads
 
@@ -52,7 +52,7 @@ def read_photos(folder: PathLike, *, longest: int) -> Photos:
         total = len(shots) + len(missing)
         warn(f"{folder}: {len(missing)} of {total} photos lack a file, such as {missing[0][:80]!r}; going on without")
     with ThreadPoolExecutor(min(threads(), _AT_ONCE)) as pool:
-        cameras, images = zip(*pool.map(develop, shots, repeat(longest)), strict=True)
+        cameras, images = zip(*pool.map(undistort, shots, repeat(longest)), strict=True)
     files = dict.fromkeys(file for shot in shots for file in (shot.photo, shot.mask) if file)
     return Photos(list(cameras), list(images), [shot.name for shot in shots], (*calibration.sources, *files))
 

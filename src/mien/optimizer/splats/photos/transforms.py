@@ -10,7 +10,7 @@ from mien.arrays import Array
 from mien.asset.model import Json
 from mien.errors import InputError, about
 from mien.io.tables.json_file import read_json
-from mien.optimizer.splats.photos.calibration import Calibration, Shot, find_photo
+from mien.optimizer.splats.photos.calibration import CalibratedPhoto, Calibration, find_photo
 from mien.optimizer.splats.photos.lens import LARGEST, Lens
 from mien.optimizer.splats.photos.undistort import stored_size
 
@@ -44,7 +44,7 @@ def _read(document: Json, path: Path) -> Calibration:
             missing.append(frame["mask_path"] if photo else name)
             continue
         size = (round(float(settings["w"])), round(float(settings["h"]))) if sized else stored_size(photo)
-        shots.append(Shot(name, _view(settings), _lens(document, frame, size), photo, mask))
+        shots.append(CalibratedPhoto(name, _view(settings), _lens(document, frame, size), photo, mask))
     return Calibration(shots, missing, (path,))
 
 

@@ -10,7 +10,7 @@ from mien.arrays import Array
 from mien.errors import InputError, about
 from mien.io.files import read_bytes
 from mien.io.images import decode_image, exif_orientation, image_size
-from mien.optimizer.splats.photos.calibration import Shot
+from mien.optimizer.splats.photos.calibration import CalibratedPhoto
 from mien.optimizer.splats.photos.lens import Lens
 from mien.render.pinhole import Pinhole
 
@@ -18,7 +18,7 @@ _QUARTER_TURNS: dict[object, int] = {6: -1, 8: 1}  # by EXIF orientation
 _straightened = lru_cache(4)(Lens.straightened)  # most photos share a lens
 
 
-def develop(shot: Shot, longest: int) -> tuple[Pinhole, Array]:
+def undistort(shot: CalibratedPhoto, longest: int) -> tuple[Pinhole, Array]:
     """The camera, and (H, W, 4) uint8 pixels with straight alpha and no side over `longest`."""
     pixels = _decoded(shot.photo, shot.lens.size)
     height, width = pixels.shape[:2]

@@ -7,7 +7,7 @@ from mien.arrays import Array
 from mien.io.images import shrunk
 from mien.optimizer.textures.codecs.jpeg_file import ac_tokens, dc_order, dc_tokens, symbol_counts, write_jpeg
 from mien.optimizer.textures.codecs.trellis import choose_ac, choose_dc
-from mien.optimizer.textures.codecs.weighted_image import Canvas, coefficients, planes, spectra
+from mien.optimizer.textures.codecs.weighted_image import WeightedImage, coefficients, planes, spectra
 from mien.optimizer.textures.resampling import Size
 from mien.runtime.jit import spread
 
@@ -24,7 +24,7 @@ _FIRST_BITS = 2.0 + np.arange(256) // 16 * 0.7 + np.arange(256) % 16 * 0.7
 class Jpeg:
     """Ready to be encoded at any price."""
 
-    def __init__(self, canvas: Canvas, pixels: Array, *, subsampled: bool = False) -> None:
+    def __init__(self, canvas: WeightedImage, pixels: Array, *, subsampled: bool = False) -> None:
         """`subsampled` halves the chroma, and needs sides that are multiples of 16."""
         self._canvas, self._size, self._sampling = canvas, (pixels.shape[1], pixels.shape[0]), 1 + subsampled
         half = self._size[0] // self._sampling, self._size[1] // self._sampling

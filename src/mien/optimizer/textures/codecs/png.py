@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from mien.arrays import Array
-from mien.optimizer.textures.codecs.weighted_image import Canvas, spectra
+from mien.optimizer.textures.codecs.weighted_image import WeightedImage, spectra
 from mien.runtime.jit import kernel, whole
 
 STEP = 12.0  # as in `jpeg`
@@ -22,7 +22,7 @@ _AVERAGE = 3  # the filter that predicts the mean of the left and upper texels
 class Png:
     """Ready to be encoded at any price."""
 
-    def __init__(self, canvas: Canvas, pixels: Array) -> None:
+    def __init__(self, canvas: WeightedImage, pixels: Array) -> None:
         self._canvas, self._pixels = canvas, pixels
 
     def __call__(self, price: float) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.io.images import encode_image, shrunk
-from mien.optimizer.textures.codecs.weighted_image import DCT, YCC, Canvas, coefficients, planes, spectra
+from mien.optimizer.textures.codecs.weighted_image import DCT, YCC, WeightedImage, coefficients, planes, spectra
 
 WORTH_CODING = 6.0  # bits
 STEP = 9.0  # as in `jpeg`
@@ -21,7 +21,7 @@ MASK_LEVELS = 4  # enough to place a mask's edge within a third of a texel
 class Webp:
     """Ready to be encoded at any price."""
 
-    def __init__(self, canvas: Canvas, pixels: Array) -> None:
+    def __init__(self, canvas: WeightedImage, pixels: Array) -> None:
         self._canvas, self._alpha = canvas, _cheap_alpha(canvas, pixels[..., 3])
         self._values = [coefficients(plane) for plane in planes(pixels)[:3]]
         weighed = (canvas.weights(pixels.shape[1::-1], k) for k in range(3))
@@ -55,7 +55,7 @@ class Webp:
         return encode_image(pixels, "WEBP", quality=quality, **options)
 
 
-def _cheap_alpha(canvas: Canvas, alpha: Array) -> Array:
+def _cheap_alpha(canvas: WeightedImage, alpha: Array) -> Array:
     """WebP stores alpha without loss, so every level of it that does not show is taken out."""
     if not canvas.has_alpha:
         return alpha

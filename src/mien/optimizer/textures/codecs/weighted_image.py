@@ -14,7 +14,7 @@ from mien.asset.material import REPEAT
 from mien.geometry.measure import signed_areas
 from mien.io.images import filled, shrunk
 from mien.optimizer.textures.codecs.jpeg_file import ZIGZAG
-from mien.optimizer.textures.importance import ROLES, Worth
+from mien.optimizer.textures.importance import ROLES, TextureImportance
 from mien.optimizer.textures.resampling import Size, resampled
 from mien.optimizer.textures.uses import Use
 from mien.optimizer.textures.uv_scatter import scatter
@@ -71,7 +71,7 @@ def scaled(size: Size, longest: float) -> Size:
 
 
 @dataclass(eq=False)
-class Canvas:
+class WeightedImage:
     pixels: Array  # (H, W, 4) uint8; unused texels continue the used ones
     used: Array  # (H, W) uint8, 255 under a triangle
     role: str
@@ -84,7 +84,9 @@ class Canvas:
     _weighed: dict[tuple[Size, int], tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pixels: Array, asset: Asset, worth: Worth, uses: Sequence[Use], *, free: bool) -> "Canvas":
+    def of(
+        cls, pixels: Array, asset: Asset, worth: TextureImportance, uses: Sequence[Use], *, free: bool
+    ) -> "WeightedImage":
         """A `free` image is taken to be used all over."""
         size, role = pixels.shape[1::-1], max((use.role for use in uses), key=ROLES.__getitem__, default="colour")
         used, totals = (
@@ -171,7 +173,7 @@ class Canvas:
         self._weighed.clear()
 
 
-def _amounts(asset: Asset, worth: Worth, use: Use) -> tuple[Array, Array]:
+def _amounts(asset: Asset, worth: TextureImportance, use: Use) -> tuple[Array, Array]:
     """A use's corners (T, 3, 2), and for each triangle its worth, and that times its `reach`."""
     corners, (values, areas) = use.uv(asset)[asset.parts[use.part].triangles], worth.triangles(asset, use.part)
     reach = np.log2(np.clip(np.abs(signed_areas(corners)) / areas, 1e-6, 1e2)) / 2

@@ -14,7 +14,7 @@ from mien.geometry.weld import distinct_rows
 from mien.io.images import shrunk
 from mien.optimizer.textures.layout.islands import is_stacked, islands, repacked
 from mien.optimizer.textures.layout.texel_density import POWER, demand
-from mien.optimizer.textures.layout.uv_group import Sheet
+from mien.optimizer.textures.layout.uv_group import UvGroup
 from mien.optimizer.textures.resampling import Size
 from mien.render import rasterise_uv
 
@@ -27,7 +27,7 @@ TEXELS_PER_ISLAND = 400  # with fewer, gutters take so much that the mesh is cut
 MOST_RECUT = 100_000  # triangles; xatlas is slow beyond
 
 
-def lay_out(sheet: Sheet, images: Mapping[int, Array], size: Size, *, recut: bool) -> tuple[Sheet, Array, bool]:
+def lay_out(sheet: UvGroup, images: Mapping[int, Array], size: Size, *, recut: bool) -> tuple[UvGroup, Array, bool]:
     """The sheet, which `recut` lets be cut anew; (V, 2) UVs for an image of `size`; and whether charts share texels."""
     uv = _normalised(sheet.uv, sheet.triangles)
     labels, owners = islands(uv, sheet.triangles)
@@ -72,7 +72,7 @@ def _normalised(uv: Array, triangles: Array) -> Array:
     return np.clip((uv - low) / (high - low), 0, 1 - 1e-9)
 
 
-def _recut(sheet: Sheet) -> tuple[Sheet, Array]:
+def _recut(sheet: UvGroup) -> tuple[UvGroup, Array]:
     ((old, triangles, uv),) = unwrap([(sheet.positions, sheet.triangles)], 1024)
     return sheet.remade(old, triangles), _normalised(uv.astype(float), triangles)
 
@@ -105,7 +105,7 @@ def _gutters(uv: Array, triangles: Array, labels: Array, width: float, cells: in
     return Stretch(weight.reshape(cells, cells), metric.reshape(cells, cells, 3), 2)
 
 
-def _straightness(sheet: Sheet, uv: Array, cells: int) -> sparse.csr_array:
+def _straightness(sheet: UvGroup, uv: Array, cells: int) -> sparse.csr_array:
     """A cost for bending long edges. A triangle cannot follow, and would fold, or slip against those on top of it."""
     ends = uv[sheet.triangles].reshape(-1, 2), uv[np.roll(sheet.triangles, 1, axis=1)].reshape(-1, 2)
     spans = lengths(ends[0] - ends[1])

@@ -10,12 +10,12 @@ from mien.arrays import Array
 from mien.asset import Asset, Part
 from mien.geometry.measure import interpolate
 from mien.geometry.weld import compact
-from mien.optimizer.importance.asset_importance import Attention
-from mien.optimizer.textures.codecs.weighted_image import Canvas, scaled
-from mien.optimizer.textures.importance import ROLES, Worth
+from mien.optimizer.importance.asset_importance import Importance
+from mien.optimizer.textures.codecs.weighted_image import WeightedImage, scaled
+from mien.optimizer.textures.importance import ROLES, TextureImportance
 from mien.optimizer.textures.layout.island_packing import lay_out
 from mien.optimizer.textures.layout.tangent_frames import reframed, with_own_frames
-from mien.optimizer.textures.layout.uv_group import Sheet, groups
+from mien.optimizer.textures.layout.uv_group import UvGroup, groups
 from mien.optimizer.textures.resampling import read_at, transferred
 from mien.optimizer.textures.uses import Use, uses_of
 
@@ -23,25 +23,27 @@ _PROBES = 50_000
 
 
 def shrink(
-    attention: Attention, asset: Asset, images: Mapping[int, Array], side: int, locked: Collection[int]
+    attention: Importance, asset: Asset, images: Mapping[int, Array], side: int, locked: Collection[int]
 ) -> tuple[Asset, dict[int, Array]]:
     """The asset with its new UVs, and the pixels of those of its `images` that changed. `locked` parts keep theirs."""
     framed = replace(asset, parts=tuple(with_own_frames(asset, part) for part in asset.parts))
-    worth, (uses, free) = Worth.of(attention, framed), uses_of(asset)
+    worth, (uses, free) = TextureImportance.of(attention, framed), uses_of(asset)
     large = {number for number, pixels in images.items() if max(pixels.shape[:2]) > side}
     plain = set(filter(lambda number: _is_plain(images[number]), images))
     varied = [use for use in uses if use.image not in plain]  # one colour looks the same under any UVs
 
     @cache
     def resized(number: int) -> Array:
-        canvas = Canvas.of(images[number], framed, worth, [u for u in uses if u.image == number], free=number in free)
+        canvas = WeightedImage.of(
+            images[number], framed, worth, [u for u in uses if u.image == number], free=number in free
+        )
         return canvas.resized(scaled(canvas.size, side))
 
     parts, changed = dict[int, Part](), dict[int, Array]()
     for group in groups(varied):
         numbers, members = {use.image for use in group}, {use.part for use in group}
         held = numbers & free or numbers - set(images) or members & set(locked)
-        if held or not numbers & large or not (sheet := Sheet.of(framed, worth, group)):
+        if held or not numbers & large or not (sheet := UvGroup.of(framed, worth, group)):
             continue
         lead = max((use for use in group if use.image in large), key=lambda use: ROLES[use.role])
         alone = sum(use.part in members for use in varied) == len(group) and len(sheet.channels) == len(members)
@@ -64,7 +66,7 @@ def _is_plain(pixels: Array) -> bool:
     return all((some == pixels[0, 0]).all() for some in (pixels[::32], pixels))
 
 
-def _moved(parts: Sequence[Part], sheet: Sheet, uv: Array) -> list[Part]:
+def _moved(parts: Sequence[Part], sheet: UvGroup, uv: Array) -> list[Part]:
     """Each channel's part under the new UVs. Its vertices keep their order unless new seams split them."""
     result = []
     for use, first, last in zip(sheet.channels, sheet.starts, sheet.starts[1:], strict=False):
@@ -79,7 +81,7 @@ def _moved(parts: Sequence[Part], sheet: Sheet, uv: Array) -> list[Part]:
     return result
 
 
-def _bake(sheet: Sheet, uv: Array, use: Use, pixels: Array, side: int, turns: Array | None) -> Array:
+def _bake(sheet: UvGroup, uv: Array, use: Use, pixels: Array, side: int, turns: Array | None) -> Array:
     own = sheet.readers(use.image)
     corners, weights = sheet.triangles[own], np.maximum(sheet.values[own], 1e-3 * sheet.values[own].max())
     return transferred(
@@ -88,7 +90,9 @@ def _bake(sheet: Sheet, uv: Array, use: Use, pixels: Array, side: int, turns: Ar
     )  # fmt: skip
 
 
-def _errors(sheet: Sheet, use: Use, source: Array, candidates: Sequence[tuple[Array, Array]], seed: int) -> list[float]:
+def _errors(
+    sheet: UvGroup, use: Use, source: Array, candidates: Sequence[tuple[Array, Array]], seed: int
+) -> list[float]:
     """The mean difference from the source of each image under its UVs, at points drawn by worth."""
     random = np.random.default_rng(abs(seed))
     chances = sheet.mass * sheet.readers(use.image)

@@ -10,7 +10,7 @@ from mien.asset.tangents import frames_at, with_tangents
 from mien.geometry.measure import normalised, signed_areas
 from mien.geometry.weld import distinct_rows
 from mien.optimizer.textures.layout.islands import owners_at
-from mien.optimizer.textures.layout.uv_group import Sheet
+from mien.optimizer.textures.layout.uv_group import UvGroup
 from mien.optimizer.textures.uses import materials_of
 from mien.render import rasterise_uv
 
@@ -37,7 +37,7 @@ def with_own_frames(asset: Asset, part: Part) -> Part:
 
 
 def reframed(
-    asset: Asset, sheet: Sheet, parts: list[Part], uv: Array, *, stacked: bool
+    asset: Asset, sheet: UvGroup, parts: list[Part], uv: Array, *, stacked: bool
 ) -> tuple[list[Part], Array | None]:
     """`parts`, one for each channel, with tangents that follow their new UVs; and the `turns` from the old frames.
 
@@ -71,7 +71,7 @@ def _turns(old: Part, new: Part) -> Array:
     return np.c_[change[:, 0], np.sign(np.linalg.det(change))]
 
 
-def _agree(turns: Array, sheet: Sheet, uv: Array) -> bool:
+def _agree(turns: Array, sheet: UvGroup, uv: Array) -> bool:
     under = owners_at(rasterise_uv(uv, sheet.triangles, (1024, 1024)).triangle, uv[sheet.triangles].mean(axis=1))
     means = normalised(turns[..., :2].mean(axis=1))
     same = ((means * means[under]).sum(axis=1) > _AGREEMENT) & (turns[:, 0, 2] == turns[under, 0, 2])

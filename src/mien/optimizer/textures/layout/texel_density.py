@@ -11,7 +11,7 @@ from mien.geometry.measure import signed_areas
 from mien.io.images import filled, shrunk
 from mien.optimizer.textures.codecs.weighted_image import COLOUR_WEIGHTS, planes, scaled
 from mien.optimizer.textures.importance import ROLES
-from mien.optimizer.textures.layout.uv_group import Sheet
+from mien.optimizer.textures.layout.uv_group import UvGroup
 from mien.optimizer.textures.resampling import transferred
 from mien.optimizer.textures.uv_scatter import scatter
 
@@ -21,7 +21,7 @@ DETAIL = 2.0  # in pixels here: what is smoother than this, bilinear blending dr
 _CLAMPED = CLAMP, CLAMP
 
 
-def demand(sheet: Sheet, images: Mapping[int, Array], uv: Array, side: int) -> tuple[Array, Array]:
+def demand(sheet: UvGroup, images: Mapping[int, Array], uv: Array, side: int) -> tuple[Array, Array]:
     """Over a layout `uv` in the unit square, as a `warp.Stretch`: weights (side, side), and metrics of trace 1."""
     corners, size = uv[sheet.triangles], (side, side)
     flat = np.abs(signed_areas(corners))[:, None] + 1e-14
@@ -38,7 +38,7 @@ def demand(sheet: Sheet, images: Mapping[int, Array], uv: Array, side: int) -> t
     return weights / weights.sum(), metric / trace[..., None]
 
 
-def _surface_metric(sheet: Sheet, corners: Array) -> Array:
+def _surface_metric(sheet: UvGroup, corners: Array) -> Array:
     """(T, 3) xx, xy and yy of the squared length on the surface for a step in UV."""
     edges = sheet.positions[sheet.triangles[:, 1:]] - sheet.positions[sheet.triangles[:, :1]]
     steps = corners[:, 1:] - corners[:, :1]

@@ -10,14 +10,14 @@ from mien.asset import Asset
 from mien.asset.material import REPEAT
 from mien.geometry.adjacency import components
 from mien.geometry.measure import sum_at
-from mien.optimizer.textures.importance import Worth
+from mien.optimizer.textures.importance import TextureImportance
 from mien.optimizer.textures.uses import Use
 
 MOST_TILES = 3  # UVs that span more are tiling on purpose
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class UvGroup:
     """The parts that read some images, joined into one mesh."""
 
     uses: Sequence[Use]
@@ -31,7 +31,7 @@ class Sheet:
     areas: Array  # (T,)
 
     @classmethod
-    def of(cls, asset: Asset, worth: Worth, uses: Sequence[Use]) -> "Sheet | None":
+    def of(cls, asset: Asset, worth: TextureImportance, uses: Sequence[Use]) -> "UvGroup | None":
         """None if the UVs must stay as they are."""
         channels = {(use.part, use.look.uv_name): use for use in uses}
         alike = all(use.look.uv_transform == channels[use.part, use.look.uv_name].look.uv_transform for use in uses)
@@ -68,7 +68,7 @@ class Sheet:
         own = {(use.part, use.look.uv_name) for use in self.uses if use.image == image}
         return np.repeat([(use.part, use.look.uv_name) in own for use in self.channels], np.diff(self.starts))
 
-    def remade(self, vertices: Array, triangles: Array) -> "Sheet":
+    def remade(self, vertices: Array, triangles: Array) -> "UvGroup":
         """With the listed `vertices`, and the same triangles among those."""
         own = {name: getattr(self, name)[vertices] for name in ("origins", "positions", "uv")}
         return replace(self, triangles=triangles, **own)
