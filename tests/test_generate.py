@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from mien.asset import flatten, load
 from mien.asset.formats.build import mesh_asset
 from mien.asset.formats.dispatch import save
-from mien.cli import generating
+from mien.cli import curate as commands
 from mien.curate import generate
 from mien.curate.generation.examples import fit_mesh, fit_prior
 from mien.curate.generation.sampling import draw_sliders, visible_axes
@@ -191,7 +191,7 @@ def test_meshes_give_their_shape_in_any_pose_and_units(model, tmp_path):
 
 def test_the_command(tmp_path):
     app = typer.Typer()
-    app.command()(generating.generate)
+    app.command()(commands.generate)
     words = ["-n", "2", "-o", str(tmp_path), "--no-portraits", "--json", "--report", str(tmp_path / "report.html")]
     assert json.loads(CliRunner().invoke(app, words).stdout)["heads"] == 2
     assert "h00002" in (tmp_path / "report.html").read_text()

@@ -9,30 +9,29 @@ from typer.core import TyperArgument, TyperCommand
 
 ABOUT = "Find the face on any 3D head, and spend triangles, texels and splats where viewers look."
 COMMANDS = (
-    "optimizing.demo", "optimizing.optimize", "lods.lod", "textures.texture", "packing.pack", "splats.splat",
-    "comparing.compare", "faces.landmarks", "faces.saliency",
+    "optimizer.demo", "optimizer.optimize", "optimizer.lod", "optimizer.texture", "optimizer.pack", "optimizer.splat",
+    "optimizer.compare", "face.landmarks", "face.saliency",
 )  # fmt: skip
 GROUPS = {
     "study": (
         "Run a perceptual study, from stimuli to a saliency map.",
-        ("stimuli.distort", "serving.serve", "serving.export", "studies.scale", "studies.anova", "studies.map",
-         "studies.simulate"),
+        ("distort", "serve", "export", "scale", "anova", "map", "simulate"),
     ),
     "quality": (
         "Score face photos, and evaluate such scores.",
-        ("photos.score", "evaluation.edc", "matching.synth", "matching.pairs", "evaluation.fit"),
+        ("score", "edc", "synth", "pairs", "fit"),
     ),
     "expression": (
         "Read and pose facial expressions.",
-        ("expressions.read", "expressions.train", "posing.pose", "posing.resting"),
+        ("read", "train", "pose", "resting"),
     ),
     "curate": (
         "Generate heads, and learn which an art director accepts.",
-        ("generating.generate", "rating.serve", "rating.export", "curation.train", "curation.apply"),
+        ("generate", "serve", "export", "train", "apply"),
     ),
     "shape": (
         "Register scans, and analyse how faces differ in shape.",
-        ("registering.register", "shapes.space", "shapes.disentangle", "autoencoding.train", "lifting.lift"),
+        ("register", "space", "disentangle", "train", "lift"),
     ),
 }  # fmt: skip
 
@@ -42,7 +41,7 @@ def application(words: Collection[str] = GROUPS) -> Typer:
     app = _group(ABOUT, COMMANDS)
     app.callback()(_root)
     for name, (about, commands) in GROUPS.items():
-        app.add_typer(_group(about, commands if name in words else ()), name=name)
+        app.add_typer(_group(about, [f"{name}.{command}" for command in commands if name in words]), name=name)
     return app
 
 

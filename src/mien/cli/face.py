@@ -1,4 +1,4 @@
-"""The commands that find the face and map it."""
+"""The commands that find the face and map its saliency."""
 
 from pathlib import Path
 from typing import Annotated
