@@ -103,3 +103,8 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
     with ExitStack() as stack:
         yield show
+
+
+def show(result: dict[str, Any], as_json: bool, *lines: str, written: Iterable[object] = ()) -> None:
+    """Print a command's result: as JSON, or as its `lines` and the files that were `written`."""
+    answer(result, as_json, *filter(None, lines), *(f"Wrote {file}" for file in written if file))
