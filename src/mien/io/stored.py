@@ -12,7 +12,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.io.files import MAX_BYTES, PathLike, read_bytes, write_files
+from mien.io.files import MAX_BYTES, PathLike, output_format, read_bytes, write_files
 
 LARGEST = 1e15  # products of a few such numbers are still finite
 
@@ -109,3 +109,17 @@ def network_weights(path: PathLike) -> dict[str, Array]:
 def check_version(found: Array | int, known: int) -> None:
     if found > known:
         raise InputError("is from a later version of mien; upgrade to use it")
+
+
+class Trained(dict[str, Any]):
+    """What every `train` returns: a dictionary of the facts that `--json` prints, with the trained `model`."""
+
+    def __init__(self, facts: Mapping[str, Any], model: Any, encode: Callable[[], bytes]) -> None:
+        """`encode` gives the content of the model's file."""
+        super().__init__(facts)
+        self.model, self._encode = model, encode
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to `path`. Raises `OutputError` if the name does not end in .npz or cannot be written."""
+        output_format(path, (".npz",))
+        write_files({Path(path): self._encode()})
