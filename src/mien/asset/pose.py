@@ -91,7 +91,7 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
             if bumps.layout != look.layout:
                 normal_uv[starts[-1]] = bumps.texture_uv(part.attributes[bumps.uv_name])
             if {"TANGENT", "NORMAL"} <= set(part.attributes):  # glTF ignores tangents that come without normals
-                tangents[starts[-1]] = _moved_tangents(matrices, part.attributes["TANGENT"])
+                tangents[starts[-1]] = moved_tangents(matrices, part.attributes["TANGENT"])
         rows.append((move_points(matrices, positions), move_normals(matrices, normals), uv, colours))
         triangles.append(starts[-1] + (part.triangles[:, ::-1] if mirrors(matrices) else part.triangles))
         starts.append(starts[-1] + len(positions))
@@ -115,7 +115,7 @@ def _patched(base: Array, patches: Mapping[int, Array]) -> Array | None:
     return result
 
 
-def _moved_tangents(matrices: Array, tangents: Array) -> Array:
+def moved_tangents(matrices: Array, tangents: Array) -> Array:
     handedness = np.where((tangents[:, -1] < 0) == mirrors(matrices), 1, -1)
     return np.c_[normalised(move_vectors(matrices[:, :3, :3], tangents[:, :3].astype(float))), handedness]
 
