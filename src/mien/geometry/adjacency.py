@@ -11,19 +11,19 @@ from mien.arrays import Array, integers
 from mien.runtime.jit import helper, kernel, spread, whole
 
 BORDER = -1
-TANGLED = -2  # over two triangles meet at the edge, or two of opposite winding
+TANGLED = -2  # a non-manifold edge: more than two triangles meet there, or two of opposite winding
 _SMALL_FAN = 32
 
 
 class Buckets(NamedTuple):
-    """The places that hold key `k` are `items[starts[k] : starts[k + 1]]`, in rising order."""
+    """The indices at which key `k` occurs are `items[starts[k] : starts[k + 1]]`, in increasing order."""
 
     starts: Array
     items: Array
 
 
 def bucket(keys: Array, count: int) -> Buckets:
-    """Group the places of int32 `keys`, which lie below `count`. For triangles, these are the fans."""
+    """Group the indices of int32 `keys` below `count` by key. For triangles, this gives the corners at each vertex."""
     buckets = Buckets(np.zeros(count + 2, np.int32), np.empty(keys.size, np.int32))
     _count_sort(keys.ravel(), *buckets)
     return buckets
@@ -42,7 +42,7 @@ def _count_sort(keys: Array, starts: Array, items: Array) -> None:
 
 @helper
 def place(corner: int) -> int:
-    """A corner's place in its triangle. Unsigned division is the faster."""
+    """A corner's index within its triangle: 0, 1 or 2. Unsigned division is faster than signed."""
     return whole(np.uint32(corner) % np.uint32(3))
 
 
@@ -80,7 +80,7 @@ def _pair_up(first: int, last: int, corners: Array, fans: Buckets, result: Array
                     arriving += behind[j] == ahead[i]
                     twin = j if behind[j] == ahead[i] else twin
                 twin = preceding(items[start + twin])
-            else:  # a pole: scan the fan at the edge's other end
+            else:  # too many neighbours for the buffers, so search at the other end of the edge
                 other = corners[following(edge)]
                 for j in range(starts[other], starts[other + 1]):
                     leaving += corners[preceding(items[j])] == vertex
@@ -92,7 +92,7 @@ def _pair_up(first: int, last: int, corners: Array, fans: Buckets, result: Array
 
 
 def components(triangles: Array, count: int) -> Array:
-    """(count,) for each vertex, the lowest one that triangles connect it with."""
+    """(count,) a label for the connected component of each vertex: the lowest vertex number in it."""
     roots = np.arange(count, dtype=np.int32)
     _join(integers(triangles), roots)
     return roots
@@ -103,7 +103,7 @@ def _join(triangles: Array, roots: Array) -> None:
     for t in range(len(triangles)):
         for k in range(2):
             a, b = triangles[t, k], triangles[t, k + 1]
-            while a != b:  # Rem's union: climb from the higher, splicing on the way
+            while a != b:  # Rem's union-find algorithm, with splicing
                 a, b = (a, b) if roots[a] > roots[b] else (b, a)
                 above = roots[a]
                 roots[a] = roots[b]

@@ -1,7 +1,8 @@
-"""A one-to-one map of the unit square onto a rectangle that gives room where a signal asks for it.
+"""A one-to-one map of the unit square onto a rectangle, which enlarges the places where a signal has detail.
 
 The energy is the signal stretch of Sander et al. 2002, raised to a power. It is minimised on a grid over the whole
-square, not on a mesh: so charts that lie on each other stay so, no others come to overlap, and empty space closes up.
+square, not on a mesh. So charts that overlap keep their overlap, other charts never start to overlap, and empty space
+shrinks.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,9 @@ from scipy.sparse.linalg import splu
 from mien.arrays import Array, floats
 from mien.runtime.jit import kernel
 
-_ROUNDS, _STEPS = 24, 10
+# More rounds and steps come closer to the minimum, and take longer.
+_ROUNDS = 24  # the limit on how often the preconditioner is rebuilt
+_STEPS = 10  # L-BFGS steps with each preconditioner
 
 Energy = Callable[[Array], tuple[float, Array, Array]]
 
@@ -38,9 +41,10 @@ def grid_matrix(points: Array, cells: int) -> sparse.csr_array:
 
 
 def warp(costs: list[Stretch], stiffness: sparse.csr_array, extent: Array) -> Array:
-    """((N + 1)², 2) where the nodes go in a rectangle of that `extent`. Those on its sides slide along them.
+    """Return the ((N + 1)², 2) positions of the grid's nodes in a rectangle of size `extent`.
 
-    `stiffness` K adds the cost xᵀKx for each axis. Weights must be above zero everywhere in one of the `costs`.
+    Nodes on a side of the rectangle only slide along it. The `stiffness` K adds the cost xᵀKx for each axis. At least
+    one of the `costs` must have a positive weight in every cell.
     """
     cells = len(costs[0].weight)
     places = np.indices((cells + 1, cells + 1))[::-1].reshape(2, -1).T
@@ -63,7 +67,7 @@ def warp(costs: list[Stretch], stiffness: sparse.csr_array, extent: Array) -> Ar
 
 
 def _preconditioner(springs: Array, stiffness: sparse.csr_array, free: Array, width: int) -> Callable[[Array], Array]:
-    """Solves with a Laplacian whose edges are about as stiff as the energy is along them."""
+    """A solver for a Laplacian whose edge weights approximate the energy's second derivatives."""
     links = sparse.diags_array([springs[:-1, 0], springs[:-width, 1]], offsets=[1, width])
     links = links + links.T
     matrix = (sparse.diags_array(links.sum(axis=1)) - links + 2 * stiffness).tocsr()
@@ -80,7 +84,7 @@ def _preconditioner(springs: Array, stiffness: sparse.csr_array, free: Array, wi
 
 
 def _descend(energy: Energy, nodes: Array, solve: Callable[[Array], Array]) -> Array:
-    """L-BFGS. SciPy's takes no preconditioner, and cannot back away from the infinite cost of a fold."""
+    """Run L-BFGS. SciPy's version takes no preconditioner, and cannot recover from the infinite cost of a fold."""
     history: list[tuple[Array, Array, float]] = []
     value, slope, _ = energy(nodes)
     for _ in range(_STEPS):
@@ -106,9 +110,10 @@ def _descend(energy: Energy, nodes: Array, solve: Callable[[Array], Array]) -> A
 
 @kernel
 def _add_stretch(nodes: Array, weight: Array, metric: Array, power: float, slope: Array, springs: Array) -> float:
-    """The cost, taken at each cell's four corners: if none of those folds, the cell does not.
+    """Return the cost, evaluated at the four corners of each cell. A cell is folded only if a corner is.
 
-    Adds to each node's `slope`, and to the `springs` towards its right and lower neighbours.
+    The gradient is added to `slope`. The stiffness towards each node's right and lower neighbours is added to
+    `springs`.
     """
     cells, total = len(weight), 0.0
     for j in range(cells):

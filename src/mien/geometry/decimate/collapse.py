@@ -1,7 +1,7 @@
-"""One pass of edge collapses: price every edge, then collapse the cheapest that do not touch.
+"""One pass of edge collapses: compute the cost of every edge, then collapse the cheapest that share no vertex.
 
-Two free sites meet at the best place between them. Any other pair keeps one site exactly as it is,
-so seams and borders run through the source's own vertices.
+Two free sites merge at the position of least error. In any other pair one site stays exactly where it is, so that seams
+and borders pass through vertices of the source.
 """
 
 from typing import NamedTuple
@@ -27,50 +27,56 @@ from mien.geometry.vectors import Vector, add, put, row, scale, sub, unit
 from mien.runtime.jit import helper, kernel, real, spread, whole
 
 MEET, FORWARD, BACKWARD = range(3)  # which end of a half-edge moves
-OFF_SEAM = 4.0  # how much dearer it is to pull a seam across a patch
-KEYS = 1 << 13  # costs are sorted by their leading bits, which keeps near-equal edges in memory order
-NEVER = KEYS - 1
-DOUBLING = 32  # keys
-RULES = 6 * DOUBLING  # an edge 64 times as cheap as the dearest that went is not held back by any rule
-BLOCK, CLASSES = 8192, 4  # sites; and classes of cost, each four times the last
+# The cost of a collapse is multiplied by this if it moves a seam off its line. A higher value keeps seams more exact,
+# and leaves fewer triangles for the rest.
+OFF_SEAM = 4.0
+# Costs are sorted by their leading bits only. Edges of nearly equal cost then stay in memory order, which is faster.
+KEYS = 1 << 13
+NEVER = KEYS - 1  # the key of an edge that must not collapse
+DOUBLING = 32  # a key grows by this much when the cost doubles
+# An edge may flip triangles or change the topology if it costs 64 times less than the most costly collapse of the pass
+# before. See `collapse_pass` for the reason.
+RULES = 6 * DOUBLING
+BLOCK = 8192  # sites in a parallel block; smaller blocks suit more threads, but freeze more sites at their borders
+CLASSES = 4  # a block sorts its edges into so many classes of cost, each four times as costly as the one before
 
 
 class Pass(NamedTuple):
     quadrics: Array
     keys: Array  # (3T,) each half-edge's cost as a sort key
     ways: Array  # (3T,)
-    onto: Array  # (W,) the wedge that each became; itself while it lives
-    forced: bool  # let UVs fold and the topology change; for when nothing else can go
-    trivial: int  # an edge whose key is lower may break every rule
+    onto: Array  # (W,) the wedge that each was merged into, or itself
+    forced: bool  # let UVs fold and the topology change; used when no other collapse is possible
+    trivial: int  # an edge with a lower key may flip triangles and change the topology
 
 
 class Blocks(NamedTuple):
-    """Ranges of sites whose edges collapse side by side. No triangle that two share may change."""
+    """Ranges of sites whose edges collapse in parallel. A triangle that spans two blocks must not change."""
 
     edges: Buckets  # each block's, cheapest first
     frozen: Array  # (S,) sites that border on another block, or have been touched in this pass
     left: Array  # (B, G) each block's triangles in each group
     surplus: Array  # (B,) how many triangles each may remove
     reached: Array  # (B,) the highest key that each collapsed
-    tries: int  # edges that each may collapse, or pass over because a neighbour did
+    tries: int  # how many edges each block may collapse, or skip because a neighbour has collapsed
 
 
 def collapse_pass(
     mesh: Mesh, target: int, *, share: float, border_weight: float, forced: bool, shift: int | None, reached: int
 ) -> tuple[Mesh, Array, int]:
-    """Try the cheapest `share` of the edges, stopping at `target` triangles. Changes `mesh`'s arrays.
+    """Try the cheapest `share` of the edges, and stop at `target` triangles. This changes the arrays of `mesh`.
 
-    With a `shift`, which moves their bounds, the work is split into blocks. They are the same on any
-    number of threads. Returns the mesh without its collapsed triangles, what each wedge became, and the highest
-    key that was collapsed. `reached` is that key from the pass before.
+    If `shift` is given, the work is split into parallel blocks, and `shift` offsets their boundaries. The blocks do not
+    depend on the number of threads. Returns the mesh without its collapsed triangles, the wedge that each wedge was
+    merged into, and the highest key that was collapsed. `reached` is that key from the pass before.
 
-    The rules against flips and against changes of topology hold only up to a price. Otherwise a scan's noise would
-    knot into tangles that can never go, and the whole skull would be collapsed in their place.
+    Very cheap edges are exempt from the checks against flipped triangles and changes of topology. Otherwise the noise
+    of a scan would form knots that can never collapse, and large smooth areas would be collapsed instead.
     """
     topology, edges = topology_of(mesh), mesh.triangles.size
     quadrics, onto = build_quadrics(mesh, topology, border_weight), np.arange(len(mesh.site), dtype=np.int32)
     work = Pass(quadrics, np.empty(edges, np.int32), np.empty(edges, np.int8), onto, forced, reached - RULES)
-    spread(_price, edges, mesh, topology, work, grain=10_000)
+    spread(_edge_costs, edges, mesh, topology, work, grain=10_000)
     blocks = _plan(mesh, topology, work.keys, max(1, int(share * edges / 2)), mesh.size() - int(target), shift)
     spread(_collapse, len(blocks.left), mesh, topology, work, blocks, grain=1)
     return (
@@ -87,19 +93,21 @@ def _plan(mesh: Mesh, topology: Topology, keys: Array, tries: int, surplus: int,
         block = (np.arange(len(block), dtype=np.int32) + shift % BLOCK) // BLOCK
         limit = min(limit, int(np.quantile(keys[:: 1 + 6 * (len(keys) // 60_000)], tries / len(keys))))
     edges = np.flatnonzero(keys <= limit).astype(np.int32)
-    # Blocks take their edges in a few classes of cost, each in memory order, which the cache repays.
+    # A block takes its edges in a few classes of cost. Within a class they are in memory order, which uses the cache
+    # well.
     classes = KEYS if shift is None else CLASSES
     ranks = keys[edges] if shift is None else CLASSES - 1 - np.minimum((limit - keys[edges]) >> 6, CLASSES - 1)
     starts, order = bucket(block[topology.corners[edges]] * classes + ranks, (block[-1] + 1) * classes)
     starts = starts[:-1:classes].copy()
     frozen, left = np.zeros(len(block), np.bool_), np.zeros((block[-1] + 1, len(mesh.copies)), np.int64)
-    _share_out(mesh, topology.corners, block, frozen, left)
+    _mark_blocks(mesh, topology.corners, block, frozen, left)
     shares = np.diff(starts).astype(np.int64) * surplus // max(len(edges), 1)
     return Blocks(Buckets(starts, edges[order]), frozen, left, shares, np.zeros(len(left), np.int32), tries)
 
 
 @kernel
-def _share_out(mesh: Mesh, corners: Array, block: Array, frozen: Array, left: Array) -> None:
+def _mark_blocks(mesh: Mesh, corners: Array, block: Array, frozen: Array, left: Array) -> None:
+    """Count each block's triangles by group, and freeze the sites of triangles that span two blocks."""
     for t in range(len(mesh.triangles)):
         a, b, c = corners[3 * t], corners[3 * t + 1], corners[3 * t + 2]
         left[block[a], mesh.group[mesh.triangles[t, 0]]] += 1
@@ -145,7 +153,7 @@ def _sliding_cost(mesh: Mesh, wedges: Array, topology: Topology, work: Pass, edg
 
 
 @kernel
-def _price(first: int, last: int, mesh: Mesh, topology: Topology, work: Pass) -> None:
+def _edge_costs(first: int, last: int, mesh: Mesh, topology: Topology, work: Pass) -> None:
     wedges, corners, freedom = mesh.triangles.reshape(-1), topology.corners, topology.freedom
     costs = np.empty(1, np.float32)
     bits = costs.view(np.int32)
@@ -161,11 +169,11 @@ def _price(first: int, last: int, mesh: Mesh, topology: Topology, work: Pass) ->
             cost, _ = best_meeting(work.quadrics, mesh.values, whole(wedges[edge]), whole(wedges[ahead]), along)
         else:
             for option, start, end in ((FORWARD, edge, ahead), (BACKWARD, ahead, edge)):
-                price = _sliding_cost(mesh, wedges, topology, work, edge, start, end)
-                if price < cost:
-                    way, cost = option, price
-        # Squared error × weight ranks as the absolute error does, and that is what viewers report: a
-        # faint error over a whole cheek outweighs a sharp one on a speck.
+                option_cost = _sliding_cost(mesh, wedges, topology, work, edge, start, end)
+                if option_cost < cost:
+                    way, cost = option, option_cost
+        # Multiplying by the weighted area makes edges rank by absolute error, not squared error. That matches
+        # what viewers report: a faint error over a whole cheek matters more than a strong one on a tiny spot.
         cost *= extent(mesh, work.quadrics, wedges[edge]) + extent(mesh, work.quadrics, wedges[ahead])
         if cost < 1e38:
             costs[0] = max(cost, 0.0)
@@ -196,7 +204,7 @@ def _keeps_topology(wedges: Array, topology: Topology, marks: Array, u: int, v: 
 def _can_move(
     mesh: Mesh, wedges: Array, topology: Topology, work: Pass, u: int, v: int, point: Vector, uv: tuple[float, float]
 ) -> bool:
-    """Whether the triangles that u keeps stay upright with u at `point`. NaN for `uv` takes v's own."""
+    """Whether none of u's remaining triangles flips when u moves to `point`. If `uv` is NaN, u takes v's UVs."""
     corners, (starts, items), values = topology.corners, topology.fans, mesh.values
     for i in range(starts[u], starts[u + 1]):
         corner = whole(items[i])
@@ -214,8 +222,8 @@ def _can_move(
 
 
 @helper
-def _spend(mesh: Mesh, wedges: Array, topology: Topology, left: Array, u: int, v: int, sign: int) -> int:
-    """Add `sign` to the groups of the triangles on an edge. Returns the least that is left in one."""
+def _count_edge_triangles(mesh: Mesh, wedges: Array, topology: Topology, left: Array, u: int, v: int, sign: int) -> int:
+    """For each triangle on the edge, add `sign` to its group's count in `left`. Return the lowest count, at most 1."""
     corners, (starts, items), least = topology.corners, topology.fans, 1
     for i in range(starts[u], starts[u + 1]):
         corner = whole(items[i])
@@ -300,7 +308,8 @@ def _collapse_block(
             uv = merged[U], merged[V]
         key = work.keys[blocks.edges.items[stamp - 1]]
         allowed = work.forced or _keeps_topology(wedges, topology, marks, u, v, stamp)
-        # The last of a closed speck, a tetrahedron, can only fold flat; then it goes.
+        # A tiny closed part ends as a tetrahedron, which can only fold flat. Skip the flip check, so that it can
+        # vanish.
         if starts[u + 1] - starts[u] > 3 or starts[v + 1] - starts[v] > 3 or topology.freedom[u] == RIM:
             for side in range(2 if way == MEET else 1):
                 allowed = allowed and _can_move(
@@ -308,8 +317,8 @@ def _collapse_block(
                 )
         if not (allowed or key < work.trivial):
             continue
-        if _spend(mesh, wedges, topology, left, u, v, -1) < 1:
-            _spend(mesh, wedges, topology, left, u, v, 1)
+        if _count_edge_triangles(mesh, wedges, topology, left, u, v, -1) < 1:
+            _count_edge_triangles(mesh, wedges, topology, left, u, v, 1)
             continue
         if way == MEET:
             put(mesh.positions, v, point)

@@ -1,4 +1,4 @@
-"""Turns edges within their two triangles where the other diagonal fits the samples better."""
+"""Edge flips: an edge is replaced by the other diagonal of its two triangles if that fits the samples better."""
 
 import numpy as np
 
@@ -11,13 +11,15 @@ from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, add, dot, normal, row, sub, unit
 from mien.runtime.jit import helper, kernel, real, spread, whole
 
-SLACK = 0.04  # the values were fitted to the old diagonal, so a new one that is nearly as good will soon be better
+# A new diagonal is accepted even if its cost is higher by this share. The values were fitted to the old diagonal, so
+# the new one will improve in the next round. A higher value accepts more flips that do not help.
+SLACK = 0.04
 
 Triangle = tuple[int, int, int]
 
 
 def flip_edges(mesh: Mesh, topology: Topology, samples: Samples, held: Buckets) -> int:
-    """Flip in place, best first, and return how many. `held` lists the samples by home + 1."""
+    """Flip edges in place, best first, and return how many. `held` groups the samples by their triangle + 1."""
     gains = np.zeros(mesh.triangles.size)
     spread(_gains, len(gains), mesh, topology, samples, held, gains, grain=512)
     order = np.flatnonzero(gains > 0)
@@ -25,7 +27,7 @@ def flip_edges(mesh: Mesh, topology: Topology, samples: Samples, held: Buckets) 
 
 
 @helper
-def _sound(mesh: Mesh, new: Triangle, facing: Vector, uv_side: float) -> bool:
+def _is_valid(mesh: Mesh, new: Triangle, facing: Vector, uv_side: float) -> bool:
     """Whether a new triangle has an area, and faces as the old pair did, in space and in UV."""
     a, b, c = points_of(mesh, new)
     n, longest = (normal(a, b, c), max(dot(sub(a, b), sub(a, b)), dot(sub(b, c), sub(b, c)), dot(sub(c, a), sub(c, a))))
@@ -42,7 +44,7 @@ def _sound(mesh: Mesh, new: Triangle, facing: Vector, uv_side: float) -> bool:
 def _gains(
     first: int, last: int, mesh: Mesh, topology: Topology, samples: Samples, held: Buckets, gains: Array
 ) -> None:
-    wedges, values, misses = mesh.triangles.reshape(-1), mesh.values, np.empty(mesh.weights.shape[1])
+    wedges, values, errors = mesh.triangles.reshape(-1), mesh.values, np.empty(mesh.weights.shape[1])
     for edge in range(first, last):
         twin = whole(topology.twins[edge])
         if twin < edge or topology.sharp[edge]:
@@ -53,13 +55,13 @@ def _gains(
         facing = unit(add(normal(*points_of(mesh, (a, b, c))), normal(*points_of(mesh, (b, a, d)))))
         u, v = real(values[a, U]), real(values[a, V])
         uv_side = uv_area(values, u, v, b, c) + uv_area(values, u, v, d, b)
-        if not (_sound(mesh, (a, d, c), facing, uv_side) and _sound(mesh, (b, c, d), facing, uv_side)):
+        if not (_is_valid(mesh, (a, d, c), facing, uv_side) and _is_valid(mesh, (b, c, d), facing, uv_side)):
             continue
         for sign, one, two in ((1.0 + SLACK, (a, b, c), (b, a, d)), (-1.0, (a, d, c), (b, c, d))):
             points_one, points_two = points_of(mesh, one), points_of(mesh, two)
             for t in (edge // 3, twin // 3):
                 for place in range(held.starts[t + 1], held.starts[t + 2]):
-                    if sign < 0 and gains[edge] <= 0:  # as most edges soon show
+                    if sign < 0 and gains[edge] <= 0:  # the flip can no longer gain anything
                         break
                     s = held.items[place]
                     at, gap = closest_on_triangle(row(samples.points, s), *points_one)
@@ -68,7 +70,7 @@ def _gains(
                     if other_gap < gap:
                         triangle, points, at = two, points_two, other
                     gains[edge] += sign * robust_cost(
-                        samples, s, residuals(values, triangle, points, facing, at, samples, s, misses)
+                        samples, s, residuals(values, triangle, points, facing, at, samples, s, errors)
                     )
 
 

@@ -1,6 +1,7 @@
-"""Fits a coarse mesh's seams to the source's.
+"""Fits the seams of a coarse mesh to those of the source.
 
-Samples of the surface hardly notice a seam that has slid along it. A viewer does, if two colours meet there.
+A seam that slides along the surface hardly changes the error at the surface's samples. But a viewer sees it if two
+colours meet there, so seams have samples of their own.
 """
 
 import math
@@ -16,17 +17,19 @@ from mien.geometry.measure import lengths
 from mien.geometry.vectors import add, dot, row, scale, sub
 from mien.runtime.jit import kernel, whole
 
-MOST = 60_000  # samples
-STEPS = 12  # of the walk along a seam
-PIXEL = 0.01  # a miss of more than this counts linearly
-PULL = 0.06  # against the weight that holds a line while edges collapse
+MOST = 60_000  # the limit on samples, which bounds the time on meshes with many seams
+STEPS = 12  # the limit on edges that a sample walks along a seam to find its closest point
+PIXEL = 0.01  # a distance greater than this counts linearly, not squared
+# The weight of these samples, relative to the weight that holds a seam during collapses. A higher value favours the
+# seam over the surface around it.
+PULL = 0.06
 
 
 class Lines(NamedTuple):
     """Points on the source's seams and borders."""
 
     points: Array  # (N, 3)
-    weights: Array  # (N,) of a squared miss
+    weights: Array  # (N,) the weight of the squared distance
     homes: Array  # (N,) a wedge of the coarse mesh on that line
 
 
@@ -44,11 +47,11 @@ def draw_lines(source: Mesh, edges: Array, became: Array) -> Lines:
     contrast = np.minimum(source.contrast[source.site[own]], source.contrast[source.site[other]])
     weights = PULL * stride * lengths(end - start) / 2 * contrast * source.weights[own, 1] / PIXEL
     alive = became[own] >= 0
-    return Lines((0.79 * start + 0.21 * end)[alive], weights[alive], became[own[alive]])  # Gauss's two points
+    return Lines((0.79 * start + 0.21 * end)[alive], weights[alive], became[own[alive]])  # two-point Gauss rule
 
 
 def line_pulls(mesh: Mesh, topology: Topology, lines: Lines) -> Array:
-    """(S, 9) for each site a symmetric matrix M, and M times the place where the lines would have it."""
+    """(S, 9) for each site, a symmetric matrix M, and M times the position that fits the lines' samples best."""
     pulls = np.zeros((len(mesh.positions), 9))
     _gather(mesh, topology, lines, pulls)
     return pulls
@@ -78,7 +81,7 @@ def _gather(mesh: Mesh, topology: Topology, lines: Lines, pulls: Array) -> None:
         a = row(mesh.positions, corners[found])
         along = sub(row(mesh.positions, corners[following(found)]), a)
         gap, square = sub(point, add(a, scale(along, at))), dot(along, along) + 1e-300
-        if best > 0.25 * square:  # its own stretch of the line is gone
+        if best > 0.25 * square:  # the part of the seam that this sample lay on has collapsed away
             continue
         weight = lines.weights[s] / math.sqrt(1 + best / PIXEL**2)
         for site, share in ((corners[found], 1 - at), (corners[following(found)], at)):

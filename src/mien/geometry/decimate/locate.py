@@ -1,5 +1,8 @@
-"""Follows points over a changing mesh. The walk stays within a patch, so it never jumps a seam or
-from one lip to the other, as a search for the closest point would."""
+"""Tracks points on a changing mesh by walking from triangle to triangle.
+
+The walk stays within a patch. So it never jumps across a seam, or from one lip to the other, as a search for the
+closest point would.
+"""
 
 import math
 
@@ -12,7 +15,9 @@ from mien.geometry.decimate.mesh import Mesh, points_of
 from mien.geometry.vectors import dot, normal, put, row
 from mien.runtime.jit import kernel, spread, whole
 
-TURNED = 0.3  # a triangle that faces away counts as further off, by this share of its area
+# A triangle that faces away from a point has its squared distance raised in proportion to this share of its area. That
+# keeps the point on the right side of a thin part.
+TURNED = 0.3
 
 
 def some_triangle(mesh: Mesh, wedges: Array) -> Array:
@@ -39,7 +44,7 @@ def _walk(
         if home < 0:
             continue
         point, facing, best, at = row(points, s), row(normals, s), np.inf, (1.0, 0.0, 0.0)
-        # The first round tries the old home alone; each later one, the fan at the nearest corner.
+        # The first round tests only the old triangle. Each later round tests the triangles around the nearest corner.
         start, stop, hub, settled = -1, 0, -1, False
         for _ in range(64):
             for i in range(start, stop):

@@ -18,8 +18,8 @@ from mien.geometry.vectors import Vector, add, dot, normal, row, sub
 from mien.geometry.weld import compact, distinct_rows
 from mien.runtime.jit import helper, kernel, real, spread, whole
 
-FREE, SEAM, RIM, LOCKED = range(4)  # a site's freedom: RIM lies on a border
-U, V = 3, 4  # the UV channels; the normal's come first
+FREE, SEAM, RIM, LOCKED = range(4)  # how a site may move; RIM means that it lies on a border
+U, V = 3, 4  # the indices of the UV channels, which follow the three of the normal
 CREASE = 2 * np.sin(np.radians(35) / 2)  # normals at a site that differ by less are one normal
 PARTING = 2e-3  # points whose motions differ by less move as one
 WELD = 1e-5  # borders this close are one seam
@@ -39,12 +39,12 @@ class Problem:
     groups: Array  # (V,) each group keeps at least one triangle; a triangle lies in one group
     labels: Array  # (V,) vertices with different labels never merge; for attributes outside `values`
     locked: Array  # (V,) bool: these stay as they are
-    motion: Array  # (V, M) where vertices go when the mesh deforms; those that part ways are never welded
-    seamed: int  # a jump in one of the first so many channels is a seam
-    copies: Array  # (G,) how many triangles each of a group's counts as
+    motion: Array  # (V, M) how vertices move when the mesh deforms; those that move apart are never welded
+    seamed: int  # how many leading channels make a seam where their values jump
+    copies: Array  # (G,) how many triangles one triangle of each group counts as
     border_weight: float = 0  # added to the distance's weight for moving a border
-    least_weight: float = 0.01  # of a normal, where edges are ranked; what nobody looks at still counts a little
-    contrast: Array | None = None  # (V,) how plainly a seam or border shows at a vertex, as a squared change of normal
+    least_weight: float = 0.01  # added to the weight when edges are ranked, so that unseen places count a little
+    contrast: Array | None = None  # (V,) how visible a seam or border is, as an equivalent squared change of normal
 
 
 class Mesh(NamedTuple):
@@ -77,7 +77,10 @@ class Topology(NamedTuple):
 
 
 def weld(problem: Problem) -> tuple[Mesh, Array, Array]:
-    """The mesh without repeated or collapsed triangles, each wedge's vertex in the problem, and each vertex's wedge."""
+    """Weld the problem's vertices, and drop repeated and degenerate triangles.
+
+    Returns the mesh, each wedge's vertex in the problem, and each vertex's wedge.
+    """
     sites, vertices = sites_of(problem)
     triangles = _real_triangles(problem, sites, len(vertices))
     vectors = area_vectors(problem.positions, triangles)
@@ -103,7 +106,7 @@ def weld(problem: Problem) -> tuple[Mesh, Array, Array]:
 
 
 def _real_triangles(problem: Problem, sites: Array, count: int) -> Array:
-    """Each triangle with three sites, once, in the order of their sites."""
+    """The triangles that have three different sites, without repeats, sorted by their lowest site."""
     corners = np.take(sites, problem.triangles)
     a, b, c = corners.T
     alike = bucket(np.minimum(np.minimum(a, b), c), count)
@@ -196,7 +199,7 @@ def _gather(alike: Buckets, values: Array, reach: float, leaders: Array) -> None
 
 
 def compacted(mesh: Mesh) -> tuple[Mesh, Array]:
-    """Without unused wedges and sites; and each old wedge's new number."""
+    """Return the mesh without its unused wedges and sites, and each old wedge's new number."""
     wedges, numbers = compact(mesh.triangles, len(mesh.site))
     sites, site_numbers = compact(mesh.site[wedges], len(mesh.positions))
     kept = {name: np.take(getattr(mesh, name), wedges, axis=0) for name in ("values", "weights", "mass", "group")}
@@ -235,16 +238,16 @@ def points_of(mesh: Mesh, wedges: tuple[int, int, int]) -> tuple[Vector, Vector,
 
 @helper
 def stays_upright(mesh: Mesh, corners: Array, corner: int, point: Vector, strict: bool) -> bool:
-    """Whether a triangle keeps its side when one corner moves to `point`.
+    """Whether a triangle does not flip when one corner moves to `point`.
 
-    It may not turn far in one step. Nor, if `strict`, may it come to face away from the source, as
-    many small turns would let it.
+    Its normal must not turn far in one step. If `strict`, it also must not end up facing away from the source's normal,
+    which many small turns could otherwise cause.
     """
     a, b, c = corners[corner], corners[following(corner)], corners[preceding(corner)]
     second, third = row(mesh.positions, b), row(mesh.positions, c)
     before, after = normal(row(mesh.positions, a), second, third), normal(point, second, third)
     base = dot(sub(second, third), sub(second, third))
-    if dot(before, before) <= 1e-12 * base * base:  # no area, so no side to keep
+    if dot(before, before) <= 1e-12 * base * base:  # a triangle without area has no normal of its own
         before = add(row(mesh.outward, b), row(mesh.outward, c))
         return dot(before, after) >= -1e-6 * base
     if dot(after, after) <= 1e-12 * base * base:
@@ -270,7 +273,7 @@ def uv_area(values: Array, u: float, v: float, b: int, c: int) -> float:
 
 @helper
 def uv_stays_upright(values: Array, wedges: Array, corner: int, u: float, v: float) -> bool:
-    """Whether a triangle keeps its side in UV space when one corner moves to (u, v)."""
+    """Whether a triangle does not flip in UV space when one corner moves to (u, v)."""
     a, b, c = wedges[corner], wedges[following(corner)], wedges[preceding(corner)]
     before = uv_area(values, real(values[a, U]), real(values[a, V]), b, c)
     return before * uv_area(values, u, v, b, c) >= 0.01 * before * before

@@ -1,4 +1,4 @@
-"""Quadrics: what moving a wedge and changing its values would cost.
+"""Quadric error metrics: the cost of moving a wedge and of changing its values.
 
 They are rebuilt from the current triangles on every pass, and each is centred on its own wedge. So
 it has no linear or constant term, and single precision is enough:
@@ -23,6 +23,8 @@ Symmetric = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, x
 ZERO = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 STIFFNESS = 1e-3  # the share of a quadric that resists any move; it keeps flat regions well shaped
 SLIVER = 1e-4  # bounds the gradients across a very thin triangle
+# The weights of the planes that hold seams and borders in place, relative to the weight of the distance. Higher
+# values keep these lines more exact, and leave fewer triangles for the surface.
 SEAM_HOLD, BORDER_HOLD = 0.3, 3.0
 
 
@@ -145,7 +147,7 @@ def moving_cost(quadrics: Array, values: Array, wedge: int, onto: int, step: Vec
 
 @helper
 def best_meeting(quadrics: Array, values: Array, u: int, v: int, edge: Vector) -> tuple[float, Vector]:
-    """The least cost of merging two wedges that lie `edge` apart, and the place for it, from u."""
+    """The least cost of merging two wedges that lie `edge` apart, and the best position, as an offset from u."""
     p, q = _matrix(quadrics, u), _matrix(quadrics, v)
     m = (p[0] + q[0], p[1] + q[1], p[2] + q[2], p[3] + q[3], p[4] + q[4], p[5] + q[5])
     pull = times(q, edge)

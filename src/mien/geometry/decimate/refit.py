@@ -1,8 +1,8 @@
 """Fits a coarse mesh's positions and values to samples of the source.
 
-Moving a vertex changes the distance, and also slides every attribute under the samples. So one
-Gauss–Newton step moves positions and values together: vertices travel to where the shading bends.
-Errors are reweighted towards their absolute value, which is closer to what viewers report.
+Moving a vertex changes the distance to the samples, and also shifts every attribute relative to them. So each
+Gauss–Newton step changes positions and values together, and vertices move to where the shading changes. The squared
+errors are reweighted to approximate absolute errors, which are closer to what viewers report.
 """
 
 import math
@@ -34,12 +34,13 @@ from mien.geometry.decimate.samples import Samples
 from mien.geometry.vectors import Vector, add, dot, put, row, scale, sub, unit
 from mien.runtime.jit import helper, kernel, real, spread, whole
 
-SWEEPS = 3
-DAMPING = 0.01  # of a vertex's own stiffness, against steps that the samples barely constrain
-STRIDE = 0.25  # the longest step, in square roots of the area around a vertex
-LEASH = 0.2  # how far a vertex may stand from every sample, in the same unit
-INERTIA = 0.02
-# An outline is drawn by whatever stands out furthest, so a miss outwards counts more than one inwards.
+# The constants below affect the error and the time that the LOD benchmarks report.
+SWEEPS = 3  # Gauss–Seidel sweeps in a round; more solve its linear system better, and take longer
+DAMPING = 0.01  # a share of a vertex's own stiffness, which shortens steps that the samples barely constrain
+MAX_STEP = 0.25  # in square roots of the area around a vertex; longer steps are faster but can overshoot
+MAX_DRIFT = 0.2  # a vertex further than this from every sample is pulled back; in the same unit
+INERTIA = 0.02  # a share of a triangle's mean weight, which steadies a corner that has few samples near it
+# A silhouette is formed by whatever sticks out furthest, so an error outwards counts more than one inwards.
 OUTWARD, INWARD = 1.3, 0.7
 
 
@@ -81,7 +82,7 @@ def _measure(
     first: int, last: int, mesh: Mesh, samples: Samples, held: Buckets, weights: Array, moments: Moments
 ) -> None:
     products, errors, gradients, areas, closest = moments
-    values, misses = mesh.values, np.empty(mesh.weights.shape[1])
+    values, sample_errors = mesh.values, np.empty(mesh.weights.shape[1])
     for t in range(first, last):
         wedges = i, j, k = mesh.triangles[t, 0], mesh.triangles[t, 1], mesh.triangles[t, 2]
         points = points_of(mesh, wedges)
@@ -98,16 +99,16 @@ def _measure(
                 if gap < closest[3 * t + a, 3]:
                     put(closest, 3 * t + a, point)
                     closest[3 * t + a, 3] = gap
-            robust = robust_weight(samples, s, residuals(values, wedges, points, n, at, samples, s, misses))
-            for c in range(len(misses)):
+            robust = robust_weight(samples, s, residuals(values, wedges, points, n, at, samples, s, sample_errors))
+            for c in range(len(sample_errors)):
                 weight = robust * samples.weights[s, c]
                 if c == 0:
-                    weight *= OUTWARD if misses[0] > 0 else INWARD
+                    weight *= OUTWARD if sample_errors[0] > 0 else INWARD
                 for a in range(3):
-                    errors[t, c, a] += weight * at[a] * misses[c]
+                    errors[t, c, a] += weight * at[a] * sample_errors[c]
                     for b in range(a + 1):
                         products[t, c, a, b] += weight * at[a] * at[b]
-        for c in range(len(misses)):  # inertia keeps a corner that few samples reach from flying off
+        for c in range(len(sample_errors)):
             mean = (products[t, c, 0, 0] + products[t, c, 1, 1] + products[t, c, 2, 2]) / 3
             for a in range(3):
                 products[t, c, a, a] += INERTIA * mean
@@ -117,7 +118,7 @@ def _measure(
 
 @helper
 def _best_step(mesh: Mesh, topology: Topology, moments: Moments, pulls: Array, site: int) -> Vector:
-    """A free site moves with its values. One on a seam keeps its UVs, and is drawn to the source's seam."""
+    """The best move of a site. A free site's values change with it, but a site on a seam keeps its UVs."""
     (starts, items), free = topology.fans, topology.freedom[site] == FREE
     m = pulls[site, 0], pulls[site, 1], pulls[site, 2], pulls[site, 3], pulls[site, 4], pulls[site, 5]
     pull, area = sub((pulls[site, 6], pulls[site, 7], pulls[site, 8]), times(m, row(mesh.positions, site))), 0.0
@@ -133,19 +134,20 @@ def _best_step(mesh: Mesh, topology: Topology, moments: Moments, pulls: Array, s
         if c > 0 and free:
             m, pull = plus_outer(m, mean, -1 / total), sub(pull, scale(mean, error / total))
     m = plus_identity(m, DAMPING * (m[0] + m[1] + m[2]))
-    # Samples pull the mesh to the source, but see no spike that grows away from it. A leash does.
+    # The samples do not detect a spike that grows away from the source. So a vertex that is far from all samples is
+    # pulled towards the nearest one.
     nearest = items[starts[site]]
     for i in range(starts[site], starts[site + 1]):
         nearest = items[i] if moments.closest[items[i], 3] < moments.closest[nearest, 3] else nearest
     if moments.closest[nearest, 3] == np.inf:
         return 0.0, 0.0, 0.0
     back = sub(row(moments.closest, nearest), row(mesh.positions, site))
-    slack = LEASH * math.sqrt(area / (dot(back, back) + 1e-300))
+    slack = MAX_DRIFT * math.sqrt(area / (dot(back, back) + 1e-300))
     if slack < 1:
         stiffness = (m[0] + m[1] + m[2]) * (1 - slack)
         m, pull = plus_identity(m, stiffness), add(pull, scale(back, stiffness * (1 - slack)))
     step = solve(m, pull)
-    return scale(step, min(1.0, STRIDE * math.sqrt(area / (dot(step, step) + 1e-300))))
+    return scale(step, min(1.0, MAX_STEP * math.sqrt(area / (dot(step, step) + 1e-300))))
 
 
 @helper

@@ -25,7 +25,10 @@ class Samples(NamedTuple):
 
 
 def draw_samples(source: Mesh, mesh: Mesh, became: Array, count: int) -> Samples:
-    """About `count` samples, as many under each triangle of `mesh`. `became` maps the source's wedges to its."""
+    """Draw about `count` samples, so that each triangle of `mesh` gets about the same number.
+
+    `became` maps the source's wedges to those of `mesh`.
+    """
     vectors = area_vectors(source.positions, np.take(source.site, source.triangles))
     sizes = np.linalg.norm(vectors, axis=1)
     around = sum_at(mesh.triangles, areas(mesh.positions, mesh.site[mesh.triangles]), len(mesh.site))
@@ -47,7 +50,10 @@ def draw_samples(source: Mesh, mesh: Mesh, became: Array, count: int) -> Samples
 
 @kernel
 def _place(first: int, last: int, source: Mesh, chosen: Array, shares: Array, starts: Array, samples: Samples) -> None:
-    """Put a sample in each `chosen` triangle. `shares` are their areas, and `starts` a home for each wedge."""
+    """Put a sample in each `chosen` triangle of the source.
+
+    `shares` are the areas that the samples stand for. `starts` gives a triangle of the coarse mesh for each wedge.
+    """
     points, _, values, weights, homes, wedges, places = samples
     for n in range(first, last):
         s, t = n * _LATTICE[0] % 1, n * _LATTICE[1] % 1

@@ -1,7 +1,7 @@
-"""Texels whose bilinear blend comes closest to a source, by least squares.
+"""Resamples images by least squares, so that bilinear sampling of the result comes closest to the source.
 
-Averaging would blur twice: once here and once on the GPU. Only what triangles show is fitted, so no seam takes the
-colour of what lies beside it. Colours are fitted in linear light, in which GPUs blend them.
+Averaging would blur twice: once here and once on the GPU. Only the texels that triangles use are fitted, so unused
+colours do not bleed into a seam. Colours are fitted in linear light, because GPUs blend them there.
 """
 
 import math
@@ -19,10 +19,10 @@ from mien.runtime.jit import helper, kernel
 Size = tuple[int, int]  # width and height
 
 _PLAIN = np.arange(256) / 255
-_STEPS = 16383
+_STEPS = 16383  # intervals in the table that converts linear values to bytes
 _SRGB = to_bytes(to_srgb(np.linspace(0, 1, _STEPS + 1)))
-_SWEEPS = 5
-_DAMPING = 0.01  # holds texels that the surface barely touches
+_SWEEPS = 5  # of Gauss–Seidel; more come closer to the least-squares solution, and take longer
+_DAMPING = 0.01  # keeps a texel that has few samples near their mean; a higher value blurs more
 # A texel's row of the normal equations: its product with itself, with its right and lower neighbours, and across
 # the cell between those; then the right-hand side for each channel.
 _SELF, _RIGHT, _BELOW, _ACROSS, _VALUES = range(5)
@@ -156,12 +156,13 @@ def _add_triangles(
         x0, y0 = new[t, 0, 0], new[t, 0, 1]
         x1, y1, x2, y2 = new[t, 1, 0] - x0, new[t, 1, 1] - y0, new[t, 2, 0] - x0, new[t, 2, 1] - y0
         twice, (u0, v0) = x1 * y2 - x2 * y1, _between(old, t, 0.0, 0.0)
-        if abs(twice) < 1e-6:  # a flat colour, picked from one place
+        if abs(twice) < 1e-6:  # the triangle is a point in UV space, so it shows one colour
             u, v = _between(old, t, 1 / 3, 1 / 3)
             value = _bilinear(pixels, levels, wrap_u, wrap_v, u - 0.5, v - 0.5)
             _add(system, x0 + (x1 + x2) / 3 - 0.5, y0 + (y1 + y2) / 3 - 0.5, 0.1 * weights[t], value)
             continue
-        # Samples lie as close as the source's texels, twice as close as the new ones, and several to a triangle.
+        # Samples are at least as dense as the source's texels and twice as dense as the new ones. Even a small triangle
+        # gets several.
         px, qx, py, qy, least = y2 / twice, -y1 / twice, -x2 / twice, x1 / twice, max(2.0, math.sqrt(4 / abs(twice)))
         (ux, vx), (uy, vy) = _between(old, t, px, qx), _between(old, t, py, qy)
         across = float(math.ceil(min(max(math.hypot(ux - u0, vx - v0), least), 32.0)))
@@ -220,7 +221,7 @@ def _averages(system: Array) -> tuple[Array, Array]:
 
 @kernel
 def _relax(system: Array, start: Array, damping: Array, texels: Array) -> None:
-    """Gauss–Seidel, held between 0 and 1."""
+    """Run Gauss–Seidel sweeps on `texels`, clamping them between 0 and 1."""
     for _ in range(_SWEEPS):
         for j in range(system.shape[0]):
             for i in range(system.shape[1]):

@@ -1,4 +1,7 @@
-"""Adds triangles up in texture space. Unlike the rasteriser's, these may overlap, tile, or be smaller than a texel."""
+"""Accumulates values of triangles in texture space.
+
+Unlike in the rasteriser, the triangles may overlap, tile, or be smaller than a texel.
+"""
 
 import math
 

@@ -1,7 +1,8 @@
 """Writes quantised DCT coefficients as a progressive JFIF file (ITU-T T.81, annexes B, C and G).
 
-No library takes coefficients. Progressive files code a run of empty blocks as one symbol, which is what makes
-unwatched parts of a texture nearly free. There is one scan for all DC values, then one for each plane's AC values.
+The image libraries that we use accept only pixels, not coefficients. A progressive file codes a run of empty blocks as
+one symbol, so unimportant parts of a texture take almost no bytes. There is one scan for all DC values, then one for
+each plane's AC values.
 """
 
 import heapq
@@ -70,7 +71,10 @@ def _scan(tokens: Array, tables: dict[int, int], *, ac: bool) -> bytes:
 
 
 def _code_lengths(counts: Array) -> dict[int, int]:
-    """Huffman's, with room left so that no code is all ones. Rare symbols count for more until all codes fit."""
+    """Huffman code lengths. A dummy symbol reserves the code of all ones, which JPEG forbids.
+
+    If a code is too long, the counts of rare symbols are raised and the codes are built again.
+    """
     least = 1
     while True:
         heap = sorted([(0, [-1]), *((max(int(counts[s]), least), [int(s)]) for s in np.flatnonzero(counts))])
@@ -150,5 +154,5 @@ def _pack(tokens: Array, codes: Array, lengths: Array) -> Array:
         while waiting >= 8:
             waiting -= 8
             data[count], data[count + 1] = held >> waiting & 255, 0
-            count += 2 if data[count] == 255 else 1  # a zero follows, so that it is no marker
+            count += 2 if data[count] == 255 else 1  # byte stuffing: a zero follows 0xFF, or it would be a marker
     return data[:count]

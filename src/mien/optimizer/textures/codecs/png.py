@@ -14,21 +14,21 @@ from mien.arrays import Array
 from mien.optimizer.textures.codecs.weighted_image import WeightedImage, spectra
 from mien.runtime.jit import kernel, whole
 
-STEP = 12.0  # as in `jpeg`
-COARSEST = 32
+STEP = 12.0  # sets the step from λ, as `jpeg.AC_STEP` does; a higher value gives fewer bytes and more error
+COARSEST = 32  # the largest step, in levels
 _AVERAGE = 3  # the filter that predicts the mean of the left and upper texels
 
 
 class Png:
-    """Ready to be encoded at any price."""
+    """Encodes one image at any λ, which is the error that one bit must save."""
 
-    def __init__(self, canvas: WeightedImage, pixels: Array) -> None:
-        self._canvas, self._pixels = canvas, pixels
+    def __init__(self, image: WeightedImage, pixels: Array) -> None:
+        self._image, self._pixels = image, pixels
 
-    def __call__(self, price: float) -> bytes:
+    def __call__(self, lambda_: float) -> bytes:
         height, width = self._pixels.shape[:2]
-        weights, shapes = self._canvas.weights((width, height), 0)
-        wanted = np.log2(STEP * price / (weights * spectra()[shapes, :21].mean(axis=2) + 1e-300)) / 2
+        weights, shapes = self._image.weights((width, height), 0)
+        wanted = np.log2(STEP * lambda_ / (weights * spectra()[shapes, :21].mean(axis=2) + 1e-300)) / 2
         wanted = cv2.blur(np.clip(wanted, -1, 6), (2, 2)) + np.random.default_rng(0).uniform(-0.25, 0.25, wanted.shape)
         steps = np.clip(2 ** np.round(wanted), 1, COARSEST).astype(np.int64)  # the jitter makes sizes vary smoothly
         data = zlib.compressobj(6, strategy=zlib.Z_FILTERED)
@@ -47,7 +47,8 @@ class Png:
 def _filtered(pixels: Array, steps: Array) -> Array:
     height, width = pixels.shape[:2]
     lines = np.full((height, 1 + 4 * width), _AVERAGE, np.uint8)
-    shown = np.zeros((width + 1, 4), np.int64)  # this row so far and the last row after that, behind a zero
+    # The decoded texels: a zero, then this row so far, then the rest of the row above.
+    shown = np.zeros((width + 1, 4), np.int64)
     for j in range(height):
         for i in range(width):
             for k in range(4):

@@ -1,6 +1,7 @@
-"""The JPEG coefficients that cost least in weighted squared error plus bits (after Ramchandran and Vetterli 1994).
+"""Trellis quantisation for JPEG (after Ramchandran and Vetterli 1994).
 
-Weights come divided by the price of a bit, so both terms are in bits.
+It chooses the coefficients that minimise weighted squared error plus bits. The weights are already divided by λ, the
+error that one bit must save, so both terms are in bits.
 """
 
 import math
@@ -11,8 +12,8 @@ from mien.arrays import Array
 from mien.optimizer.textures.codecs.jpeg_file import SIXTEEN_ZEROS, bit_count
 from mien.runtime.jit import kernel, whole
 
-_BEAM = 6
-_LARGEST = 1023
+_BEAM = 6  # candidates that the DC search keeps; more can find a cheaper path, and take longer
+_LARGEST = 1023  # the largest AC level that 8-bit JPEG can code
 
 
 @kernel
@@ -36,7 +37,7 @@ def choose_ac(
             if weight * size * size < 1.5:  # no symbol is that cheap
                 continue
             level, costs[count] = min(int(size / steps[k] + 0.5), _LARGEST), math.inf
-            for _ in range(2 if level > 1 else 1):  # the nearest level, and the nearest that takes a bit less
+            for _ in range(2 if level > 1 else 1):  # the nearest level, and the nearest that needs one bit fewer
                 length, error = bit_count(level), size - level * steps[k]
                 own = weight * (error * error - size * size) + length
                 for j in range(count):
@@ -59,7 +60,7 @@ def choose_ac(
 
 @kernel
 def choose_dc(values: Array, weights: Array, bits: Array) -> Array:
-    """Whole numbers near `values`, each of which is coded by its difference from the last: a beam search."""
+    """Choose integers near `values` by beam search. Each is coded as its difference from the one before."""
     count = len(values)
     levels, before = np.zeros((count + 1, _BEAM), np.int16), np.zeros((count + 1, _BEAM), np.uint8)
     costs, following, options = np.zeros(_BEAM), np.zeros(_BEAM), np.zeros(_BEAM + 4, np.int64)
@@ -67,7 +68,7 @@ def choose_dc(values: Array, weights: Array, bits: Array) -> Array:
     for n in range(count):
         low, leader, kept = math.floor(values[n]), whole(levels[n, 0]), 0
         gap = round(values[n]) - leader
-        short = (1 << max(bit_count(gap) - 1, 0)) - 1  # the longest move that takes a bit less
+        short = (1 << max(bit_count(gap) - 1, 0)) - 1  # the longest move that needs one bit fewer
         options[0], options[1] = low, low + 1
         options[2], options[3] = leader + np.sign(gap) * short, leader + np.sign(gap)
         for j in range(alive):
