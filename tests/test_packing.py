@@ -152,6 +152,13 @@ def test_empty_targets_and_arrays_cost_nothing(tmp_path):
     assert {own["componentType"] for own in document_of(sheet)["accessors"]} == {5126, 5121}
 
 
+def test_filler_accessors_are_not_read_back(character, tmp_path):
+    again = saved(
+        replace(character, accessors={**character.accessors, 5000: character.accessors[1]}), tmp_path / "a.glb"
+    )
+    assert set(again.accessors) == {*character.accessors, 5000}
+
+
 def test_a_lod_is_in_cache_order(small):
     indices = mien.lod(small, triangles=3000, saliency="uniform").parts[0].triangles.ravel().tolist()
     assert list(dict.fromkeys(indices)) == list(range(max(indices) + 1))
@@ -239,3 +246,15 @@ def test_ktx2_goes_through_an_encoder_on_the_path(small, face, tmp_path, monkeyp
     assert packed.images == (ready.read_bytes(),)
     assert packed.document["textures"][0]["extensions"] == {"KHR_texture_basisu": {"source": 0}}
     assert "KHR_texture_basisu" in document_of(packed)["extensionsRequired"]
+
+
+def test_a_large_rig_stores_its_offsets_as_integers(character, tmp_path):
+    document = {key: value for key, value in character.document.items() if not key.startswith("extensions")}
+    rig = replace(character, document=document, storage="meshopt")
+    targets = [own for mesh in document_of(rig)["meshes"] for p in mesh["primitives"] for own in p.get("targets", [])]
+    accessors = document_of(rig)["accessors"]
+    assert {accessors[own["POSITION"]]["componentType"] for own in targets} >= {5120, 5122}
+    ours, theirs = (flatten(own, {"jawOpen": 1}) for own in (rig, saved(rig, tmp_path / "a.glb")))
+    assert np.abs(ours.positions - theirs.positions).max() < 4e-4
+    read = json.loads(node("tests/three.mjs", tmp_path / "a.glb", "jawOpen"))
+    assert np.abs(np.reshape(read["positions"], (-1, 3)) - ours.positions).max() < 4e-4

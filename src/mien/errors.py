@@ -8,7 +8,7 @@ from os import PathLike
 
 
 class MienError(Exception):
-    """A failure that the user can mend."""
+    """A failure that the user can put right, such as a bad file or option."""
 
     file: str | None = None
 
@@ -34,7 +34,7 @@ class BudgetError(MienError):
 
 
 class MienWarning(UserWarning):
-    """Something was amiss, and the work went on."""
+    """Something was wrong, but the work could go on."""
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def check_extra(extra: str, *modules: str) -> None:
-    """The same advice before any work, and without the time that importing takes."""
+    """Give the advice of `needs_extra` before any work starts, without the cost of importing the modules."""
     with needs_extra(extra):
         if not all(map(find_spec, modules)):
             raise ImportError
@@ -59,7 +59,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Hold back the block's warnings. When it ends, the list has ours, each once."""
+    """Collect the block's warnings. When the block ends, the list holds each `MienWarning` message once."""
     messages: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MienWarning)

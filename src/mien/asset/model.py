@@ -41,7 +41,7 @@ class Part:
         return self.attributes["POSITION"]
 
     def remade(self, vertices: Array, triangles: Array) -> "Part":
-        """With the listed `vertices`, in that order, and `triangles` among those."""
+        """A copy that has only the listed `vertices`, in that order, and new `triangles` that index them."""
         attributes, *targets = (
             {k: v[vertices] for k, v in named.items()} for named in (self.attributes, *self.targets)
         )
@@ -62,7 +62,7 @@ class Precision:
     """How finely a quantised file holds its numbers."""
 
     position: float = 2**-16  # the step, as a share of the asset's longest side
-    uv: float = 2**-12
+    uv: float = 2**-14
     normal_bits: int = 8
     morph: float = 8  # the step of a morph target's offsets, in those of positions; a key frame's is half of it
     morph_normal: float = 2**-6
@@ -136,7 +136,7 @@ class Asset:
         return [str(names[i] if i < len(names) else i) for i in range(len(part.targets))]
 
     def compressed(self, compress: str | None) -> "Asset":
-        """To be written with "meshopt" or with "none". None leaves it as its file was."""
+        """A copy that will be written with "meshopt" compression or with "none". None keeps its file's storage."""
         storages = {None: self.storage, "none": "plain", "meshopt": "meshopt"}
         if (choice := compress and compress.lower()) not in storages:
             raise InputError(f"there is no compression {compress!r}; choose none or meshopt")
@@ -172,7 +172,7 @@ def check_vertex_count(count: int) -> None:
 
 
 def check_decoded(size: int, stored: int) -> None:
-    """Both in bytes."""
+    """Refuse a file of `stored` bytes that would decode to an unreasonable `size` in bytes."""
     if size > MAX_BYTES:
         raise InputError("its data would be over the limit of 4 GiB when decoded; split or reduce it")
     if size > max(_ALWAYS_ALLOWED, _GROWTH * stored):
@@ -180,7 +180,7 @@ def check_decoded(size: int, stored: int) -> None:
 
 
 def check_finite(values: Array, what: str, largest: float = LARGEST) -> float:
-    """Returns the greatest magnitude."""
+    """Refuse values that are not finite, or are above `largest`. Returns the greatest magnitude."""
     reach = max(-float(values.min(initial=0)), float(values.max(initial=0)))
     if not reach <= LARGEST:
         raise InputError(f"has {what} that are not finite numbers (NaN or infinity); mend or export it again")

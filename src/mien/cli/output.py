@@ -23,7 +23,7 @@ def note(text: str) -> None:
 
 
 def printable(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal or fail to encode."""
+    """Escape control characters, and what the terminal cannot encode, since names come from users' files."""
     text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
@@ -45,7 +45,7 @@ def answer(result: dict[str, Any], as_json: bool, *lines: str) -> None:
 
 
 def announcer(who: str, as_json: bool) -> Callable[["Address"], None]:
-    """What a command does once its server listens."""
+    """A callback that prints a server's addresses once it listens. `who` names its visitors."""
 
     def ready(address: "Address") -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl+C

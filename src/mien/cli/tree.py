@@ -37,7 +37,7 @@ GROUPS = {
 
 
 def application(words: Collection[str] = GROUPS) -> Typer:
-    """With the commands of only the groups among `words`: building them all would take most of the start."""
+    """The command line. Only groups named in `words` get their commands, since building all of them is slow."""
     app = _group(ABOUT, COMMANDS)
     app.callback()(_root)
     for name, (about, commands) in GROUPS.items():

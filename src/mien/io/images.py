@@ -119,7 +119,7 @@ def shrunk(image: Array, size: tuple[int, int]) -> Array:
 
 
 def filled(image: Array, known: Array) -> Array:
-    """A copy of an (H, W, C) uint8 or float32 image in which the `known` pixels go on smoothly over the others."""
+    """Inpaint an (H, W, C) uint8 or float32 image: the copy continues the `known` pixels smoothly over the rest."""
     result, (height, width) = image.copy(), known.shape
     if known.any() and not known.all():
         half, mask = ((width + 1) // 2, (height + 1) // 2), known.astype(np.uint8)

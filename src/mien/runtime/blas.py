@@ -17,12 +17,14 @@ def _libraries(with_scipy: bool) -> Any:
 
 @contextmanager
 def sized_threads(count: int) -> Iterator[None]:
-    """On small matrices, threads cost more than they give."""
+    """Use one BLAS thread for a matrix with fewer than 600 rows (`count`), where more threads are slower."""
     with _libraries("scipy.linalg" in sys.modules).limit(limits=1 if count < 600 else None, user_api="blas"):
         yield
 
 
 def one_thread() -> AbstractContextManager[None]:
-    """For sums that must not depend on the number of cores, and for work that goes back and forth between NumPy and
-    SciPy, whose idle threads would spin against each other."""
+    """Use one BLAS thread in the block.
+
+    This keeps sums the same on any number of cores. It also stops idle BLAS threads from spinning while ours work.
+    """
     return sized_threads(0)

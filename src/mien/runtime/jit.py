@@ -1,6 +1,6 @@
 """How hot loops are compiled and spread over the cores.
 
-Kernels release the GIL and run on a thread pool. Next to numba's `prange`, that compiles several
+Kernels release the GIL and run on a thread pool. Compared with numba's `prange`, that compiles several
 times faster, and is safe to call from threads and after a fork.
 """
 
@@ -64,7 +64,7 @@ def vector_kernel(function: Function) -> Function:
 
 
 def portable(function: Function) -> Function:
-    """A helper of vector kernels. It keeps to what CUDA has too, so that it can be compiled again for a card."""
+    """A helper of vector kernels that uses only what CUDA has too, so that it can also be compiled for a GPU."""
     return cast(Function, numba.njit(fastmath=_REORDER, **_INLINED)(function))
 
 
@@ -79,7 +79,7 @@ def spread(function: Callable[..., None], count: int, *arguments: Any, grain: in
 
 
 def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on threads of its own, so that `function` may call `spread`."""
+    """Like `map`, on a thread pool of its own, so that `function` may itself call `spread`."""
     with ThreadPoolExecutor(threads()) as pool:
         return list(pool.map(function, items))
 

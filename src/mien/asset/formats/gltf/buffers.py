@@ -15,6 +15,7 @@ from mien.errors import InputError
 from mien.io.files import read_bytes
 
 COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+FILLER = {"type": "SCALAR", "componentType": 5126, "count": 1}  # the accessor that we write where a number is unused
 SHAPES = {
     "SCALAR": (1, 1),
     "VEC2": (1, 2),

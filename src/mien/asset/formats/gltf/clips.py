@@ -53,7 +53,7 @@ class Clips:
         return values.shape[1] == len(rest) and bool(np.abs(values - rest).max() <= self._step(node, path) / 2)
 
     def __call__(self, clip: Json) -> Json:
-        """A channel goes only if it stays at rest in every clip, so that changing clips never leaves a joint behind."""
+        """Rewrite a clip. A channel is dropped only if it is at rest in every clip, since clips reset each other."""
         samplers: dict[str, int] = {}
         end = max(self._values(sampler["input"]).max() for sampler in clip["samplers"])
         channels = [own for own in clip["channels"] if self._moves[own["target"]["node"], own["target"]["path"]]]
@@ -64,7 +64,7 @@ class Clips:
         return {**clip, "channels": made, "samplers": list(map(json.loads, samplers))}
 
     def _sampler(self, target: Json, sampler: Json, end: float, *, holds_end: bool) -> Json:
-        """One sampler of each clip `holds_end`: it lasts as long as the clip did."""
+        """With `holds_end`, the sampler lasts until `end`. One in each clip does, so the clip keeps its length."""
         times, values, path = self._values(sampler["input"]), self._values(sampler["output"]), target["path"]
         step, stored = self._step(target["node"], path), Stored(values)
         if sampler.get("interpolation") != "CUBICSPLINE":

@@ -1,4 +1,4 @@
-"""From a glTF or GLB file to an Asset."""
+"""Reads a glTF or GLB file into an Asset."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats.build import without_textures
-from mien.asset.formats.gltf.buffers import Buffers, data_uri, fractions, wrong_size
+from mien.asset.formats.gltf.buffers import FILLER, Buffers, data_uri, fractions, wrong_size
 from mien.asset.formats.gltf.compression import DRACO, MESHOPT, decode_draco
 from mien.asset.formats.gltf.container import split_container
 from mien.asset.formats.gltf.schema import conform
@@ -63,7 +63,7 @@ def read_gltf(path: Path, data: bytes) -> Asset:
 
 @contextmanager
 def opened(path: Path, data: bytes) -> Iterator[tuple[Json, Buffers]]:
-    """A file's JSON and buffers. What the block trips over in them becomes an `InputError`."""
+    """A file's JSON and buffers. An error that malformed JSON causes in the block becomes an `InputError`."""
     document, chunk = split_container(data)
     try:
         conform(document)
@@ -94,7 +94,9 @@ def _read(document: Json, buffers: Buffers) -> Asset:
     for key in ("extensionsUsed", "extensionsRequired"):
         kept[key] = [name for name in kept.get(key, []) if name not in undone]
     images = _images(kept, buffers)
-    consumed = {index for _, p in primitives for index in _accessors_of(p)} - set(_accessors_in_use(kept))
+    fillers = {index for index, accessor in enumerate(document.get("accessors", [])) if accessor == FILLER}
+    consumed = {index for _, p in primitives for index in _accessors_of(p)} | fillers
+    consumed -= set(_accessors_in_use(kept))
     spare = set(range(len(document.get("bufferViews", [])))) - set(_views_read(document))
     accessors = {
         index: _accessor(buffers, index, accessor)
@@ -192,7 +194,7 @@ def _complete(attributes: dict[str, Array]) -> dict[str, Array]:
 
 
 def _images(document: Json, buffers: Buffers) -> tuple[bytes, ...]:
-    """Read the images. Materials let go of any that is missing, and a blank keeps its number."""
+    """Read the images. A missing one is removed from its materials, and a blank image keeps its number."""
     owner = buffers.sources[0]
     images, linked = [], dict[str, bytes | None]()
     for index, image in enumerate(document.get("images", [])):
@@ -239,7 +241,7 @@ def _views_read(document: Json) -> Iterator[int]:
 
 
 def _check_pose(asset: Asset) -> None:
-    """Meet what cannot be posed now, and not in the middle of later work."""
+    """Refuse an asset that cannot be posed now, so that later work does not fail halfway."""
     instances, worlds = asset.instances(), world_matrices(asset)
     check_triangle_count(sum(len(asset.parts[index].triangles) for index, _ in instances))
     check_vertex_count(sum(len(asset.parts[index].positions) for index, _ in instances))

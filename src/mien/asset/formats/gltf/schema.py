@@ -75,12 +75,12 @@ _DOCUMENT = {
 }
 
 
-class _MisfitError(Exception):
+class _TypeMismatchError(Exception):
     """Its arguments are what was wanted, and then the keys that lead there, from the inside out."""
 
 
 def conform(document: Json) -> None:
-    """Raise `InputError` at the first misfit. 1.0 becomes 1 where an integer belongs, as glTF allows both."""
+    """Raise `InputError` at the first value of the wrong type. 1.0 becomes 1 where an integer belongs, as glTF allows both."""
     version, least = document["asset"]["version"], document["asset"].get("minVersion", "2.0")
     if not re.match(r"2\b", str(version)) or str(least) not in ("2", "2.0"):
         raise InputError(f"is glTF version {str(version)[:20]}; export it as glTF 2.0")
@@ -91,8 +91,8 @@ def conform(document: Json) -> None:
         for info in texture_references(document.get("materials")):
             if info["index"] != -1:  # the reader drops that one
                 _conformed(info, _TEXTURE_REFERENCE, document)
-    except _MisfitError as misfit:
-        wanted, *keys = misfit.args
+    except _TypeMismatchError as error:
+        wanted, *keys = error.args
         place = "/".join(str(key)[:40] for key in reversed(keys))
         raise InputError(f"is not valid glTF 2.0 ({place} must be {wanted}); check it with glTF-Validator") from None
 
@@ -101,13 +101,13 @@ def _conformed(value: Any, rule: Any, document: Json) -> Any:
     if rule is int or type(rule) is str:
         value = int(value) if type(value) is float and value.is_integer() else value
         if type(value) is not int or not 0 <= value < (2**53 if rule is int else len(document.get(str(rule)) or ())):
-            raise _MisfitError("a whole number from 0" if rule is int else f"one of its {rule}")
+            raise _TypeMismatchError("a whole number from 0" if rule is int else f"one of its {rule}")
     elif rule is float:
         if type(value) not in (int, float) or abs(value) > LARGEST:
-            raise _MisfitError("a finite 32-bit number")
+            raise _TypeMismatchError("a finite 32-bit number")
     elif rule is str:
         if type(value) is not str:
-            raise _MisfitError("a text")
+            raise _TypeMismatchError("a text")
     else:
         _conform_items(value, rule, document)
     return value
@@ -117,11 +117,11 @@ def _conform_items(tree: Any, rule: Any, document: Json) -> None:
     """A null, or an index of −1, counts as left out."""
     if type(rule) is dict:
         if type(tree) is not dict:
-            raise _MisfitError("an object")
+            raise _TypeMismatchError("an object")
         other = rule.get("*")
         rules: list[tuple[Any, Any]] = [(key, rule.get(key, other)) for key in tree]
     elif type(tree) is not list or (type(rule) is Numbers and len(tree) != rule.length):
-        raise _MisfitError(f"{rule.length} numbers" if type(rule) is Numbers else "a list")
+        raise _TypeMismatchError(f"{rule.length} numbers" if type(rule) is Numbers else "a list")
     else:
         rules = list(enumerate([float if type(rule) is Numbers else rule[0]] * len(tree)))
     for key, own in rules:
@@ -132,13 +132,13 @@ def _conform_items(tree: Any, rule: Any, document: Json) -> None:
                 del tree[key]
             else:
                 tree[key] = _conformed(tree[key], own, document)
-        except _MisfitError as misfit:
-            raise _MisfitError(*misfit.args, key) from None
+        except _TypeMismatchError as error:
+            raise _TypeMismatchError(*error.args, key) from None
 
 
 def _check_depth(tree: Any, left: int = _DEEPEST) -> None:
     if isinstance(tree, (dict, list)):
         if not left:
-            raise _MisfitError(f"under {_DEEPEST} levels deep")
+            raise _TypeMismatchError(f"under {_DEEPEST} levels deep")
         for branch in tree.values() if isinstance(tree, dict) else tree:
             _check_depth(branch, left - 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.gltf.buffers import COMPONENTS, SHAPES
+from mien.asset.formats.gltf.buffers import COMPONENTS, FILLER, SHAPES
 from mien.asset.formats.gltf.compression import MESHOPT
 from mien.asset.model import Json
 
@@ -64,7 +64,7 @@ class Streams:
     def __init__(
         self, views: Container[int], accessors: Container[int], *, compress: bool, compress_sparse: bool
     ) -> None:
-        """The numbers in `views` and `accessors` are kept for those who ask for them."""
+        """The numbers in `views` and `accessors` are reserved: only a call with that `index` takes one."""
         self._compress, self._free_views, self._free_accessors = compress, _free(views), _free(accessors)
         self._compress_sparse = compress_sparse
         self._streams: dict[Kind, Stream] = {}
@@ -74,7 +74,7 @@ class Streams:
         self._index_lists: dict[bytes, Json] = {}
 
     def blob(self, data: bytes, index: int | None = None) -> int:
-        """A buffer view of its own, never compressed."""
+        """Store bytes in a buffer view of their own, which is never compressed. Returns its number."""
         self._blobs[index := next(self._free_views) if index is None else index] = data
         return index
 
@@ -89,7 +89,9 @@ class Streams:
         self, name: str, stored: Stored, *, target: int | None = None, bounded: bool = False,
         moving: Array | None = None, given: Json | None = None, index: int | None = None,
     ) -> int:  # fmt: skip
-        """Equal arrays share one accessor, unless its `index` is set. `given` is its description, if it has one.
+        """Store an array, and return the number of its accessor.
+
+        Equal arrays share one accessor, unless `index` is set. `given` holds properties to keep, such as its name.
 
         For a morph target, `moving` lists the vertices that any target of its primitive moves. It may then be sparse.
         """
@@ -148,7 +150,7 @@ class Streams:
     def finish(self, buffer_place: Json) -> tuple[Json, bytes]:
         """The document's `accessors`, `bufferViews` and `buffers`, and the bytes of the first buffer."""
         while len(self._accessors) <= max(self._accessors):  # arrays have no gaps
-            self._accessors[next(self._free_accessors)] = {"type": "SCALAR", "componentType": 5126, "count": 1}
+            self._accessors[next(self._free_accessors)] = FILLER
         while len(self._blobs) + len(self._streams) <= max(self._blobs, default=-1):
             self.blob(bytes(4))
         binary, views, decoded = bytearray(), {}, 0

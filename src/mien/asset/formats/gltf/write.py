@@ -1,4 +1,4 @@
-"""From an Asset to a GLB, or to a glTF file with its buffer and textures beside it."""
+"""Writes an Asset as a GLB, or as a glTF file with its buffer and textures beside it."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats.gltf import quantise
+from mien.asset.formats.gltf.bind_units import in_morph_steps
 from mien.asset.formats.gltf.clips import AT_REST, Clips, is_plain
 from mien.asset.formats.gltf.compression import MESHOPT
 from mien.asset.formats.gltf.streams import INDICES, VERTICES, Stored, Streams, short_floats
@@ -37,7 +38,7 @@ def encode_glb(asset: Asset, path: Path) -> dict[Path, bytes]:
 
 
 def file_of(asset: Asset) -> bytes:
-    """Its GLB, without any images that it shares."""
+    """The asset as a GLB. Images that it shares with other levels are not in it."""
     return encode_glb(asset, path := Path("asset.glb"))[path]
 
 
@@ -61,9 +62,15 @@ def _linked(files: Mapping[int, Path]) -> list[Json]:
 
 
 class _Writer:
-    """What the document refers to keeps its number, but for bind matrices and a compressed asset's key frames."""
+    """Builds the document and the binary chunk of one asset.
+
+    Accessors and buffer views that the document refers to keep their numbers, so that unknown extensions stay valid.
+    The exceptions are the bind matrices and key frames of a quantised asset, which are written anew.
+    """
 
     def __init__(self, asset: Asset) -> None:
+        if asset.storage == "meshopt" and not asset.precision.sparse and asset.document.get("skins"):
+            asset = in_morph_steps(asset, {k: step * asset.precision.morph for k, step in _steps_of(asset)[0].items()})
         self._asset, self._rounds, self._filters = asset, asset.storage != "plain", asset.storage == "meshopt"
         clips, skins = asset.document.get("animations", []), asset.document.get("skins", [])
         self._rewritten = [self._rounds and bool(clip["channels"]) and is_plain(asset, clip) for clip in clips]
@@ -115,7 +122,7 @@ class _Writer:
         for name in (name for name in stored if name.startswith("JOINTS_")):  # a joint without weight must be 0
             joints = stored[name].values * (stored[name.replace("JOINTS", "WEIGHTS")].values > 0)
             stored[name] = Stored(joints.astype(np.min_scalar_type(joints.max())))
-        # The highest number of a type would restart a strip, and meshopt takes no bytes.
+        # glTF reserves each index type's highest value, and meshopt cannot compress one-byte indices.
         narrowest = np.min_scalar_type(max(len(part.positions), 256 * self._filters))
         primitive = {**part.other, "attributes": {name: self._vertices(name, own) for name, own in stored.items()}}
         primitive["indices"] = self.streams.accessor(
@@ -123,7 +130,7 @@ class _Writer:
         )
         if part.material is not None:
             primitive["material"] = part.material
-        if targets:  # three.js misreads a target that lacks what another has, so only what none uses is left out
+        if targets:  # three.js needs all targets to have the same attributes, so only unused ones are dropped
             used = {name for target in targets for name, own in target.items() if own.values.any()} | {"POSITION"}
             kept = [{name: own for name, own in target.items() if name in used} or target for target in targets]
             moving = np.flatnonzero(np.any([own.values.any(axis=1) for one in kept for own in one.values()], axis=0))
@@ -175,12 +182,12 @@ class _Writer:
 
 
 def _without_empty_lists(entry: Json) -> Json:
-    """glTF allows none of its own, and exporters write them all the same."""
+    """glTF forbids empty arrays in its own properties, but some exporters write them."""
     return {key: value for key, value in entry.items() if value != [] or key in ("extras", "primitives")}
 
 
 def _brief(node: Json, step: float) -> Json:
-    """With its transform in few digits, and only where it changes something.
+    """The node with its transform rounded, and without the parts of it that change nothing.
 
     `step` is that of key frames, in the parent's units. Errors add up along a limb, so each is far below it.
     """
