@@ -1,3 +1,3 @@
 from .answers import export as export
-from .serving import serve as serve
-from .serving import serving as serving
+from .launch import serve as serve
+from .launch import serving as serving

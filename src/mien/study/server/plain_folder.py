@@ -17,7 +17,8 @@ from mien.asset.splats.model import Splats
 from mien.errors import InputError, NoFaceError, about, warn
 from mien.face.landmarks.detection import landmarks
 from mien.io.files import read_bytes
-from mien.study.server import models, pictures, videos
+from mien.io.video import tags
+from mien.study.server import models, pictures
 from mien.study.server.scenes import Condition, Scene
 from mien.web.server.store import Json
 from mien.web.server.trial_session import Medium
@@ -26,7 +27,7 @@ REFERENCE = "reference"
 MAX_CONDITIONS = 5000
 KINDS = {
     **dict.fromkeys(pictures.ENDINGS, "picture"),
-    **dict.fromkeys(videos.MEDIA_TYPES, "video"),
+    **dict.fromkeys(tags.MEDIA_TYPES, "video"),
     **dict.fromkeys((*READERS, *FORMATS), "model"),
 }
 
@@ -84,7 +85,7 @@ def _scene(name: str, files: Sequence[Path], loaded: Models, scratch: Path) -> S
         os.truncate(copy, size)
         label = REFERENCE if path == reference else _text(path.stem if stems[path.stem] == 1 else path.name)
         media_type = {"picture": "image/png", "model": models.MEDIA_TYPE}.get(kind)
-        source = partial(Medium, copy, media_type or videos.MEDIA_TYPES[path.suffix.lower()])
+        source = partial(Medium, copy, media_type or tags.MEDIA_TYPES[path.suffix.lower()])
         digest = _digest(loaded[path].sources if path in loaded else [path])
         conditions[path] = Condition({"condition": label}, {"": source}, digest, is_reference=path == reference)
     between = conditions[reference].sides[""] if reference else None
@@ -103,7 +104,7 @@ def _copy_videos(copies: Mapping[Path, Path]) -> None:
     size = 16 + max(path.stat().st_size for path in copies)
     for path, copy in copies.items():
         with about(path):
-            videos.copy_bare(path, copy, size)
+            tags.copy_bare(path, copy, size)
 
 
 def _copy_models(loaded: Models, reference: Path | None, copies: Mapping[Path, Path]) -> tuple[Json, bytes]:
