@@ -80,7 +80,7 @@ class _TypeMismatchError(Exception):
 
 
 def conform(document: Json) -> None:
-    """Raise `InputError` at the first value of the wrong type. 1.0 becomes 1 where an integer belongs, as glTF allows both."""
+    """Raise `InputError` at the first value of a wrong type. 1.0 becomes 1 where an integer belongs."""
     version, least = document["asset"]["version"], document["asset"].get("minVersion", "2.0")
     if not re.match(r"2\b", str(version)) or str(least) not in ("2", "2.0"):
         raise InputError(f"is glTF version {str(version)[:20]}; export it as glTF 2.0")
