@@ -545,7 +545,7 @@ def _models(folder):
         judge = judges.Model(method, scaler, list("abcdefgh"), values, ratings, learned, values.T, 0.02, [{"a": 1}])
         yield use_judge, {"a.npz": judge.encode()}
     examples = rng.normal(size=(3, 2, len(network.weights()["mean"]))).astype(np.float16)
-    yield use_custom, {"a.npz": custom.Custom(examples, np.eye(3), (12,), ("a", "b")).encode()}
+    yield use_custom, {"a.npz": custom.CustomModel(examples, np.eye(3), (12,), ("a", "b")).encode()}
     lift = LiftModel(tuple("abcdefghi"), POINTS, POINTS[None], 0.1, *np.eye(3)[:2], np.ones(2), {"shapes": 9})
     yield use_lift, {"a.npz": lift.encode()}
     level = MeshLevel(np.zeros((9, LENGTH), np.int32), np.arange(9), np.zeros((9, 3), np.int32), POINTS)

@@ -240,8 +240,9 @@ def test_pairs_resume(made, tmp_path, monkeypatch):
         return thumbnail(photo)
 
     with pytest.raises(KeyboardInterrupt):
-        quality.pairs(made[0], stopping, align=False, checkpoint=tmp_path / "kept")
-    resumed = quality.pairs(made[0], stopping, align=False, checkpoint=tmp_path / "kept", resume=True)
+        quality.pairs(made[0], stopping, align=False, output=tmp_path / "pairs.csv")
+    resumed = quality.pairs(made[0], stopping, align=False, output=tmp_path / "pairs.csv", resume=True)
+    assert list(tmp_path.iterdir()) == [tmp_path / "pairs.csv"]
     assert seen == [(192, 192, 3)] * 35
     assert resumed.rows == quality.pairs(made[0], thumbnail, align=False).rows
 

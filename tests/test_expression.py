@@ -9,7 +9,7 @@ from PIL import Image
 import mien
 from mien.expression.action_units import UNITS, column, shapes_of
 from mien.expression.categories import CATEGORIES, category_chances, not_face_chances
-from mien.expression.reading import reader as reading
+from mien.expression.reading import reader
 from mien.expression.reading.report import Timeline
 from mien.face.synthesis.portraits import Setting, Studio, sitter
 
@@ -38,7 +38,7 @@ def test_each_prototype_is_its_own_category():
 def test_units_are_read_on_new_sitters_and_a_baseline_helps():
     random, misses = np.random.default_rng(0), np.zeros(2)
     for seed in range(28):
-        unit, yaw = reading.READABLE[seed % len(reading.READABLE)], random.uniform(-20, 20)
+        unit, yaw = reader.READABLE[seed % len(reader.READABLE)], random.uniform(-20, 20)
         photo = portrait(seed, [unit], yaw=yaw)
         for k, baseline in enumerate((None, portrait(seed))):
             (row,) = mien.expression.read(photo, baseline=baseline)
@@ -51,7 +51,7 @@ def test_a_mirror_does_not_change_the_units():
     photo = portrait(1, (1, 2, 26), yaw=20)
     (one,), (other,) = mien.expression.read(photo), mien.expression.read(photo[:, ::-1].copy())
     assert one["category"] == other["category"] == "surprised"
-    assert max(abs(one[column(unit)] - other[column(unit)]) for unit in reading.READABLE) < 0.15
+    assert max(abs(one[column(unit)] - other[column(unit)]) for unit in reader.READABLE) < 0.15
 
 
 @pytest.mark.parametrize("bake", [False, True])
@@ -72,7 +72,7 @@ def frames():
 
 
 def test_a_video_has_a_row_for_each_frame_and_finds_its_baseline(cli, frames, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BLOCK", 16)
+    monkeypatch.setattr(reader, "BLOCK", 16)
     Image.fromarray(frames[25]).save(tmp_path / "<i>.png")
     run = cli(
         "expression",
@@ -104,6 +104,14 @@ def test_a_cut_video_keeps_the_frames_before_the_cut(cli, frames, tmp_path):
     assert rows[0]["category"] == "neutral"
 
 
+def test_an_image_in_memory_gets_a_table_but_no_report(frames, tmp_path):
+    (row,) = mien.expression.read(frames[25], output=tmp_path / "e.csv")
+    (written,) = csv.DictReader((tmp_path / "e.csv").read_text().splitlines())
+    assert row["category"] == written["category"] == "happy"
+    with pytest.raises(mien.MienError, match="only on files"):
+        mien.expression.read(frames[25], report=tmp_path / "r.html")
+
+
 def test_a_timeline_of_any_length_keeps_its_size_and_its_sums():
     timeline = Timeline(["AU12"])
     for k in range(4321):
@@ -131,7 +139,11 @@ def test_training_is_judged_on_people_left_out_and_its_model_reads(cli, labelled
     # Labels that only name the person cannot be learned from other people.
     lines = [f"{labelled}/{name}{seed}.png,{seed},is {seed}" for seed in range(6) for name in ("grin", "plain")]
     (tmp_path / "who.csv").write_text("\n".join(["file,identity,category", *lines]))
-    assert mien.expression.train(tmp_path / "who.csv")["accuracy"] == 0
+    trained = mien.expression.train(tmp_path / "who.csv")
+    assert trained["accuracy"] == 0
+    trained.save(tmp_path / "who.npz")
+    photo = labelled / "grin0.png"
+    assert mien.expression.read(photo, model=trained) == mien.expression.read(photo, model=tmp_path / "who.npz")
     with pytest.raises(mien.MienError, match="is no model"):
         mien.expression.read(portrait(0), model=tmp_path / "who.csv")
 

@@ -196,6 +196,14 @@ def test_resume_scores_only_what_changed_or_failed(cli, folder, tmp_path, monkey
     assert len(fitted) == 5
 
 
+def test_the_function_streams_to_its_output_and_need_not_keep_the_rows(folder, tmp_path):
+    rows = mien.quality.score(folder, output=str(tmp_path / "s.csv"), keep_rows=False)
+    assert (rows, list(rows.failures), rows.summary()) == ([], [str(folder / "torn.jpg")], "Scored 2 of 3 photos.")
+    assert [tuple(row) for row in rows_of(tmp_path / "s.csv")] == [rows.columns] * 3
+    with pytest.raises(mien.MienError, match="needs -o"):
+        mien.quality.score(folder, resume=True)
+
+
 def test_several_processes_give_the_same_rows_in_order(folder):
     for k in range(40):
         os.link(folder / ("level.png" if k % 3 else "<b>turned.JPG"), folder / f"{k}.png")

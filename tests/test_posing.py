@@ -130,6 +130,15 @@ def test_a_mesh_for_each_expression(cli, rig, rig_file, tmp_path, ending):
         np.testing.assert_allclose(got.positions[got.triangles], true.positions[true.triangles], atol=1e-6)
 
 
+def test_the_function_writes_what_the_command_does(rig, tmp_path):
+    posed = pose(rig, ["happy", "sad"], output=tmp_path / "a.ply")
+    assert posed.written == [tmp_path / "a-happy.ply", tmp_path / "a-sad.ply"] == sorted(tmp_path.iterdir())
+    assert [one["name"] for one in posed.expressions] == ["happy", "sad"]
+    assert_shows(posed, rig, shapes_of({12: 1, 25: 1}))
+    with pytest.raises(InputError, match="one expression"):
+        pose(rig, ["happy", "sad"])
+
+
 def test_the_bundled_head_and_its_sheet(cli, tmp_path):
     run = cli("expression", "pose", "--as", "awed", "--intensity", 0.5, "-o", tmp_path / "a.glb", "--json")
     assert json.loads(run.out)["expressions"][0]["shapes"]["eyeWideLeft"] == 0.5
@@ -166,4 +175,4 @@ def test_bad_input_gets_one_line(cli, rig_file, words, name, cause):
 def test_a_real_avatar_has_every_shape(tmp_path):
     poser = Poser(shared("heads/avatar.glb"), "all")
     assert not any(poser.lacking.values())
-    assert len(saved(poser.assets(animate=True)[0], tmp_path / "a.glb").document["animations"]) == 25
+    assert len(saved(next(poser.assets(animate=True)), tmp_path / "a.glb").document["animations"]) == 25

@@ -1,29 +1,23 @@
 """The `quality` commands."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import aligned, end_with, progress_bar
-from mien.cli.results import PLOTS, Results, check_resume
-from mien.cli.streaming import Stream
-from mien.errors import InputError
-from mien.io.files import output_format
-from mien.io.tables import encode_csv
+from mien.cli.output import aligned, end_with, progress_bar, show
 
-Angle = Annotated[float | None, Option(metavar="DEGREES", help="The most that a photo may have, to pass.")]
-PairsFile = Annotated[Path, Option(metavar="FILE.csv", help="Columns a,b,similarity, and mated if some are not.")]
+Angle = Annotated[float | None, Option(metavar="DEGREES", help="The largest angle with which a photo passes.")]
+PairsFile = Annotated[Path, Option(metavar="FILE.csv", help="Columns a,b,similarity; add mated if some pairs are not.")]
 StartingError = Annotated[float, Option(metavar="SHARE", help="The share of mated pairs that count as errors.")]
-Limit = Annotated[float, Option(metavar="SHARE", help="The pAUC runs to this share of pairs discarded.")]
+Limit = Annotated[float, Option(metavar="SHARE", help="The share of discarded pairs at which the pAUC ends.")]
 InputRange = Annotated[
-    str, Option(metavar="RANGE", help="What the network takes: auto, 0..255, 0..1, -1..1 or imagenet.")
+    str, Option(metavar="RANGE", help="The pixel values for the network: auto, 0..255, 0..1, -1..1 or imagenet.")
 ]
-Bgr = Annotated[bool, Option("--bgr", help="The network takes blue first.")]
-NonMated = Annotated[int, Option(metavar="N", help="The most non-mated pairs to write.")]
-_RECOGNISER = "An ONNX file, a Hugging Face name to download, or contrast, a baseline that needs neither."
+Bgr = Annotated[bool, Option("--bgr", help="The network takes the blue channel first.")]
+NonMated = Annotated[int, Option(metavar="N", help="Write at most this many non-mated pairs.")]
+_RECOGNISER = "An ONNX file, a Hugging Face model to download, or contrast for a built-in baseline."
 
 
 def score(
@@ -36,7 +30,9 @@ def score(
     max_yaw: Angle = None,
     max_pitch: Angle = None,
     max_roll: Angle = None,
-    min_neutrality: Annotated[float | None, Option(metavar="SCORE", help="The least, from 0 to 100.")] = None,
+    min_neutrality: Annotated[
+        float | None, Option(metavar="SCORE", help="The lowest that passes, from 0 to 100.")
+    ] = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     resume: o.Resume = False,
@@ -45,29 +41,17 @@ def score(
     seed: o.Seed = 0,
 ) -> None:
     """Score face photos for pose and neutrality, with advice."""
-    from mien.face.photo_fit.photos import photo_files
-    from mien.io.journal import Journal
-    from mien.quality.pose_neutrality import ofiq, pose
-    from mien.quality.pose_neutrality.advice import Limits
-    from mien.quality.pose_neutrality.contact_sheet import ContactSheet
-    from mien.quality.pose_neutrality.scoring import Scorer
+    from mien import quality
 
-    if format.lower() not in ("mien", "ofiq") or (format.lower() == "ofiq" and not output):
-        raise InputError("--format is mien, or with -o it may be ofiq")
-    check_resume(resume, output)
-    limits = Limits(max_yaw=max_yaw, max_pitch=max_pitch, max_roll=max_roll, min_neutrality=min_neutrality)
-    scorer, files, sheet = Scorer(pose.pose_model(pose_model), limits), photo_files(photos), ContactSheet()
-    results, stream = Results(output, report=report, inputs=photos), Stream(output, scorer.columns, as_json=as_json)
-    if format.lower() == "ofiq":
-        stream.header, stream.line = ofiq.HEADER, ofiq.ofiq_line
-    work = partial(scorer.rows, jobs=o.jobs_for(jobs, len(files)), scheduler=scheduler)
-    for row in stream.through(Journal(output, scorer, resume=resume).rows(files, work), len(files)):
-        sheet.add(row)
-    if not output:
-        results.show([name for name in scorer.columns if name != "error"], stream.kept)
-    results.report(sheet.page)
-    results.finish({"results": stream.kept}, as_json, sheet.summary(), written=[output])
-    end_with(stream.failures)
+    with progress_bar("Files") as progress:
+        rows = quality.score(
+            photos, output=output, format=format, pose_model=pose_model, max_yaw=max_yaw, max_pitch=max_pitch,
+            max_roll=max_roll, min_neutrality=min_neutrality, report=report, resume=resume,
+            keep_rows=as_json or not output, jobs=o.jobs_under(jobs, photos), scheduler=scheduler, progress=progress,
+        )  # fmt: skip
+    lines = [] if output else aligned(rows, [name for name in rows.columns if name != "error"])
+    show({"results": rows}, as_json, *lines, rows.summary(), written=[output, report])
+    end_with(rows.failures)
 
 
 def edc(
@@ -76,44 +60,33 @@ def edc(
     output: Annotated[Path | None, o.output("FILE", "The plot (.png, .svg, .pdf) or the table (.csv).")] = None,
     starting_error: StartingError = 0.05,
     limit: Limit = 0.2,
-    columns: Annotated[str | None, Option(metavar="NAME,...", help="The scores to judge. [default: all]")] = None,
-    lower_better: Annotated[str | None, Option(metavar="NAME,...", help="Scores of which less is better.")] = None,
-    pose_model: Annotated[str | None, Option(metavar="NAME|FILE", help="Also judge this model of the angles.")] = None,
+    columns: Annotated[str | None, Option(metavar="NAME,...", help="The scores to use. [default: all]")] = None,
+    lower_better: Annotated[str | None, Option(metavar="NAME,...", help="Scores where lower is better.")] = None,
+    pose_model: Annotated[str | None, Option(metavar="NAME|FILE", help="Also evaluate this pose model.")] = None,
     curves: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write every step of the curves.")] = None,
     plot: o.Plot = None,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Judge quality scores by error-versus-discard curves."""
-    from mien.quality.evaluation import discard
+    """Evaluate quality scores by error-versus-discard curves."""
+    import mien
 
-    drawn = output is not None and output_format(output, (*PLOTS, ".csv")) in PLOTS
-    if drawn and plot:
-        raise InputError("both -o and --plot name a plot; keep one")
-    output, plot = (None, output) if drawn else (output, plot)
-    results = Results(output, plot=plot, report=report, inputs=[pairs, quality])
-    results.reserve(curves, (".csv",))
-    found = discard.edc(
-        pairs, quality, starting_error=starting_error, limit=limit, columns=o.names_of(columns),
-        lower_better=o.names_of(lower_better), pose_model=pose_model,
+    found = mien.quality.edc(
+        pairs, quality, output=output, starting_error=starting_error, limit=limit, columns=o.names_of(columns),
+        lower_better=o.names_of(lower_better), pose_model=pose_model, curves=curves, plot=plot, report=report,
     )  # fmt: skip
-    results.table(discard.COLUMNS, found.rows)
-    if curves:
-        results.files[curves] = encode_csv(discard.STEP_COLUMNS, found.steps())
-    if plot or report:
-        from mien.quality.evaluation.figures import discard_figure, discard_report
-
-        results.plot(figure := discard_figure(found))
-        results.report(lambda: discard_report(found, figure))
-    results.finish(found.describe(), as_json, found.summary())
+    if output and output.suffix.lower() != ".csv":  # -o named the plot, so the table is still to be shown
+        output, plot = None, output
+    lines = [] if output else aligned(found.rows, list(found.rows[0]))
+    show(found.describe(), as_json, *lines, found.summary(), written=[output, curves, plot, report])
 
 
 def fit(
     pairs: PairsFile,
     quality: Annotated[Path, Option(metavar="FILE.csv", help="The sample's name, then its yaw and pitch.")],
     output: Annotated[Path, o.output("FILE.json", "The model, for --pose-model.")],
-    alpha: Annotated[float, Option(metavar="A", help="The lasso's penalty; more gives fewer terms.")] = 1e-6,
+    alpha: Annotated[float, Option(metavar="A", help="The lasso's penalty; larger gives fewer terms.")] = 1e-6,
     starting_error: StartingError = 0.1,
     limit: Limit = 0.2,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the pose-impact map: .png, .svg or .pdf.")] = None,
@@ -121,31 +94,26 @@ def fit(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Fit a pose model to your recogniser. Its map shows what each pose costs."""
-    from mien.quality.evaluation import discard
-    from mien.quality.evaluation import pose_fitting as refit
+    """Fit a pose model to your recogniser, and map its errors by pose."""
+    import mien
 
-    results = Results(output, plot=plot, report=report, inputs=[pairs, quality], endings=(".json",))
-    found = refit.fit(pairs, quality, alpha=alpha, starting_error=starting_error, limit=limit)
-    results.files[output] = found.model.encode()
-    if plot or report:
-        from mien.quality.evaluation.figures import impact_figure, refit_report
-
-        results.plot(figure := impact_figure(found))
-        results.report(lambda: refit_report(found, figure))
+    found = mien.quality.fit(
+        pairs, quality, output=output, alpha=alpha, starting_error=starting_error, limit=limit, plot=plot, report=report
+    )
     lines = [found.summary()]
     if found.held_out:
-        lines += ["On people left out of the fit:", *aligned(found.held_out.rows, discard.COLUMNS)]
-    results.finish(found.describe(), as_json, *lines)
+        rows = found.held_out.rows
+        lines += ["On people left out of the fit:", *aligned(rows, list(rows[0]))]
+    show(found.describe(), as_json, *lines, written=[output, plot, report])
 
 
 def synth(
     output: o.OutputFolder,
     identities: Annotated[int, Option("--identities", "-n", metavar="N", help="People; the paper has 1,000.")] = 100,
     grid: Annotated[str, Option(metavar="N|NxM", help="Steps of yaw and of pitch; 0 for no poses.")] = "12",
-    max_yaw: Annotated[float, Option(metavar="DEGREES", help="The grid's reach to either side.")] = 55,
-    max_pitch: Annotated[float, Option(metavar="DEGREES", help="The grid's reach up and down.")] = 44,
-    expressions: Annotated[int, Option(metavar="N", help="Also five frontal expressions, at so many strengths.")] = 0,
+    max_yaw: Annotated[float, Option(metavar="DEGREES", help="The largest yaw, to either side.")] = 55,
+    max_pitch: Annotated[float, Option(metavar="DEGREES", help="The largest pitch, up and down.")] = 44,
+    expressions: Annotated[int, Option(metavar="N", help="Add five frontal expressions, each at N strengths.")] = 0,
     pixels: o.Pixels = 192,
     vary_light: Annotated[bool, Option("--vary-light", help="A new light, backdrop and lens for each image.")] = False,
     model: o.HeadModel = None,
@@ -162,22 +130,17 @@ def synth(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Render people over a grid of yaw and pitch. A recogniser then shows what pose costs it."""
+    """Render people over a grid of yaw and pitch. Use them to test a recogniser."""
     from mien import quality
 
-    results = Results(report=report)
     with progress_bar("People") as progress:
         made = quality.synth(
             output, identities=identities, grid=grid, max_yaw=max_yaw, max_pitch=max_pitch, expressions=expressions,
             pixels=pixels, vary_light=vary_light, model=model, recogniser=recogniser, input_range=input_range, bgr=bgr,
             images=images, non_mated=non_mated, seed=seed, jobs=jobs, scheduler=scheduler, resume=resume,
-            landmarks=landmarks, progress=progress,
+            landmarks=landmarks, report=report, progress=progress,
         )  # fmt: skip
-    if report:
-        from mien.quality.evaluation.figures import synth_report
-
-        results.report(lambda: synth_report(made))
-    results.finish(made.describe(), as_json, made.summary(), written=made.files)
+    show(made.describe(), as_json, made.summary(), written=[*made.files, report])
     end_with(made.failures)
 
 
@@ -189,9 +152,11 @@ def pairs(
     recogniser: Annotated[str, Option(metavar="FILE|NAME", help=_RECOGNISER)] = "opencv/face_recognition_sface",
     input_range: InputRange = "auto",
     bgr: Bgr = False,
-    aligned: Annotated[bool, Option("--aligned", help="The photos are already cut for the recogniser.")] = False,
+    already_aligned: Annotated[
+        bool, Option("--aligned", help="The photos are already cropped for the recogniser.")
+    ] = False,
     every_pair: Annotated[
-        bool, Option("--every-pair", help="All of a person's pairs, not just the reference's.")
+        bool, Option("--every-pair", help="Compare all of a person's photos with each other.")
     ] = False,
     non_mated: NonMated = 40_000,
     jobs: o.Jobs = None,
@@ -203,18 +168,14 @@ def pairs(
 ) -> None:
     """Compare labelled photos with a recogniser, for edc and fit."""
     from mien import quality
-    from mien.quality.evaluation.comparisons import COLUMNS
-    from mien.quality.recognition.labelled import LABELS
 
-    results = Results(output, report=report, inputs=[folder / LABELS if folder.is_dir() else folder])
-    check_resume(resume, output)
     with progress_bar("Batches of photos") as progress:
         found = quality.pairs(
-            folder, recogniser, input_range=input_range, bgr=bgr, align=not aligned, every_pair=every_pair,
-            non_mated=non_mated, seed=seed, jobs=jobs, scheduler=scheduler, resume=resume, progress=progress,
-            checkpoint=output and output.with_name(f".{output.name}.stages"),
+            folder, recogniser, output=output, input_range=input_range, bgr=bgr, align=not already_aligned,
+            every_pair=every_pair, non_mated=non_mated, report=report, resume=resume, seed=seed, jobs=jobs,
+            scheduler=scheduler, progress=progress,
         )  # fmt: skip
-    results.table(COLUMNS, found.rows)
-    results.report_table("Pairs", COLUMNS, found.rows, found.summary())
-    results.finish(found.describe() | ({} if output else {"results": found.rows}), as_json, found.summary())
+    lines = [] if output else aligned(found.rows, list(found.rows[0]))
+    result = found.describe() | ({} if output else {"results": found.rows})
+    show(result, as_json, *lines, found.summary(), written=[output, report])
     end_with(found.failures)

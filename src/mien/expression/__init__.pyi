@@ -1,4 +1,9 @@
+from .posing.poser import PosedAsset as PosedAsset
 from .posing.poser import pose as pose
+from .reading.custom_model import CustomModel as CustomModel
+from .reading.reader import FileRows as FileRows
 from .reading.reader import read as read
+from .reading.training import TrainedReader as TrainedReader
 from .reading.training import train as train
+from .resting_face.survey import RestingScores as RestingScores
 from .resting_face.survey import resting as resting

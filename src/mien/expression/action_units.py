@@ -35,7 +35,7 @@ def column(unit: int) -> str:
 
 
 def shapes_of(intensities: Mapping[int, float]) -> dict[str, float]:
-    """ARKit weights by name. Where two units share a shape, the greater weight holds."""
+    """ARKit weights by name. Where two units share a shape, the greater weight is used."""
     weights: dict[str, float] = {}
     for unit, intensity in intensities.items():
         if unit not in UNITS:
@@ -47,7 +47,7 @@ def shapes_of(intensities: Mapping[int, float]) -> dict[str, float]:
 
 
 def units_of(shapes: Mapping[str, float]) -> dict[int, float]:
-    """The inverse of `shapes_of`. The first part of the jaw's and the lower lip's way counts only as AU25."""
+    """The inverse of `shapes_of`. A small movement of the jaw or the lower lip counts only as AU25."""
     found, parting = {}, shapes_of({25: 1})
     for unit in UNITS:
         full = shapes_of({unit: 1})

@@ -7,8 +7,8 @@ import numpy as np
 from mien.arrays import Array
 
 NEUTRAL, NOT_FACE = "neutral", "not face"
-NOT_FACE_UNITS = (4, 17, 24)  # the dimpler, 14, may stand for 24 (Benitez-Quiroz, Wilbur and Martinez 2016)
-PROTOTYPICAL, STRAY = 0.9, 0.05  # the chance of a prototype's unit, and of one that is not listed
+NOT_FACE_UNITS = (4, 17, 24)  # the dimpler, 14, may replace 24 (Benitez-Quiroz, Wilbur and Martinez 2016)
+PROTOTYPICAL, STRAY = 0.9, 0.05  # the probability of a unit that is in a prototype, and of one that is not listed
 
 # The prototype's units, and the percentage of people who add each variant.
 CATEGORIES: dict[str, tuple[tuple[int, ...], dict[int, int]]] = {
@@ -37,16 +37,16 @@ CATEGORIES: dict[str, tuple[tuple[int, ...], dict[int, int]]] = {
     "happily sad": ((4, 6, 12, 25), {}),
     "happily fearful": ((1, 2, 12, 25, 26), {}),
 }
-_PARTING = (9, 10)  # these lift the upper lip, and may part the lips without AU25's own muscles
+_LIP_LIFTERS = (9, 10)  # these lift the upper lip, and may part the lips without AU25's own muscles
 
 
 @cache
 def _expected(units: tuple[int, ...]) -> Array:
-    """(2, C, U) each unit's chance in each category: as its bare prototype, and with people's variants."""
+    """(2, C, U) each unit's probability in each category: for the bare prototype, and with its variants."""
     table = np.full((2, len(CATEGORIES), len(units)), STRAY)
     for k, (name, (core, variants)) in enumerate(CATEGORIES.items()):
         bare = dict.fromkeys(core, PROTOTYPICAL)
-        if 25 not in core and set(core) & set(_PARTING):
+        if 25 not in core and set(core) & set(_LIP_LIFTERS):
             bare[25] = 0.6
         varied = {unit: percent / 100 for unit, percent in variants.items()} | bare
         varied |= {25: 0.5} if name == "happy" else {}  # many smiles keep the lips closed
@@ -55,14 +55,14 @@ def _expected(units: tuple[int, ...]) -> Array:
 
 
 def category_chances(units: tuple[int, ...], chances: Array) -> Array:
-    """(N, C) in the order of `CATEGORIES`, from (N, U) chances of `units`. Units that are not given do not count."""
+    """(N, C) probabilities of the `CATEGORIES`, from (N, U) probabilities of `units`. Other units are ignored."""
     expected, seen = _expected(units), chances[:, None, None]
     likelihoods = (seen * expected + (1 - seen) * (1 - expected)).prod(axis=3).sum(axis=1)
     return likelihoods / likelihoods.sum(axis=1, keepdims=True)
 
 
 def not_face_chances(units: tuple[int, ...], chances: Array) -> Array:
-    """(N,) that of its least likely part: lowered brows, a raised chin, and pressed lips or dimples."""
+    """(N,) the lowest probability among its parts: lowered brows, a raised chin, and pressed lips or dimples."""
     brows, chin, lips, dimples = (
         chances[:, units.index(u)] if u in units else 0 * chances[:, 0] for u in (*NOT_FACE_UNITS, 14)
     )

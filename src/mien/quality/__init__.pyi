@@ -1,5 +1,11 @@
+from .evaluation.discard import DiscardCurves as DiscardCurves
 from .evaluation.discard import edc as edc
+from .evaluation.pose_fitting import PoseFit as PoseFit
 from .evaluation.pose_fitting import fit as fit
+from .pose_neutrality.pose import PoseModel as PoseModel
+from .pose_neutrality.scoring import FileRows as FileRows
 from .pose_neutrality.scoring import score as score
 from .recognition.matching import pairs as pairs
+from .recognition.pairing import Matches as Matches
+from .recognition.synthetic_set import SyntheticSet as SyntheticSet
 from .recognition.synthetic_set import synth as synth

@@ -1,4 +1,4 @@
-"""Pictures of a head's face, and a captioned sheet of its expressions."""
+"""Renders close-ups of a face, and a captioned contact sheet of its expressions."""
 
 import math
 import textwrap
@@ -18,7 +18,7 @@ from mien.face.synthesis.portraits import SOFT_LIGHT
 from mien.io.images import to_bytes
 from mien.render import Camera, Scene
 
-SIDE, LINE = 320, 20  # pixels of a picture, and of a line under it
+SIDE, LINE = 320, 20  # in pixels: the side of a picture, and the height of a line of its caption
 _INK, _FAINT, _ALERT = (20, 20, 20), (95, 95, 95), (170, 40, 20)
 
 
@@ -27,7 +27,7 @@ def close_up_camera(pixels: int) -> Camera:
 
 
 def close_up(scene: Scene, pixels: int) -> Array:
-    """(pixels, pixels, 3) uint8 of a head that stands in the face's frame."""
+    """A (pixels, pixels, 3) uint8 picture. The scene must be in the face's coordinate frame."""
     return to_bytes(scene.render(close_up_camera(pixels), light=SOFT_LIGHT, background=0.3).colour)
 
 
@@ -36,7 +36,8 @@ def contact_sheet(
 ) -> Array:
     """(H, W, 3) uint8. Under each face are its name, its units, and the shapes that the rig lacks for it."""
     rest = flatten(baked(asset, {}))
-    from_world, scene = face_of(rest, landmarks).from_world, Scene(rest)
+    from_world = face_of(rest, landmarks).from_world
+    scene = Scene(rest)
     captions = [_caption(expression, lacking.get(expression.name, [])) for expression in expressions]
     columns = len(expressions) if len(expressions) <= 5 else math.ceil(math.sqrt(len(expressions)))
     height = SIDE + LINE * max(map(len, captions)) + 12

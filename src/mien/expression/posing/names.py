@@ -27,7 +27,7 @@ class Expression:
 
 
 def expressions_of(given: ExpressionLike | Iterable[ExpressionLike], intensity: float = 1) -> list[Expression]:
-    """Each once, in order. "all" stands for neutral, the 23 categories and the "not face"."""
+    """Parse expressions, and drop repeats. "all" stands for neutral, the 23 categories and the "not face"."""
     if not 0 <= intensity <= 1:
         raise InputError(f"the intensity is {intensity:g}; it must be from 0 to 1")
     found: dict[str, Mapping[int, float]] = {}
@@ -43,7 +43,7 @@ def expressions_of(given: ExpressionLike | Iterable[ExpressionLike], intensity: 
 
 
 def code_of(units: Mapping[int, float]) -> str:
-    """As in "AU1+2+12:0.6", which `expressions_of` reads back."""
+    """The units as a text such as "AU1+2+12:0.6", which `expressions_of` reads back."""
     listed = "+".join(f"{unit}" + f":{intensity:.3g}" * (intensity != 1) for unit, intensity in sorted(units.items()))
     return f"AU{listed}" if units else "no units"
 
@@ -60,7 +60,7 @@ def _categories(text: str) -> list[str]:
 def _units(text: str) -> dict[int, float]:
     tidy = re.sub(r"(?<=au)[\s_-]+|\s+(?=:)|(?<=:)\s+", "", text.lower())
     matches = [_UNIT.fullmatch(word) for word in re.findall(r"[^\s,;+]+", tidy)]
-    if not all(matches) or re.search(r":0,\d", tidy):  # a decimal comma would pass for another unit
+    if not all(matches) or re.search(r":0,\d", tidy):  # a decimal comma would be read as the start of another unit
         raise InputError(f"{text[:40]!r} is not a list of units; write it as in 1,2,12:0.6 or AU12+AU25")
     units = {int(match[1]): float(match[2] or 1) for match in matches if match}
     if len(units) < len(matches):

@@ -16,7 +16,7 @@ from mien.geometry.weld import distinct_rows
 
 Shapes = Mapping[str, float]  # weights by ARKit's names
 
-ONSET, HOLD, OFFSET = 0.5, 1.0, 0.5  # seconds of a clip
+ONSET, HOLD, OFFSET = 0.5, 1.0, 0.5  # the seconds for which a clip eases in, holds and eases out
 _EASE = np.linspace(0, 1, 11)
 
 
@@ -42,7 +42,11 @@ def shapes_shown(asset: Asset) -> dict[str, float]:
 
 
 def _shapes_of(asset: Asset, part: Part) -> list[str | None]:
-    """The shape that drives each target. Of two copies the shorter name counts, and halves only without a whole."""
+    """The ARKit shape that drives each morph target, or None.
+
+    If two targets match one shape, the shorter name wins. The left and right halves of a shape are used
+    only if the rig lacks the whole shape.
+    """
     names = asset.target_names(part)
     chosen: dict[tuple[str, str], int] = {}
     for index in sorted(range(len(names)), key=lambda index: len(names[index])):
@@ -53,7 +57,7 @@ def _shapes_of(asset: Asset, part: Part) -> list[str | None]:
 
 
 def _weights(asset: Asset, shapes: Shapes) -> Iterator[tuple[int, list[float]]]:
-    """For each node that has targets. Other movements are at rest, and identity sliders as the file has them."""
+    """Each morphed node's index and weights. Identity sliders keep their weights, and unnamed shapes get 0."""
     parts = {part.mesh: part for part in asset.parts if part.targets}
     for index, node in enumerate(asset.document["nodes"]):
         if part := parts.get(node.get("mesh", -1)):
@@ -76,7 +80,7 @@ def weighted(asset: Asset, shapes: Shapes) -> Asset:
 
 
 def baked(asset: Asset, shapes: Shapes) -> Asset:
-    """With `shapes` in its vertices, and without morph targets or their animation. Skins stay."""
+    """The asset with `shapes` in its vertices, and without morph targets or their animation. Skins stay."""
     asset = asset.unshared()
     document = asset.document
     weights = {document["nodes"][node]["mesh"]: own for node, own in _weights(asset, shapes)}
@@ -137,7 +141,8 @@ def animated(asset: Asset, clips: Mapping[str, Shapes]) -> Asset:
         accessors[index := next(free)] = Accessor(column, {"type": "SCALAR", **description})
         return index
 
-    clock, rest = stored(times, min=[0], max=[ONSET + HOLD + OFFSET]), dict(_weights(asset, {}))
+    clock = stored(times, min=[0], max=[ONSET + HOLD + OFFSET])
+    rest = dict(_weights(asset, {}))
     for name, shapes in clips.items():
         keys = (rest[node] + np.outer(rise, np.subtract(peak, rest[node])) for node, peak in _weights(asset, shapes))
         taken = [clip.get("name") for clip in animations]

@@ -1,4 +1,4 @@
-"""What the classifiers see of a face: its shape, and its shading at the landmarks.
+"""The features that the classifiers take from a face: its shape, and its shading at the landmarks.
 
 Each half of the face is described as if it were the image's left one, so one classifier serves both.
 """
@@ -8,13 +8,13 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.face.measures.contrast import contrast_features
-from mien.face.photo_fit import regressor as reader
+from mien.face.photo_fit import regressor
 from mien.face.photo_fit.networks import LEFT_EYE_OUTER, RIGHT_EYE_OUTER, Crop, cut
 
 VERSION = 1  # of the features; a stored model must have been trained on the same
 SIDE = 160  # pixels of the straightened picture, about 1.2 mm each
 
-# MediaPipe's numbers: the centre line, and then the subject's right.
+# MediaPipe's landmark indices: those on the centre line, and then those on the subject's right.
 _CENTRE = (151, 9, 168, 197, 2, 0, 13, 14, 17, 200, 199)
 _OUTLINES = (107, 105, 70, 33, 160, 159, 158, 133, 145, 98, 39, 81, 61, 178, 181)
 _SKIN = (108, 69, 104, 55, 222, 224, 193, 188, 230, 228, 118, 100, 50, 203, 206, 216, 212, 43, 194, 165, 144, 153)
@@ -25,7 +25,7 @@ _GRID = np.mgrid[-5:6, -5:6][::-1].reshape(2, -1).T.astype(np.float32)
 
 
 def _gabors() -> Array:
-    """(121, 8) even and odd filters in four directions, none of which answers to plain brightness."""
+    """(121, 8) even and odd filters in four directions, each with zero mean."""
     bell, angles = np.exp(-(_GRID**2).sum(axis=1, keepdims=True) / (2 * 2.2**2)), np.arange(4) * np.pi / 4
     phases = _GRID @ [np.cos(angles), np.sin(angles)] * 2 * np.pi / _WAVE
     filters = bell * np.c_[np.cos(phases), np.sin(phases)]
@@ -36,11 +36,11 @@ _FILTERS = _gabors()
 
 
 def features_of(image: Array, seen: Array) -> Array:
-    """(2, F) float32 from a photo and its (2, 468, 3) landmarks, as `reader.read` takes them. Shape comes first."""
-    known = reader.weights()
-    rotation, offsets, discord = reader.straightened(seen, known)
+    """(2, F) float32 from a photo and its (2, 468, 3) landmarks, as `regressor.read` takes them. Shape comes first."""
+    known = regressor.weights()
+    rotation, offsets, discord = regressor.straightened(seen, known)
     halves = np.array([offsets, offsets[known["mirror"]] * (-1, 1, 1)])
-    modes = reader.features(np.array([rotation, rotation * (-1, 1, 1)]), halves, np.full(2, discord), known)
+    modes = regressor.features(np.array([rotation, rotation * (-1, 1, 1)]), halves, np.full(2, discord), known)
     flat = (halves + known["mean"])[:, _MEASURED, :2]
     distances = np.linalg.norm(flat[:, _PAIRS[0]] - flat[:, _PAIRS[1]], axis=2)
     points = (seen[0] + seen[1, known["mirror"]]) / 2
@@ -49,8 +49,8 @@ def features_of(image: Array, seen: Array) -> Array:
 
 
 def shape_count() -> int:
-    """How many of the features are of shape."""
-    return int(3 + reader.weights()["basis"].shape[1] + len(_PAIRS[0]))
+    """The number of features that describe shape."""
+    return int(3 + regressor.weights()["basis"].shape[1] + len(_PAIRS[0]))
 
 
 def _responses(image: Array, points: Array, mirror: Array) -> Array:

@@ -15,35 +15,47 @@ from mien.errors import InputError, MienError
 from mien.expression.action_units import UNITS, column
 from mien.expression.categories import CATEGORIES, category_chances, not_face_chances
 from mien.expression.reading import network
-from mien.expression.reading.custom_model import Custom, load_custom
-from mien.expression.reading.sources import Seen, frames_of, is_video, sight_of
+from mien.expression.reading.custom_model import CustomModel, load_custom
+from mien.expression.reading.sources import FrameFeatures, face_features, frames_of, is_video
+from mien.expression.reading.training import TrainedReader
 from mien.face.landmarks.detection import LandmarksLike
 from mien.face.photo_fit.photos import ENDINGS
-from mien.io.files import PathLike, files_under
+from mien.io.files import PathLike, as_paths, files_under
 from mien.io.journal import Journal
+from mien.io.tables.streaming import FileRows, TableStream
 from mien.io.video import ENDINGS as VIDEOS
-from mien.runtime.batch import Row, file_rows
+from mien.runtime.batch import Progress, Row, file_rows
+from mien.web.reports.outputs import Outputs
 
-BLOCK = 300  # frames that are read together, and may look ahead for a baseline
-CALMEST = 30  # frames that make a video's baseline
-CALM = 0.8  # the most that a frame's units may add up to, in chances, to be one of them
+__all__ = ["FileRows", "read"]
+
+# Frames are classified in blocks, and a frame's baseline may come from later in its block.
+# Longer blocks find a neutral face sooner, and need more memory.
+BLOCK = 300
+BASELINE_FRAMES = 30  # a video's baseline is the mean of this many of its most neutral frames
+MOST_ACTIVITY = 0.8  # a frame counts as neutral if the probabilities of its units add up to less than this
 READABLE = tuple(unit for unit in UNITS if unit not in network.UNREADABLE)
 
 Source = PathLike | Array | Asset
+ModelLike = PathLike | TrainedReader | CustomModel
 
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    baseline: Array | None = None  # (2, F)
-    custom: Custom | None = None
+    """Reads faces. It holds every option that affects a row, so it also identifies the rows for `resume`."""
+
+    baseline: Array | None = None  # (2, F) the features of the person's neutral face
+    custom: CustomModel | None = None
     landmarks: LandmarksLike = None
 
     @classmethod
-    def of(cls, baseline: Source | None, model: PathLike | None, landmarks: LandmarksLike) -> "Reader":
+    def of(cls, baseline: Source | None, model: ModelLike | None, landmarks: LandmarksLike) -> "Reader":
         if baseline is not None and model is not None:
             raise InputError("a model of your own is trained without baselines; leave out one of the two")
-        still = None if baseline is None else sight_of(_plain(baseline), landmarks).features.mean(axis=0)
-        return cls(still, None if model is None else load_custom(model), landmarks)
+        neutral = None if baseline is None else face_features(_plain(baseline), landmarks).features.mean(axis=0)
+        if isinstance(model, TrainedReader):
+            return cls(neutral, model.model, landmarks)
+        return cls(neutral, load_custom(model) if isinstance(model, str | OsPathLike) else model, landmarks)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,14 +63,14 @@ class Reader:
         return "file", "frame", *map(column, units), "category", "not_face", "error", "chance", "runners_up", "seconds"
 
     def __call__(self, source: Path | Array | Asset) -> Row:
-        """A photo's or a head's row."""
-        sight = sight_of(source, self.landmarks)
-        rest = self.baseline if self.baseline is not None or sight.rest is None else sight.rest
-        units = network.stated(sight.units) if sight.units else network.classify(sight.features, rest)
-        return self._described(sight.features, units, together=True)[0] | {"frame": 0}
+        """The row of one photo or 3D head."""
+        face = face_features(source, self.landmarks)
+        rest = self.baseline if self.baseline is not None or face.rest is None else face.rest
+        units = network.stated(face.units) if face.units else network.classify(face.features, rest)
+        return self._described(face.features, units, together=True)[0] | {"frame": 0}
 
     def _classified(self, features: Array, found: network.Units) -> tuple[network.Units, Array | None]:
-        """The user's model takes over the units, and gives its own categories' chances, if it has any."""
+        """The units, from the user's model if it has any; and the probabilities of its categories, or None."""
         if self.custom is None:
             return found, None
         units, shares = self.custom.classify(features)
@@ -66,7 +78,7 @@ class Reader:
         return own if self.custom.units else found, shares if self.custom.categories else None
 
     def _described(self, features: Array, found: network.Units, *, together: bool = False) -> list[Row]:
-        """A row for each picture, or one for all `together`."""
+        """A row for each picture, or with `together` one row of their mean."""
 
         def pooled(each: Array) -> Array:
             return each.mean(axis=0, keepdims=True) if together else each
@@ -87,18 +99,17 @@ class Reader:
         return rows
 
     def _video(self, path: Path) -> Iterator[Row]:
-        """Without a given baseline, it is the mean of the calmest frames so far, if any is calm."""
+        """A row for each frame. If no baseline was given, the most neutral frames so far serve as one."""
         calmest: list[tuple[float, Array]] = []
         for block, failure in _blocks(frames_of(path)):
             faces = [seen.features for seen in block if seen.features is not None]
             if faces and self.baseline is None:
                 activity = network.classify(np.array(faces)).chances.sum(axis=1).tolist()
-                calm = [pair for pair in zip(activity, faces, strict=True) if pair[0] < CALM]
-                calmest = sorted(calmest + calm, key=lambda pair: pair[0])[:CALMEST]
+                calm = [pair for pair in zip(activity, faces, strict=True) if pair[0] < MOST_ACTIVITY]
+                calmest = sorted(calmest + calm, key=lambda pair: pair[0])[:BASELINE_FRAMES]
             baseline = np.mean([features for _, features in calmest], axis=0) if calmest else self.baseline
-            rows = iter(
-                self._described(stacked := np.array(faces), network.classify(stacked, baseline)) if faces else ()
-            )
+            stacked = np.array(faces)
+            rows = iter(self._described(stacked, network.classify(stacked, baseline)) if faces else ())
             for seen in block:
                 own = {"frame": seen.frame, "seconds": round(seen.seconds, 3), "error": seen.error}
                 yield own | ({} if seen.features is None else next(rows))
@@ -108,18 +119,20 @@ class Reader:
     def rows(
         self, files: list[Path], *, jobs: int = 1, scheduler: str | None = None, journal: Journal | None = None
     ) -> Iterator[Row]:
-        """Photos and heads, and then videos.
+        """The rows of the photos and heads, and then those of the videos.
 
         A file that fails has a row with an `error` and no `frame`, after any frames that were read.
         """
         blank: Row = dict.fromkeys(self.columns) | {"error": ""}
-        stills, work = [f for f in files if not is_video(f)], partial(file_rows, self, jobs=jobs, scheduler=scheduler)
+        stills = [file for file in files if not is_video(file)]
+        work = partial(file_rows, self, jobs=jobs, scheduler=scheduler)
         yield from (blank | row for row in (journal.rows(stills, work) if journal else work(stills)))
         yield from (blank | row | {"file": str(file)} for file in filter(is_video, files) for row in self._video(file))
 
 
-def _blocks(frames: Iterator[Seen]) -> Iterator[tuple[list[Seen], MienError | None]]:
-    block: list[Seen] = []
+def _blocks(frames: Iterator[FrameFeatures]) -> Iterator[tuple[list[FrameFeatures], MienError | None]]:
+    """Lists of up to `BLOCK` frames. The last one comes with the error that ended the video, if there was one."""
+    block: list[FrameFeatures] = []
     try:
         for seen in frames:
             block.append(seen)
@@ -141,14 +154,80 @@ def input_files(given: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def read(
-    inputs: Source | Iterable[PathLike], *, baseline: Source | None = None, model: PathLike | None = None,
-    landmarks: LandmarksLike = None, jobs: int = 1, scheduler: str | None = None,
-) -> list[Row]:  # fmt: skip
-    """A row for each photo, 3D head and frame of video, named or under a folder; or one for an image array or an Asset.
+    inputs: Source | Iterable[PathLike], *, output: PathLike | None = None, baseline: Source | None = None,
+    model: ModelLike | None = None, landmarks: LandmarksLike = None, report: PathLike | None = None,
+    resume: bool = False, keep_rows: bool = True, jobs: int = 1, scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> FileRows:  # fmt: skip
+    """Read action units and expression categories. They describe how a face looks, and not what anyone feels.
 
-    A unit is present from 0.5 up. `baseline` is the same person's neutral face, and `model` a file from `train`.
+    Parameters
+    ----------
+    inputs : path, iterable of paths, array or Asset
+        Photos, videos, 3D heads, or folders of them; or one (H, W, 3) uint8 RGB image, or one loaded head.
+    output : path, optional
+        A CSV file. Each row is written as soon as it is ready.
+    baseline : path, array or Asset, optional
+        The same person's neutral face. It cannot be combined with `model`.
+    model : path, TrainedReader or CustomModel, optional
+        A classifier from `train`, to use in place of the bundled one.
+    landmarks : path or Face, optional
+        Where the face is on a 3D head. By default it is searched for.
+    report : path, optional
+        An HTML page with the units on each face, and a timeline for each video. The inputs must be files.
+    resume : bool, default False
+        Reuse the rows of unchanged photos and heads from an earlier run with the same `output` and options.
+        Videos are read again.
+    keep_rows : bool, default True
+        If false, the returned list is empty, and the rows are only in `output`. Use this for huge inputs.
+    jobs : int, default 1
+        The number of processes.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    progress : callable, optional
+        Is called with the number of files that are done, and their total.
+
+    Returns
+    -------
+    FileRows
+        A list with a row for each photo, head and video frame: `file`, `frame`, a column such as `AU12` for each
+        unit, `category`, `not_face`, `error`, `chance`, `runners_up` and `seconds`. Units go from 0 to 1, and are
+        present from 0.5. A file that cannot be read raises nothing: its row has an `error`.
+
+    Raises
+    ------
+    InputError
+        If an option is invalid, a folder holds nothing to read, or the baseline or the model cannot be read.
+    NoFaceError
+        If the baseline, or an input that is an array or an Asset, shows no readable face.
+    OutputError
+        If a file to write has the wrong ending, is an input, or cannot be written.
     """
+    given = inputs if isinstance(inputs, np.ndarray | Asset) else as_paths(inputs)
+    paths = given if isinstance(given, list) else []
+    if not isinstance(given, list) and (report or resume):
+        raise InputError("report and resume work only on files; save the image or the head, and give its path")
+    others = [path for path in (baseline, model, landmarks) if isinstance(path, str | OsPathLike)]
+    outputs = Outputs(output, report=report, inputs=[*paths, *others], resume=resume)
+    files = input_files(paths)
     reader = Reader.of(baseline, model, landmarks)
-    if isinstance(inputs, np.ndarray | Asset):
-        return [dict.fromkeys(reader.columns) | {"file": "", "error": ""} | reader(inputs)]
-    return list(reader.rows(input_files(inputs), jobs=jobs, scheduler=scheduler))
+    if isinstance(given, list):
+        journal = Journal(outputs.output, reader, resume=resume) if output else None
+        rows = reader.rows(files, jobs=jobs, scheduler=scheduler, journal=journal)
+    else:
+        rows = iter([dict.fromkeys(reader.columns) | {"file": "", "error": ""} | reader(given)])
+    if report:
+        from mien.expression.reading.report import Report  # loads matplotlib
+
+        page = Report(reader.columns)
+    stream = TableStream(outputs.output, reader.columns, keep_rows=keep_rows)
+    faces = 0
+    for row in stream.write(rows, max(len(files), 1), progress):
+        faces += not row["error"]
+        if report:
+            page.add(row)
+    if not faces:
+        stream.failures = dict.fromkeys(map(str, files), "no frame shows a face") | stream.failures
+    outputs.report(lambda: page.page())
+    outputs.write()
+    return stream.result(f"Faces read: {faces:,}.")

@@ -1,4 +1,4 @@
-"""The page of read expressions: the units on each face, and a timeline for each video."""
+"""The report of `expression read`: the units on each face, and a timeline for each video."""
 
 from collections import Counter
 from pathlib import Path
@@ -9,9 +9,9 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import MienError
 from mien.expression.action_units import UNITS, column, shapes_of
-from mien.expression.reading.sources import is_video, sight_of
+from mien.expression.reading.sources import face_features, is_video
 from mien.face.model.bundled import head_model
-from mien.face.photo_fit import regressor as reader
+from mien.face.photo_fit import regressor
 from mien.face.photo_fit.networks import cut
 from mien.geometry.measure import lengths
 from mien.io.images import encode_image, to_bytes
@@ -20,24 +20,30 @@ from mien.web.reports.document import Section, document
 from mien.web.reports.plots import encode_figure, new_figure
 
 MOST_STILLS, MOST_VIDEOS, MOST_FAILURES = 120, 20, 500
-COLUMNS = 1000  # of a timeline; a longer video's frames are averaged
+COLUMNS = 1000  # the width of a timeline; the frames of a longer video are averaged
 _SIDE = 320
 
 
 class Timeline:
-    """Sums over runs of frames, which double in length whenever there are too many."""
+    """A video's units over time, in constant memory. Each column sums a run of frames, and the runs grow as needed."""
 
     def __init__(self, units: list[str]) -> None:
-        self.units, self.categories = units, Counter[str]()
-        self._sums, self._run, self._frames, self._seconds = np.zeros((COLUMNS, len(units) + 1)), 1, 0, 0.0
+        self.units = units
+        self.categories = Counter[str]()
+        self._sums = np.zeros((COLUMNS, len(units) + 1))  # each unit's sum, and then the number of faces
+        self._run = 1  # frames in a column
+        self._frames = 0
+        self._seconds = 0.0
 
     def add(self, row: Row) -> None:
         if self._frames == COLUMNS * self._run:
-            self._sums, self._run = np.vstack([self._sums[::2] + self._sums[1::2], 0 * self._sums[::2]]), 2 * self._run
+            self._sums = np.vstack([self._sums[::2] + self._sums[1::2], 0 * self._sums[::2]])
+            self._run *= 2
         if not row["error"]:
             self._sums[self._frames // self._run] += [*(row[name] for name in self.units), 1]
         self.categories[row["category"] or "no face"] += 1
-        self._frames, self._seconds = self._frames + 1, row["seconds"]
+        self._frames += 1
+        self._seconds = row["seconds"]
 
     def section(self, name: str) -> Section:
         sums = self._sums[: -(-self._frames // self._run)]
@@ -61,7 +67,9 @@ def _named(unit: str) -> str:
 class Report:
     def __init__(self, columns: tuple[str, ...]) -> None:
         self._units = [name for name in columns if name.startswith("AU")]
-        self._stills, self._failures, self._videos = list[Row](), list[Row](), dict[str, Timeline]()
+        self._stills: list[Row] = []
+        self._failures: list[Row] = []
+        self._videos: dict[str, Timeline] = {}
 
     def add(self, row: Row) -> None:
         if row["frame"] is None:
@@ -82,8 +90,8 @@ class Report:
 
     def _card(self, row: Row) -> tuple[bytes, str] | None:
         try:
-            found = sight_of(Path(row["file"])).fit.found
-        except MienError:  # it has changed since, or needs its landmarks
+            found = face_features(Path(row["file"])).fit.found
+        except MienError:  # the file has changed since it was read, or its face cannot be found without landmarks
             return None
         picture = to_bytes(cut(found.image, found.crop, _SIDE))
         points = found.crop.inside(found.points, _SIDE)
@@ -96,12 +104,12 @@ class Report:
 
 
 def _mark(picture: Array, points: Array, unit: int, side: int) -> None:
-    """Arrows where the unit moves the bundled head most, and its number beside one of them."""
+    """Draw arrows where the unit moves the bundled head most, and the unit's number beside one of them."""
     model = head_model()
     moves = model.dense["colour"].on(model.expression.blend(shapes_of({unit: 1})))[:, :2] * (1, -1)
     strongest = int(lengths(moves).argmax())
     for k, place in enumerate(
-        sorted((strongest, int(reader.weights()["mirror"][strongest])), key=lambda i: points[i, 0])
+        sorted((strongest, int(regressor.weights()["mirror"][strongest])), key=lambda i: points[i, 0])
     ):
         start, end = (
             np.rint(points[place] + reach * moves[place] / (lengths(moves[place]) + 1e-9)).astype(int).tolist()

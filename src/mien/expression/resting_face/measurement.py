@@ -1,4 +1,4 @@
-"""The resting proportions of one photo or 3D head, with what makes them doubtful."""
+"""Measures the resting proportions of one photo or 3D head, and notes what makes them uncertain."""
 
 import re
 from collections.abc import Mapping
@@ -21,10 +21,12 @@ from mien.face.model.importers.targets import is_identity
 from mien.face.photo_fit.fit import CLEAR_TURN, Fit, fit_photo
 from mien.face.photo_fit.photos import ENDINGS
 
-# Weights of a shape that get a photo a note, and refuse it. Some mouths at rest read as a smile of 0.3.
-STIRRING, MOVING = 0.15, 0.4
-SURE_YAW, SURE_PITCH, MOST_PITCH = 25, 15, 30  # degrees
-OPEN_MOUTH = 0.08  # eye distances between the lips
+# A photo gets a note if the weight of an expression shape is over the first, and is refused if it is over the second.
+# The second cannot be much lower, because some mouths at rest are fitted as a smile of 0.3.
+SLIGHT_EXPRESSION, CLEAR_EXPRESSION = 0.15, 0.4
+SURE_YAW, SURE_PITCH = 25, 15  # degrees; a photo that is turned further gets a note
+MOST_PITCH = 30  # degrees; a photo that is pitched further is refused
+OPEN_MOUTH = 0.08  # the gap between the lips, in eye distances, over which a head gets a note
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Measurer:
     landmarks: Mapping[str, Array] | None = None
 
     def __call__(self, path: Path) -> dict[str, Any]:
-        """MEASURES, a `note`, and the `linked` files that a head reads."""
+        """A row with the `MEASURES`, a `note`, and the `linked` files of a head, such as its textures."""
         with about(path):
             if is_head(path):
                 asset = load(path)
@@ -47,7 +49,7 @@ class Measurer:
         return row | {"note": "; ".join(filter(None, notes)), "linked": [str(file.resolve()) for file in linked]}
 
     def head(self, asset: Asset) -> tuple[Surface, Face]:
-        """With a rig's movements at rest."""
+        """The head's surface and its face, with a rig's expression set to rest."""
         surface = flatten(asset, dict.fromkeys(_posed_targets(asset), 0.0))
         return surface, face_of(surface, self.landmarks)
 
@@ -82,10 +84,10 @@ def _photo_notes(fit: Fit) -> list[str]:
     shapes = zip(fit.expression, fit.model.expression.names, strict=True)
     weight, name = max((float(weight), name) for weight, name in shapes if not name.startswith("eye"))
     movement = words_of(re.sub("(Left|Right)$", "", name))
-    if weight > MOVING:
+    if weight > CLEAR_EXPRESSION:
         raise InputError(f"the face is not at rest ({movement} {weight:.2f}); use a neutral photo")
     return [
-        f"the face may not be at rest ({movement} {weight:.2f})" * (weight > STIRRING),
+        f"the face may not be at rest ({movement} {weight:.2f})" * (weight > SLIGHT_EXPRESSION),
         "the head is turned, so its measures are less sure" * (abs(fit.yaw) > SURE_YAW or abs(fit.pitch) > SURE_PITCH),
         f"the largest of {fit.faces} faces" * (fit.faces > 1),
     ]

@@ -10,7 +10,7 @@ from mien.asset import load
 from mien.errors import MienError
 from mien.expression.posing.contact_sheet import close_up, close_up_camera
 from mien.expression.resting_face.measurement import Measurer, is_head
-from mien.expression.resting_face.survey import COLUMNS, Survey
+from mien.expression.resting_face.survey import COLUMNS, RestingScores
 from mien.face.measures.resting import DENSE, MARKED, MEASURES, Population
 from mien.face.photo_fit.fit import fit_photo
 from mien.face.photo_fit.networks import cut
@@ -31,24 +31,25 @@ _BIAS = (
 )
 
 
-def page(survey: Survey) -> bytes:
-    scored = [row for row in survey.rows if not row["error"]]
+def page(scores: RestingScores, measurer: Measurer) -> bytes:
+    scored = [row for row in scores if not row["error"]]
     shown = sorted(sorted(scored, key=lambda row: -abs(row["score"]))[:MOST_FACES], key=lambda row: row["score"])
     text = (
         f"From the angriest-looking to the saddest-looking; at most the {MOST_FACES} farthest from zero. Yellow is "
         "brows to mouth, against the eye distance; green is brows to chin, against the width."
     )
     sections = [
-        Section("Among the population", _BIAS, figures=[_plot(scored, survey.population)]),
-        Section("Faces", text, gallery=[card for row in shown if (card := _card(row, survey.measurer))]),
-        Section("All files", rows=survey.rows, columns=[name for name in COLUMNS if name != "reason"]),
+        Section("Among the population", _BIAS, figures=[_plot(scored, scores.population)]),
+        Section("Faces", text, gallery=[card for row in shown if (card := _card(row, measurer))]),
+        Section("All files", rows=scores, columns=[name for name in COLUMNS if name != "reason"]),
     ]
-    return document("Faces at rest", survey.summary(), sections)
+    return document("Faces at rest", scores.summary(), sections)
 
 
 def _plot(rows: list[Row], population: Population) -> bytes:
     figure, (axes,) = new_figure(7, 5)
-    turn, spread = np.linspace(0, 2 * np.pi, 100), np.array(population.deviation)
+    turn = np.linspace(0, 2 * np.pi, 100)
+    spread = np.array(population.deviation)
     ring = np.c_[np.cos(turn), np.cos(turn - np.arccos(population.correlation))] * spread
     for size in (1, 2):
         axes.fill(*(population.mean + size * ring).T, color="black", alpha=0.06, linewidth=0)
@@ -68,16 +69,17 @@ def _card(row: Row, measurer: Measurer) -> tuple[bytes, str] | None:
     path = Path(row["file"])
     try:
         picture, points = _head(path, measurer) if is_head(path) else _photo(path)
-    except MienError:  # the file has changed since
+    except MienError:  # the file has changed since it was measured
         return None
     brows, mouth, chin, *across = (np.round(16 * (site - 0.5)).astype(int) for site in DENSE.on(points))
-    aside, picture = np.array([48, 0]), picture.copy()
+    aside = np.array([48, 0])  # 3 pixels; OpenCV takes these coordinates in sixteenths of a pixel
+    picture = picture.copy()
     for colour, lines in (
         ((255, 220, 60), [(brows - aside, mouth - aside), across[:2]]),
         ((90, 240, 200), [(brows + aside, chin + aside), across[2:]]),
     ):
         cv2.polylines(picture, [np.array(line, np.int32) for line in lines], False, colour, 1, cv2.LINE_AA, 4)
-    caption = Survey.sentence(row | {"file": path.name}).replace(": ", "\n", 1)
+    caption = RestingScores.sentence(row | {"file": path.name}).replace(": ", "\n", 1)
     return encode_image(picture, "JPEG", quality=90, subsampling=0), caption
 
 

@@ -28,7 +28,7 @@ class Comparisons:
         return Comparisons(self.samples[chosen], self.similarity[chosen], self.mated[chosen])
 
     def people(self) -> Array:
-        """(P,) a number from 0 for each set of pairs that share samples. Among mated pairs, that is a person."""
+        """(P,) the connected component of each pair, numbered from 0. Among mated pairs, a component is a person."""
         graph = coo_array((np.ones(len(self)), tuple(self.samples.T)), shape=(self.samples.max() + 1,) * 2)
         return np.unique(connected_components(graph, directed=False)[1][self.samples[:, 0]], return_inverse=True)[1]
 
@@ -53,7 +53,7 @@ def read_comparisons(given: TableLike, samples: Samples) -> Comparisons:
             absent = f"{list(names)[places.argmin()]!r} has no row in {samples.file or 'the quality table'}"
             if not (known & found.mated).any():
                 raise InputError(f"{absent}, whose names are like {samples.names[0]!r}; give both the same names")
-            warn(f"left out {(~known).sum():,} of {len(found):,} pairs for want of their samples: {absent}")
+            warn(f"left out {(~known).sum():,} of {len(found):,} pairs whose samples are missing: {absent}")
     if not found.mated.all() and found.similarity[found.mated].mean() < found.similarity[~found.mated].mean():
         warn("mated pairs are less similar than the others; if these are distances, negate them")
     return found.take(known)

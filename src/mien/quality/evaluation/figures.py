@@ -8,17 +8,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mien.io.files import read_bytes
-from mien.quality.evaluation.discard import Discarding
+from mien.quality.evaluation.discard import DiscardCurves
 from mien.quality.evaluation.impact import FALSE_MATCH_RATE
 from mien.web.reports.document import Section, document
 from mien.web.reports.plots import encode_figure, new_figure
 
 if TYPE_CHECKING:
-    from mien.quality.evaluation.pose_fitting import Refit
-    from mien.quality.recognition.synthetic_set import Synthetic
+    from mien.quality.evaluation.pose_fitting import PoseFit
+    from mien.quality.recognition.synthetic_set import SyntheticSet
 
 MOST_CURVES = 10  # as many as there are colours
-_MOST_NUMBERED = 15  # cells across a map that have room for their values
+_MOST_NUMBERED = 15  # in a map with more columns than this, the values do not fit in the cells
 _MOST_PICTURES = 200
 _MAPS = {
     "similarity": ("Mean mated similarity", 1, "magma", ".2f"),
@@ -27,7 +27,7 @@ _MAPS = {
 }
 
 
-def discard_figure(result: Discarding) -> Figure:
+def discard_figure(result: DiscardCurves) -> Figure:
     figure, (axes,) = new_figure(9, 4.8)
     start, reach = result.starting_error, min(2 * result.limit, 1)
     for row in result.rows[:MOST_CURVES]:
@@ -47,12 +47,12 @@ def discard_figure(result: Discarding) -> Figure:
     return figure
 
 
-def discard_report(result: Discarding, figure: Figure) -> bytes:
+def discard_report(result: DiscardCurves, figure: Figure) -> bytes:
     section = Section("Scores", figures=[encode_figure(figure, ".png")], rows=result.rows)
     return document("Error versus discard", result.summary(), [section])
 
 
-def impact_figure(result: "Refit") -> Figure:
+def impact_figure(result: "PoseFit") -> Figure:
     """The measured maps, and the fitted model over the same cells."""
     names = list(_MAPS) if result.non_mated else ["similarity"]
     rows = (len(names) + 1) // 2
@@ -85,7 +85,7 @@ def _map(axes: Axes, yaws: np.ndarray, pitches: np.ndarray, values: np.ndarray, 
     axes.grid(False)
 
 
-def refit_report(result: "Refit", figure: Figure) -> bytes:
+def pose_fit_report(result: "PoseFit", figure: Figure) -> bytes:
     rates = f"Error rates are against {result.non_mated:,} non-mated pairs."
     text = rates if result.non_mated else "Error rates need non-mated pairs, and there were none."
     sections = [Section("Pose impact", text, figures=[encode_figure(figure, ".png")])]
@@ -95,7 +95,7 @@ def refit_report(result: "Refit", figure: Figure) -> bytes:
     return document("Pose model", result.summary(), [*sections, Section("Cells", rows=result.cells)])
 
 
-def synth_report(made: "Synthetic") -> bytes:
+def synth_report(made: "SyntheticSet") -> bytes:
     """The references and the first person's pictures, if the images were stored."""
 
     def gallery(rows: list[dict[str, Any]], caption: str) -> list[tuple[bytes, str]]:

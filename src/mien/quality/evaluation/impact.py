@@ -8,12 +8,12 @@ from mien.arrays import Array
 
 COLUMNS = ("yaw", "pitch", "pairs", "similarity", "eer", "fnmr")
 FALSE_MATCH_RATE = 0.01  # at which the FNMR is taken
-CELL = 15  # degrees, where the angles are on no grid
-_MOST_LEVELS = 25
+CELL = 15  # the side of a cell in degrees, if the angles do not already lie on a grid
+_MOST_LEVELS = 25  # angles with more distinct values than this are not taken for a grid
 
 
 def equal_error_rate(mated: Array, non_mated: Array) -> float:
-    """Where the share of mated similarities under a threshold meets the share of the others at or over it."""
+    """The error rate at the threshold where false non-matches and false matches are equally frequent."""
     mated, non_mated = np.sort(mated), np.sort(non_mated)
     thresholds = np.r_[np.union1d(mated, non_mated), np.inf]
     missed = np.array(np.searchsorted(mated, thresholds)) / len(mated)
@@ -23,7 +23,7 @@ def equal_error_rate(mated: Array, non_mated: Array) -> float:
 
 
 def impact_cells(angles: Array, similarity: Array, non_mated: Array) -> list[dict[str, Any]]:
-    """`COLUMNS` for each cell that holds some of the (P, 2) yaws and pitches. Rates need `non_mated` similarities."""
+    """A row for each cell that holds some of the (P, 2) yaws and pitches. The rates are None without `non_mated`."""
     centres = np.stack([_centres(values) for values in angles.T], axis=1)
     cells, numbers = np.unique(centres, axis=0, return_inverse=True)
     threshold = np.quantile(non_mated, 1 - FALSE_MATCH_RATE, method="higher") if len(non_mated) else None

@@ -1,4 +1,4 @@
-"""Which row of one table a name in another means, when one of them holds a folder that the other lacks."""
+"""Matches the file names of two tables, even if one table's names start with a folder that the other's lack."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -19,10 +19,10 @@ def parts_of(name: str) -> Name:
 
 
 def match_names(wanted: Sequence[str], known: Sequence[str]) -> Array:
-    """(W,) each wanted name's place among the distinct `known` ones, or -1.
+    """(W,) the index of each wanted name among the distinct `known` ones, or -1.
 
-    Either list may lack a leading folder, which must be the same for all its names; or lack all
-    folders, if the other's file names are distinct. Where that leaves a choice, this raises.
+    Either list may lack a leading folder, which must be the same for all its names. It may also lack all
+    folders, if the other list's file names are distinct. Raises `InputError` if a match is ambiguous.
     """
     ours, theirs = list(map(parts_of, wanted)), list(map(parts_of, known))
     if not set(ours) <= set(theirs):
@@ -32,6 +32,7 @@ def match_names(wanted: Sequence[str], known: Sequence[str]) -> Array:
 
 
 def _without_folders(ours: list[Name], theirs: list[Name]) -> tuple[list[Name], list[Name]] | None:
+    """Both lists as bare file names, if one of them has no folders and no two files would be confused."""
     files = [name[-1:] for name in ours], [name[-1:] for name in theirs]
     bare = files[0] == ours or files[1] == theirs
     distinct = len(set(files[0])) == len(set(ours)) and len(set(files[1])) == len(set(theirs))
@@ -40,9 +41,10 @@ def _without_folders(ours: list[Name], theirs: list[Name]) -> tuple[list[Name], 
 
 
 def _with_one_folder(ours: list[Name], theirs: list[Name]) -> tuple[list[Name], list[Name]]:
-    """Both lists, one of them with the leading folder that makes most names agree."""
+    """Both lists, after adding to one of them the leading folder that makes the most names agree."""
     sides = set(ours), set(theirs)
-    claims = defaultdict[tuple[int, Name], set[Name]](set)  # by the side that lacks a folder, and that folder
+    # For each list and each folder: the names that would match if the list got that folder in front.
+    claims = defaultdict[tuple[int, Name], set[Name]](set)
     for short in (0, 1):
         for name in sides[1 - short]:
             for cut in range(len(name)):
@@ -52,6 +54,7 @@ def _with_one_folder(ours: list[Name], theirs: list[Name]) -> tuple[list[Name], 
         return ours, theirs
     votes = Counter({key: len(claims[key]) for key in sorted(claims, key=lambda key: (len(key[1]), key))})
     short, folder = votes.most_common(1)[0][0]
+    # A name is ambiguous if it also matches, with another folder, a file that no other name accounts for.
     for (side, rival), names in claims.items() if folder else ():
         for name in sorted(names & claims[short, folder]) if side == short and rival != folder else ():
             if (rival + name)[: len(folder)] != folder or (rival + name)[len(folder) :] not in sides[short]:

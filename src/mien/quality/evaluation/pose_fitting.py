@@ -1,35 +1,40 @@
-"""SYP-Lasso for the user's own recogniser: fit it, and try it on people whom the fit did not see."""
+"""Fits the SYP-Lasso pose model to the user's recogniser, and cross-validates it by person."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
+from mien.io.files import PathLike
 from mien.quality.evaluation.comparisons import Comparisons, read_comparisons
-from mien.quality.evaluation.discard import LIMIT, Discarding, discarding
+from mien.quality.evaluation.discard import LIMIT, DiscardCurves, discarding
 from mien.quality.evaluation.impact import impact_cells
 from mien.quality.evaluation.samples import Samples, TableLike, file_of, read_samples
 from mien.quality.pose_neutrality.pose import TERMS, PoseModel, iso_pose, pose_model, pose_terms
+from mien.web.reports.outputs import Outputs
 
-ALPHA = 1e-6  # the paper's
-STARTING_ERROR = 0.1  # the paper's
-FRONTAL = 25  # degrees; wide, as estimated angles of a frontal photo stray
+ALPHA = 1e-6  # as in the paper
+STARTING_ERROR = 0.1  # as in the paper
+FRONTAL = 25  # degrees within which a photo counts as frontal; wide, because estimated angles are noisy
 FOLDS = 10
 LEAST_PAIRS = 2 * len(TERMS)
-_LEAST_NON_MATED = 100  # fewer cannot place a threshold at 1%
+_LEAST_NON_MATED = 100  # a threshold at 1% false matches needs this many pairs
 
 
 @dataclass(frozen=True, eq=False)
-class Refit:
+class PoseFit:
+    """What `fit` returns: the fitted pose model, and how well it does."""
+
     model: PoseModel
     pairs: int
     people: int
-    residual: float  # root mean square, in similarity
-    cells: list[dict[str, Any]]  # the pose-impact map
-    non_mated: int  # the pairs behind its error rates
-    held_out: Discarding | None  # needs two people
+    residual: float  # the root mean square error of the predicted similarity
+    cells: list[dict[str, Any]]  # the pose-impact map: a row for each cell of a grid of yaw and pitch
+    non_mated: int  # the number of non-mated pairs behind the map's error rates
+    held_out: DiscardCurves | None  # on people left out of the fit; None if there is only one person
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -46,37 +51,85 @@ class Refit:
 
 
 def fit(
-    pairs: TableLike,
-    quality: TableLike,
-    *,
-    alpha: float = ALPHA,
-    starting_error: float = STARTING_ERROR,
-    limit: float = LIMIT,
-) -> Refit:
-    """Fit mated similarity to the `yaw` and `pitch` in `quality` of each pair's more turned sample.
+    pairs: TableLike, quality: TableLike, *, output: PathLike | None = None, alpha: float = ALPHA,
+    starting_error: float = STARTING_ERROR, limit: float = LIMIT, plot: PathLike | None = None,
+    report: PathLike | None = None,
+) -> PoseFit:  # fmt: skip
+    """Fit a model that predicts a recogniser's mated similarity from the yaw and pitch of the more turned sample.
 
-    Pairs are left out if they lack angles or a frontal sample, or if an `expression` column names one.
+    A pair is left out if it lacks angles, has no frontal sample, or has a sample that is not neutral
+    according to an `expression` column.
+
+    Parameters
+    ----------
+    pairs : path or iterable of dict
+        A CSV file or its rows, with the columns `a`, `b` and `similarity`, and `mated` if some pairs are not.
+        Similarities must lie between −1 and 1.
+    quality : path or iterable of dict
+        A CSV file or its rows, with the sample's name, and `yaw` and `pitch` in degrees.
+    output : path, optional
+        A JSON file for the model, which `score` and `edc` take as `pose_model`.
+    alpha : float, default 1e-6
+        The lasso's penalty. A larger one gives fewer terms.
+    starting_error, limit : float, default 0.1 and 0.2
+        As in `edc`, for the evaluation on people who are left out of the fit.
+    plot : path, optional
+        The pose-impact map, as .png, .svg or .pdf.
+    report : path, optional
+        An HTML page with the map and the evaluation.
+
+    Returns
+    -------
+    PoseFit
+        The `model`, its evaluation in `held_out`, and the map's `cells`.
+
+    Raises
+    ------
+    InputError
+        If an option is invalid, a table cannot be read, or fewer than 26 mated pairs are usable.
+    OutputError
+        If a file to write has the wrong ending, is an input, or cannot be written.
     """
+    outputs = Outputs(output, endings=(".json",), plot=plot, report=report, inputs=map(file_of, (pairs, quality)))
     if not 0 < alpha < np.inf:
         raise InputError(f"alpha is {alpha:g}; it must be over 0, such as {ALPHA:g}")
+    result = _fit_and_evaluate(pairs, quality, alpha, starting_error, limit)
+    if output:
+        outputs.files[Path(output)] = result.model.encode()
+    if plot or report:
+        from mien.quality.evaluation.figures import impact_figure, pose_fit_report
+
+        figure = impact_figure(result)
+        outputs.plot(lambda: figure)
+        outputs.report(lambda: pose_fit_report(result, figure))
+    outputs.write()
+    return result
+
+
+def _fit_and_evaluate(
+    pairs: TableLike, quality: TableLike, alpha: float, starting_error: float, limit: float
+) -> PoseFit:
     samples = read_samples(quality)
-    angles, found = _angles(samples), read_comparisons(pairs, samples)
+    angles = _angles(samples)
+    found = read_comparisons(pairs, samples)
     with about(file_of(pairs)):
         mated = _usable(found.take(found.mated), angles, samples.is_neutral())
-    both, people = angles[mated.samples], mated.people()
+    both = angles[mated.samples]  # (P, 2, 2) by pair, sample and angle
+    people = mated.people()
     turned = both[np.arange(len(both)), np.linalg.norm(both, axis=2).argmax(axis=1)]
-    model, held_out = _lasso(turned, mated.similarity, alpha), None
+    model = _lasso(turned, mated.similarity, alpha)
     for name, (low, high) in (("yaw", model.yaw_range), ("pitch", model.pitch_range)):
         if min(-low, high) < 10:
             warn(f"{name} runs only from {low:.0f}° to {high:.0f}°; the model knows nothing beyond that")
+    held_out = None
     if people.any():
-        scores = {"refitted": _blind_ranks(both, turned, mated.similarity, people % FOLDS, alpha)}
+        scores = {"refitted": _held_out_ranks(both, turned, mated.similarity, people % FOLDS, alpha)}
         scores |= _baselines(both[..., 0], both[..., 1])
         held_out = discarding(mated.similarity, scores, starting_error=starting_error, limit=limit)
     residual = float(np.sqrt(np.mean((model.similarity(*turned.T) - mated.similarity) ** 2)))
     others = _non_mated(found, angles)
     cells = impact_cells(turned, mated.similarity, others)
-    return Refit(model, len(mated), int(people.max()) + 1, residual, cells, len(others), held_out)
+    return PoseFit(model, len(mated), int(people.max()) + 1, residual, cells, len(others), held_out)
 
 
 def _angles(samples: Samples) -> Array:
@@ -91,10 +144,12 @@ def _angles(samples: Samples) -> Array:
 
 
 def _usable(mated: Comparisons, angles: Array, neutral: Array) -> Comparisons:
+    """The pairs that the fit can use. Warns of the others, and raises if too few remain."""
     low, high = mated.similarity.min(), mated.similarity.max()
     if max(-low, high) > 1.001:
         raise InputError(f"similarities run from {low:g} to {high:g}; scale them to lie within −1 and 1")
-    turns, kept = np.linalg.norm(angles, axis=1)[mated.samples], np.ones(len(mated), bool)
+    turns = np.linalg.norm(angles, axis=1)[mated.samples]
+    kept = np.ones(len(mated), bool)
     reasons = []
     for reason, bad in (
         ("lack angles", np.isnan(turns).any(axis=1)),
@@ -112,7 +167,7 @@ def _usable(mated: Comparisons, angles: Array, neutral: Array) -> Comparisons:
 
 
 def _lasso(angles: Array, similarity: Array, alpha: float) -> PoseModel:
-    """As the paper's: each term is centred and divided by its norm, and the coefficients are for plain degrees."""
+    """Fit as the paper does, with each term centred and divided by its norm. The result takes plain degrees."""
     from sklearn.linear_model import Lasso
 
     terms = pose_terms(*angles.T)[:, 1:]
@@ -124,11 +179,11 @@ def _lasso(angles: Array, similarity: Array, alpha: float) -> PoseModel:
     return PoseModel((float(similarity.mean() - centre @ slopes), *slopes.tolist()), yaw, pitch)
 
 
-def _blind_ranks(both: Array, turned: Array, similarity: Array, folds: Array, alpha: float) -> Array:
-    """(P, 2) where each sample ranks among all the poses, by a model that saw none of its fold's similarities.
+def _held_out_ranks(both: Array, turned: Array, similarity: Array, folds: Array, alpha: float) -> Array:
+    """(P, 2) each sample's rank among all poses, by a model that was fitted without the sample's fold.
 
-    The folds' raw scores do not pool: without a person who matches badly, the whole model shifts up,
-    and so favours that very person. Discarding goes by rank alone, which has no such shift.
+    Raw scores from different folds cannot be compared. If a person who matches badly is left out, the whole
+    model shifts up, and so favours that very person. Ranks have no such shift, and discarding needs only ranks.
     """
     ranks = np.empty(both.shape[:2])
     for fold in np.unique(folds):
@@ -145,6 +200,6 @@ def _baselines(yaw: Array, pitch: Array) -> dict[str, Array]:
 
 
 def _non_mated(found: Comparisons, angles: Array) -> Array:
-    """The similarities of different people's frontal samples, as in the paper; of any samples if those are few."""
+    """Non-mated similarities between frontal samples, as in the paper. If there are too few, all are used."""
     frontal = ~found.mated & (np.linalg.norm(angles, axis=1)[found.samples] <= FRONTAL).all(axis=1)
     return found.similarity[frontal if frontal.sum() >= _LEAST_NON_MATED else ~found.mated]

@@ -34,7 +34,7 @@ def table_of(given: TableLike, having: Collection[str] = ()) -> Table:
 @dataclass(frozen=True, eq=False)
 class Samples:
     names: list[str]
-    columns: dict[str, str]  # the others, as the header spells them, by key
+    columns: dict[str, str]  # the headings of all columns but the names', by key
     table: Table
     file: PathLike | None
 
@@ -48,21 +48,26 @@ class Samples:
         return np.where(values == _OFIQ_FAILURE, np.nan, values) if key_of(column).endswith(_OFIQ_SCORE) else values
 
     def score_columns(self) -> list[str]:
-        """The columns of numbers that are no angle or label. In OFIQ's layout, its 0 to 100 scores."""
+        """The numeric columns, except angles and labels. In OFIQ's layout, only the scores from 0 to 100."""
         keys = [key for key in self.columns if key.endswith(_OFIQ_SCORE)] or self.columns
         return [self.columns[key] for key in keys if key not in _NOT_SCORES and self.table.is_numeric(key)]
 
     def is_neutral(self) -> Array:
-        """(N,) false where an `expression` column names one."""
+        """(N,) true unless an `expression` column names an expression for the sample."""
         return np.array([loose(text) in ("", "neutral") for text in self.table.optional("expression")])
 
 
 def read_samples(given: TableLike, *, by_file: bool = False) -> Samples:
-    """A column headed as one of files names the samples if the first cannot, or with `by_file` in any case."""
+    """Read the table, and drop repeated rows.
+
+    The first column names the samples. A column such as `file` does so instead if the first column
+    cannot hold names, or if `by_file` is true.
+    """
     with about(file := file_of(given)):
         if not (table := table_of(given)):
             raise InputError("has no rows")
-        first, files = table.names[0], table.among(name for name in table.names if name in FILE_COLUMNS)
+        first = table.names[0]
+        files = table.among(name for name in table.names if name in FILE_COLUMNS)
         # A data frame's index is saved without a heading.
         is_odd = not first or (first not in table.id_columns() and table.is_numeric(first) and not _counts(table))
         naming = files if files and (by_file or is_odd) else first

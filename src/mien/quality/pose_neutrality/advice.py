@@ -1,4 +1,7 @@
-"""What to tell the person in a photo. Left and right are their own, in a photo that is not mirrored."""
+"""Advice for the person in a photo, and the limits that a photo must meet.
+
+Left and right are the person's own, if the photo is not mirrored.
+"""
 
 from dataclasses import dataclass, fields
 
@@ -7,8 +10,10 @@ import numpy as np
 from mien.errors import InputError
 from mien.face.photo_fit.fit import Fit
 
-NOTICED, LARGE = 8, 20  # degrees
-RELAXED = 90  # neutrality
+# These only decide when advice is given. They do not change the scores, or which photos pass.
+NOTICED = 8  # degrees; a smaller angle gets no advice
+LARGE = 20  # degrees; under this, the advice says "a little"
+RELAXED = 90  # the neutrality from which the expression gets no advice
 _ANGLES = {
     "yaw": ("turn {}to your left", "turn {}to your right"),
     "pitch": ("lower your chin {}", "raise your chin {}"),
@@ -25,7 +30,7 @@ _MOVES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """A photo passes if it has one face, and keeps all the limits that are given."""
+    """A photo passes if it has one face, and meets all the limits that are given."""
 
     max_yaw: float | None = None
     max_pitch: float | None = None
@@ -34,9 +39,9 @@ class Limits:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if (value := getattr(self, field.name)) is not None and not 0 <= value <= (
-                100 if "min" in field.name else 180
-            ):
+            value = getattr(self, field.name)
+            largest = 100 if field.name == "min_neutrality" else 180
+            if value is not None and not 0 <= value <= largest:
                 raise InputError(
                     f"{field.name.replace('_', ' ')} is {value}; angles go from 0 to 180, and neutrality to 100"
                 )
@@ -45,6 +50,7 @@ class Limits:
         return any(getattr(self, field.name) is not None for field in fields(self))
 
     def broken(self, row: dict[str, float | None]) -> list[str]:
+        """The names of the measures that are outside their limits."""
         over = [
             name
             for name in _ANGLES
@@ -54,8 +60,9 @@ class Limits:
 
 
 def advice(fit: Fit, row: dict[str, float | None], limits: Limits) -> str:
-    """On what people would notice, and on whatever breaks a limit."""
-    broken, words = limits.broken(row), ["be alone in the photo"] * (fit.faces > 1)
+    """Advice on each fault that is large enough to notice, or that breaks a limit."""
+    broken = limits.broken(row)
+    words = ["be alone in the photo"] * (fit.faces > 1)
     if abs(fit.roll) > 60:
         return "; ".join([*words, "turn the photo upright"])
     for name, phrases in _ANGLES.items():

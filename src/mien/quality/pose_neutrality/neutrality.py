@@ -9,16 +9,16 @@ from mien.geometry.measure import lengths
 
 
 def residuals(expression: Array) -> Array:
-    """(V,) metres from the anchor, which is the mean fit of the neutral photos that the reader was trained on."""
+    """(V,) each vertex's distance in metres from the neutral anchor: the mean fit of the neutral training photos."""
     return lengths(head_model().expression.blend(expression - weights()["rest"]))
 
 
 @cache
 def _farthest() -> float:
-    """The mean distance that scores 0: that of a mouth wide open."""
+    """The mean distance that scores 0, which is that of a wide open mouth."""
     return float(lengths(head_model().expression.blend({"jawOpen": 1})).mean())
 
 
 def neutrality(expression: Array) -> float:
-    """From 0 to 100, for weights of the bundled model's shapes."""
+    """The score from 0 to 100, given the weights of the bundled model's expression shapes."""
     return 100 * max(1 - float(residuals(expression).mean()) / _farthest(), 0)

@@ -1,4 +1,4 @@
-"""Rows in the layout of OFIQ's CSV, for the measures that we share with it: the three angles."""
+"""Writes yaw, pitch and roll in the CSV layout of OFIQ. They are the only measures that both programs have."""
 
 from collections.abc import Mapping
 from decimal import Decimal

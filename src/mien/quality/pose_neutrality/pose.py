@@ -64,18 +64,19 @@ def pose_terms(yaw: ArrayLike, pitch: ArrayLike) -> Array:
 
 @dataclass(frozen=True)
 class PoseModel:
-    """A recogniser's similarity between a frontal photo and a turned one of the same person."""
+    """Predicts a recogniser's similarity between a frontal photo and a turned one of the same person."""
 
-    coefficients: tuple[float, ...]  # of `TERMS`
-    # The angles it was fitted on. Syn-YawPitch's grid is unpublished; these cover what its figure shows.
+    coefficients: tuple[float, ...]  # one for each of `TERMS`
+    # The angles that it was fitted on. Syn-YawPitch's grid is not published, so the defaults follow its figure.
     yaw_range: tuple[float, float] = (-45, 45)
     pitch_range: tuple[float, float] = (-34, 34)
 
     def similarity(self, yaw: ArrayLike, pitch: ArrayLike) -> Array:
+        """The predicted similarity, for angles in degrees."""
         return pose_terms(yaw, pitch) @ self.coefficients
 
     def quality(self, yaw: ArrayLike, pitch: ArrayLike) -> Array:
-        """From 0 to 100, unrounded."""
+        """The predicted similarity as a score from 0 to 100, unrounded."""
         return 50 * (np.clip(self.similarity(yaw, pitch), -1, 1) + 1)
 
     def covers(self, yaw: float, pitch: float) -> bool:

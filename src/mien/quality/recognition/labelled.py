@@ -1,4 +1,4 @@
-"""Photos whose people are known: a folder for each person, or a `labels.csv`."""
+"""Lists photos with their identities, from a folder for each person or from a `labels.csv`."""
 
 import math
 from dataclasses import dataclass
@@ -18,16 +18,16 @@ IDENTITY_COLUMNS = ("identity", "person", "subject", "id", "label")
 
 @dataclass(frozen=True)
 class Labelled:
-    name: str  # as the pairs will call it
+    name: str  # its name in the table of pairs
     identity: str
     path: Path
-    reference: bool = False  # chosen to be the one that the person's others are compared with
+    reference: bool = False  # whether the person's other photos are to be compared with this one
     neutral: bool = True
     turn: float = math.nan  # degrees from frontal, if known
 
 
 def labelled_photos(source: PathLike) -> list[Labelled]:
-    """Of a folder, or of a table of labels, whose names are relative to its own folder."""
+    """`source` is a folder or a table of labels. File names in a table are relative to the table's folder."""
     source = Path(source)
     if not source.is_dir():
         return _from_table(source)
@@ -39,7 +39,7 @@ def labelled_photos(source: PathLike) -> list[Labelled]:
     if not placed:
         raise InputError(f"{source}: does not say whose photos these are; {advice}")
     if len(placed) < len(names):
-        warn(f"{source}: passed over {len(names) - len(placed):,} photos that are in no person's folder")
+        warn(f"{source}: skipped {len(names) - len(placed):,} photos that are in no person's folder")
     return placed
 
 

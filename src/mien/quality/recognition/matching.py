@@ -1,4 +1,4 @@
-"""A recogniser's similarities for any labelled photos."""
+"""Runs a face recogniser on labelled photos, and gives the similarities of mated and non-mated pairs."""
 
 import math
 from collections.abc import Sequence
@@ -10,42 +10,93 @@ import numpy as np
 from mien.errors import MienError
 from mien.face.photo_fit.photos import face_in, read_photo
 from mien.io.files import PathLike
-from mien.quality.recognition.labelled import Labelled, labelled_photos
+from mien.quality.evaluation.comparisons import COLUMNS
+from mien.quality.recognition.labelled import LABELS, Labelled, labelled_photos
 from mien.quality.recognition.pairing import NON_MATED, Embedded, Matches, check_counts, packed, pair_up
 from mien.quality.recognition.recognisers import DEFAULT, Recogniser, embed, fingerprint, load_recogniser
 from mien.quality.recognition.stages import Arrays, Stages
 from mien.runtime.batch import Progress
+from mien.web.reports.outputs import Outputs
 
-STAGE = 64  # photos
+STAGE = 64  # photos that are embedded, and saved for `resume`, together
 _ACROSS, _DOWN = [234, 454], [10, 152]  # landmarks at the face's sides, top and chin
 
 
 def pairs(
-    source: PathLike, recogniser: PathLike | Recogniser = DEFAULT, *, input_range: str = "auto", bgr: bool = False,
-    align: bool = True, every_pair: bool = False, non_mated: int = NON_MATED, seed: int = 0, jobs: int | None = 1,
-    scheduler: str | None = None, checkpoint: PathLike | None = None, resume: bool = False,
-    progress: Progress | None = None,
+    source: PathLike, recogniser: PathLike | Recogniser = DEFAULT, *, output: PathLike | None = None,
+    input_range: str = "auto", bgr: bool = False, align: bool = True, every_pair: bool = False,
+    non_mated: int = NON_MATED, report: PathLike | None = None, resume: bool = False, seed: int = 0,
+    jobs: int | None = 1, scheduler: str | None = None, progress: Progress | None = None,
 ) -> Matches:  # fmt: skip
-    """Embed the photos of a labelled folder, and compare each person's most frontal one with the others.
+    """Compare each person's reference photo with their other photos, and with those of other people.
 
-    A function gets each face as 112×112 uint8 RGB, aligned as for ArcFace; without `align`, it gets
-    the whole photo. Vectors wait in the folder `checkpoint` for `resume`, until all is done.
+    The reference is the photo that the labels mark as such, or else the most frontal neutral one.
+
+    Parameters
+    ----------
+    source : path
+        A folder with a folder for each person or with a `labels.csv`, or such a table of `file` and `identity`.
+    recogniser : path, str or callable, default "opencv/face_recognition_sface"
+        An ONNX file, the name of a model to download from Hugging Face, "contrast", or a function that returns
+        a vector. A function gets each face as (112, 112, 3) uint8 RGB, aligned as for ArcFace.
+    output : path, optional
+        A CSV file for the pairs. Until the run ends, finished work is kept in a hidden folder beside it.
+    input_range : {"auto", "0..255", "0..1", "-1..1", "imagenet"}, default "auto"
+        The pixel values that an ONNX network takes.
+    bgr : bool, default False
+        Whether an ONNX network takes the blue channel first.
+    align : bool, default True
+        If false, the recogniser gets each whole photo.
+    every_pair : bool, default False
+        Compare all of a person's photos with each other, and not only with the reference.
+    non_mated : int, default 40000
+        The largest number of non-mated pairs. They are drawn at random.
+    report : path, optional
+        An HTML page with the table.
+    resume : bool, default False
+        Reuse the vectors from an interrupted run with the same `output` and recogniser.
+    seed : int, default 0
+        Chooses the non-mated pairs.
+    jobs : int or None, default 1
+        The number of processes. None chooses it from the cores and the amount of work.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    progress : callable, optional
+        Is called with the number of batches of photos that are done, and their total.
+
+    Returns
+    -------
+    Matches
+        Its `rows` can be given to `edc` and `fit`. Photos that could not be used are in its `failures`.
+
+    Raises
+    ------
+    InputError
+        If an option is invalid, the labels or the recogniser cannot be read, or no person has two usable photos.
+    OutputError
+        If a file to write has the wrong ending, is an input, or cannot be written.
     """
+    labels = Path(source, LABELS) if Path(source).is_dir() else source
+    outputs = Outputs(output, report=report, inputs=[labels], resume=resume)
     check_counts(non_mated, seed)
     photos = labelled_photos(source)
     recogniser = load_recogniser(recogniser, input_range=input_range, bgr=bgr)
     groups = [photos[at : at + STAGE] for at in range(0, len(photos), STAGE)]
-    stages = Stages(Path(checkpoint) if checkpoint else None, resume, jobs, scheduler, progress)
+    folder = outputs.output and outputs.output.with_name(f".{outputs.output.name}.stages")
+    stages = Stages(folder, resume, jobs, scheduler, progress)
     plan = f"{fingerprint(recogniser)} {align}"
     outcomes = stages.run(partial(_embed_all, recogniser, align), groups, lambda group: plan + _state(group))
     found = pair_up(groups, outcomes, non_mated=non_mated, seed=seed, every_pair=every_pair)
+    outputs.table(COLUMNS, found.rows)
+    outputs.report_table("Pairs", COLUMNS, found.rows, found.summary())
+    outputs.write()
     if not any(outcome.error for outcome in outcomes):
         stages.clear()
     return found
 
 
 def _state(photos: Sequence[Labelled]) -> str:
-    """Changes when any of the files does."""
+    """A text that changes whenever one of the files changes."""
     facts = (photo.path.stat() if photo.path.exists() else None for photo in photos)
     return repr([(p.name, f and (f.st_size, f.st_mtime_ns)) for p, f in zip(photos, facts, strict=True)])
 
@@ -63,5 +114,5 @@ def _embed_one(recogniser: Recogniser, align: bool, path: Path) -> Embedded:
         turn = math.degrees(math.atan2(math.hypot(*normal[:2]), abs(normal[2])))  # rough, but enough to rank by
         return embed(recogniser, face.image, face.points), turn
     except MienError as error:
-        error.file = None  # its row names it
+        error.file = None  # the list of failures already names the file
         return str(error)

@@ -1,4 +1,4 @@
-"""Which embedded samples to compare, and their cosine similarities."""
+"""Chooses the pairs of embedded samples to compare, and computes their cosine similarities."""
 
 import math
 from collections.abc import Sequence
@@ -17,13 +17,15 @@ from mien.runtime.batch import Outcome
 
 NON_MATED = 40_000
 
-Embedded = tuple[Array, float] | str  # a unit vector and the degrees from frontal, or why there is none
+Embedded = tuple[Array, float] | str  # a unit vector and the degrees from frontal, or an error message
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
+    """What `pairs` returns: a row for each compared pair, and the samples that failed."""
+
     rows: list[dict[str, Any]]  # a, b, similarity, mated
-    failures: dict[str, str]  # why, by the name of each sample that is in no pair
+    failures: dict[str, str]  # the cause for each sample that could not be embedded
 
     def describe(self) -> dict[str, Any]:
         mated = sum(row["mated"] for row in self.rows)
@@ -35,7 +37,7 @@ class Matches:
 
 
 def packed(samples: Sequence[Embedded]) -> Arrays:
-    """As a stage stores them."""
+    """The samples as arrays, which is how a stage is saved."""
     good = [sample for sample in samples if not isinstance(sample, str)]
     if len({len(vector) for vector, _ in good}) > 1:
         raise InputError("the recogniser's vectors differ in length")
@@ -58,7 +60,7 @@ def pair_up(
     """Compare each person's reference with their other samples, and with other people's."""
     samples, vectors, failures = _gathered(groups, outcomes)
     people: dict[str, list[int]] = {}
-    for at in sorted(range(len(samples)), key=lambda at: _unfitness(samples[at])):
+    for at in sorted(range(len(samples)), key=lambda at: _reference_rank(samples[at])):
         people.setdefault(samples[at].identity, []).append(at)
     members = sorted([own[0], *sorted(own[1:])] for own in people.values())
     mated = [
@@ -67,22 +69,19 @@ def pair_up(
     if not mated:
         cause = "".join(f" ({name}: {why})" for name, why in list(failures.items())[:1])
         raise InputError(f"no person has two usable photos{cause}")
-    others = _strangers(members, non_mated, np.random.default_rng(seed))
-    rows = [
-        dict(
-            zip(
-                COLUMNS, (samples[a].name, samples[b].name, round(float(vectors[a] @ vectors[b]), 6), same), strict=True
-            )
-        )
-        for same, chosen in ((1, mated), (0, others))
-        for a, b in chosen
-    ]
+    others = _non_mated_pairs(members, non_mated, np.random.default_rng(seed))
+    rows = []
+    for is_mated, chosen in ((1, mated), (0, others)):
+        for a, b in chosen:
+            similarity = round(float(vectors[a] @ vectors[b]), 6)
+            rows.append(dict(zip(COLUMNS, (samples[a].name, samples[b].name, similarity, is_mated), strict=True)))
     return Matches(rows, failures)
 
 
 def _gathered(
     groups: Sequence[Sequence[Labelled]], outcomes: Sequence[Outcome[Arrays]]
 ) -> tuple[list[Labelled], list[Array], dict[str, str]]:
+    """The samples that were embedded, their vectors, and the cause for each of the others."""
     samples, vectors, failures = [], list[Array](), dict[str, str]()
     for group, outcome in zip(groups, outcomes, strict=True):
         errors = outcome.value["errors"].tolist() if outcome.value else [outcome.error] * len(group)
@@ -96,13 +95,13 @@ def _gathered(
     return samples, vectors, failures
 
 
-def _unfitness(sample: Labelled) -> tuple[bool, bool, float]:
-    """To be the reference."""
+def _reference_rank(sample: Labelled) -> tuple[bool, bool, float]:
+    """A sort key that puts the best reference first: marked as such, then neutral, then nearest to frontal."""
     return not sample.reference, not sample.neutral, math.inf if math.isnan(sample.turn) else sample.turn
 
 
-def _strangers(members: list[list[int]], most: int, random: np.random.Generator) -> list[tuple[int, int]]:
-    """Distinct pairs, drawn evenly: up to half of two references, and the rest of a reference and another sample."""
+def _non_mated_pairs(members: list[list[int]], most: int, random: np.random.Generator) -> list[tuple[int, int]]:
+    """Distinct random pairs. Up to half join two references, and the rest a reference and another sample."""
 
     def drawn(total: int, count: int) -> list[int]:
         return np.sort(random.choice(total, min(total, count), replace=False)).tolist()

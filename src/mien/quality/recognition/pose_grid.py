@@ -9,7 +9,8 @@ from mien.errors import InputError
 
 MOST_STEPS = 61
 
-# Multi-PIE's five, on which NeutrEx was evaluated, in ARKit's shapes. A name without a side means both.
+# The five expressions of Multi-PIE, on which NeutrEx was evaluated, as weights of ARKit's shapes.
+# A name without Left or Right stands for both sides.
 EXPRESSIONS = {
     "smile": {"mouthSmile": 1, "cheekSquint": 0.5, "mouthUpperUp": 0.35, "mouthLowerDown": 0.25, "jawOpen": 0.08},
     "surprise": {"browInnerUp": 1, "browOuterUp": 1, "eyeWide": 1, "jawOpen": 0.45},
@@ -28,7 +29,7 @@ class GridPicture:
     strength: float = 0
 
     def weights(self, shapes: tuple[str, ...]) -> dict[str, float]:
-        """For those of a model's shapes that the expression moves."""
+        """The weight of each of a model's `shapes` that the expression uses."""
         moved = EXPRESSIONS.get(self.expression, {})
         sideless = {shape: re.sub("(Left|Right)$", "", shape) for shape in shapes}
         return {shape: self.strength * moved[name] for shape, name in sideless.items() if name in moved}
@@ -38,7 +39,10 @@ REFERENCE = GridPicture("reference")
 
 
 def plan_shots(grid: int | str, max_yaw: float, max_pitch: float, expressions: int) -> tuple[GridPicture, ...]:
-    """`grid` is the steps of both angles, or as in "12x8" of yaw and of pitch; `expressions` is those of strength."""
+    """The pictures to take of each person, with the reference first.
+
+    `grid` is the number of steps of yaw and of pitch, as in 12 or "12x8". `expressions` is the number of strengths.
+    """
     if not (steps := re.fullmatch(r"(\d{1,9})(?: ?[x×,] ?(\d{1,9}))?", str(grid).strip().lower())):
         raise InputError(f"the grid {grid!r} is not understood; write it as in 12 or 12x8")
     counts = int(steps[1]), int(steps[2] or steps[1])

@@ -1,4 +1,4 @@
-"""Face recognisers: an ONNX file, here or on the Hugging Face hub, ordinal contrast, or any function of a face."""
+"""Loads and runs face recognisers: a local ONNX file, one from Hugging Face, ordinal contrast, or any function."""
 
 import hashlib
 import re
@@ -25,7 +25,7 @@ Recogniser = Callable[[Array], ArrayLike]  # from (H, W, 3) uint8 RGB
 DEFAULT = "opencv/face_recognition_sface"
 CONTRAST = "contrast"
 SIDE = 112
-# Where ArcFace, SFace and their kin expect the eyes, the nose's tip and the mouth's corners, image left first.
+# Where ArcFace, SFace and similar networks expect the eyes, the nose's tip and the mouth's corners, image left first.
 TEMPLATE = np.array(
     [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)]
 )
@@ -36,9 +36,9 @@ RANGES: dict[str, tuple[Any, Any]] = {
     "-1..1": (127.5, 127.5),
     "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
 }
-_LANDMARKS = ((33, 133), (362, 263), (4, 4), (61, 61), (291, 291))  # the middle of each is a point of the template
+_LANDMARKS = ((33, 133), (362, 263), (4, 4), (61, 61), (291, 291))  # each pair's midpoint is a template point
 _REARRANGING, _SCALING = ("Identity", "Cast", "Transpose"), ("Sub", "Add", "Mul", "Div")
-_lock = threading.Lock()  # a network holds its input, and a Dask worker has threads
+_lock = threading.Lock()  # an OpenCV network keeps its input as state, and a Dask worker has several threads
 
 
 @dataclass(frozen=True)
@@ -69,22 +69,22 @@ class Network:
 
 @lru_cache(maxsize=1)
 def _loaded(path: Path, digest: str) -> Any:
-    """The digest keeps a file that has changed from being taken from the cache."""
+    """`digest` is part of the cache's key, so a file that has changed is loaded again."""
     return cv2.dnn.readNetFromONNX(np.frombuffer(read_bytes(path), np.uint8))
 
 
 def contrast(face: Array) -> Array:
-    """The ordinal descriptor of a face that is cut as for ArcFace. `embed` gives it the whole photo where it can."""
+    """The ordinal contrast descriptor of a face that is cropped as for ArcFace. `embed` prefers the whole photo."""
     height, width = face.shape[:2]
     rough = mark(face, Crop(width / 2, 0.57 * height, 1.35 * height))  # where the template puts the face
     return contrast_descriptor(face, mark(face, rough.crop()).points)
 
 
 def load_recogniser(given: PathLike | Recogniser, *, input_range: str = "auto", bgr: bool = False) -> Recogniser:
-    """A function as it is; "contrast"; or the network in an ONNX file, or on the hub as OWNER/NAME[/FILE.onnx].
+    """`given` is a function, "contrast", an ONNX file, or a Hugging Face name as OWNER/NAME[/FILE.onnx].
 
-    With "auto", a network whose first step scales its input gets bytes, as SFace does, and any other
-    gets −1 to 1, as ArcFace does.
+    If `input_range` is "auto", a network whose first step scales its input gets values from 0 to 255,
+    as SFace does. Any other gets values from −1 to 1, as ArcFace does.
     """
     if callable(given):
         return given
@@ -103,19 +103,20 @@ def load_recogniser(given: PathLike | Recogniser, *, input_range: str = "auto", 
 
 
 def fingerprint(recogniser: Recogniser | None) -> str:
-    """What tells one recogniser's stored vectors from another's. A function is known by its name alone."""
+    """Identifies the recogniser that made stored vectors. A function is identified only by its name."""
     if isinstance(recogniser, Network):
         return f"{recogniser.digest} {recogniser.input_range} {recogniser.bgr}"
     return getattr(recogniser, "__qualname__", type(recogniser).__qualname__)
 
 
 def template_points(landmarks: Array) -> Array:
-    """(5, 2) from the 468 landmarks."""
+    """The (5, 2) points that correspond to `TEMPLATE`, from the 468 landmarks."""
     return landmarks[np.array(_LANDMARKS), :2].mean(axis=1)
 
 
 def aligned(image: Array, points: Array, side: int = SIDE) -> Array:
-    """The face turned, scaled and cut so that its (5, 2) `points` lie nearest to the template's."""
+    """The face rotated, scaled and cropped so that its (5, 2) `points` lie nearest to the template's."""
+    # With points as complex numbers, the least-squares rotation and scale are a single factor.
     source, target = (points - 0.5) @ (1, 1j), (TEMPLATE + 0.5) @ (1, 1j) * side / SIDE
     turn = np.vdot(source - source.mean(), target - target.mean()) / np.sum(np.abs(source - source.mean()) ** 2)
     finer = int(np.clip(round(1 / abs(turn)), 1, 8))  # a large face is averaged down, so that it does not alias
@@ -127,7 +128,7 @@ def aligned(image: Array, points: Array, side: int = SIDE) -> Array:
 def embed(recogniser: Recogniser, image: Array, landmarks: Array | None, points: Array | None = None) -> Array:
     """The unit vector of the face at the 468 `landmarks`, or without them of the whole image.
 
-    The (5, 2) `points` to align it by are taken from the landmarks, unless they are known better.
+    The face is aligned by the (5, 2) `points`. By default they are taken from the landmarks.
     """
     if landmarks is None:
         found = recogniser(image)
@@ -143,7 +144,7 @@ def embed(recogniser: Recogniser, image: Array, landmarks: Array | None, points:
 
 
 def _is_hub_name(name: str) -> bool:
-    """A mistyped path must not be sent to the hub, so a name that starts with a folder of this machine is none."""
+    """A mistyped path must not be sent to the hub, so a name that starts with a local folder does not count."""
     return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.onnx)(/.+\.onnx)?", name)) and (
         name == DEFAULT or not Path(name.partition("/")[0]).exists()
     )
@@ -176,7 +177,7 @@ def _inspect(data: bytes) -> tuple[int, bool, bool]:
 
     try:
         graph = onnx.load_model_from_string(data).graph
-    except Exception as error:  # protobuf's, which is onnx's dependency and not ours
+    except Exception as error:  # protobuf raises it, and we do not depend on protobuf directly
         raise InputError("is not an ONNX file; export the recogniser as one") from error
     weights = {tensor.name for tensor in graph.initializer}
     inputs = [source for source in graph.input if source.name not in weights]

@@ -1,4 +1,4 @@
-"""Long work in stages, each kept on disk as it ends, so that a later run can go on from there."""
+"""Runs long work in stages, and saves each finished stage, so that a later run can resume."""
 
 import hashlib
 import io
@@ -25,9 +25,9 @@ _STAGES_TO_A_PROCESS = 6  # with fewer, starting the process costs more than it 
 
 @dataclass(frozen=True)
 class Stages:
-    folder: Path | None = None  # of the finished stages
+    folder: Path | None = None  # where finished stages are saved
     resume: bool = False
-    jobs: int | None = 1  # None: by the cores and the work
+    jobs: int | None = 1  # None chooses the number from the cores and the amount of work
     scheduler: str | None = None
     progress: Progress | None = None
 
@@ -35,7 +35,7 @@ class Stages:
         self, work: Callable[[Item], Arrays], items: Sequence[Item], recipe: Callable[[Item], str],
         intact: Callable[[Item], bool] = lambda _: True,
     ) -> list[Outcome[Arrays]]:  # fmt: skip
-        """Each item's outcome, in order. A stored one serves if its `recipe` is the same and the item is `intact`."""
+        """Each item's outcome, in order. A saved one is reused if its `recipe` is the same and it is `intact`."""
         start = f"{VERSION} {version('mien')} "
         stamps = [hashlib.sha256((start + recipe(item)).encode(errors="replace")).hexdigest() for item in items]
         done: dict[int, Outcome[Arrays]] = {}
@@ -46,7 +46,8 @@ class Stages:
         enough = max(1, min(os.cpu_count() or 1, len(waiting) // _STAGES_TO_A_PROCESS))
         jobs = enough if self.jobs is None else self.jobs
         for number, outcome in run_batch(work, [items[at] for at in waiting], jobs=jobs, scheduler=self.scheduler):
-            done[at := waiting[number]] = outcome
+            at = waiting[number]
+            done[at] = outcome
             if self.folder and outcome.value is not None:
                 arrays: dict[str, Any] = {"stamp": stamps[at], **outcome.value}
                 np.savez(buffer := io.BytesIO(), **arrays)

@@ -1,4 +1,7 @@
-"""Syn-YawPitch's data set, with a mesh model where the paper has EG3D: many people, each in the same poses."""
+"""Renders a data set like Syn-YawPitch: many people, each in the same poses.
+
+The paper generates its faces with EG3D. Here they come from a 3D morphable model.
+"""
 
 import hashlib
 import json
@@ -25,6 +28,7 @@ from mien.quality.recognition.pose_grid import REFERENCE, GridPicture, plan_shot
 from mien.quality.recognition.recognisers import Recogniser, embed, fingerprint, load_recogniser
 from mien.quality.recognition.stages import Arrays, Stages
 from mien.runtime.batch import Progress
+from mien.web.reports.outputs import Outputs
 
 MANIFEST, PAIRS, VERSION = "synth.json", "pairs.csv", 1
 COLUMNS = ("file", "identity", "yaw", "pitch", "expression", "strength", "reference")
@@ -33,11 +37,13 @@ _TEMPLATE = [NAMES.index(n) for n in ("eye_right", "eye_left", "nose_tip", "mout
 
 
 @dataclass(frozen=True, eq=False)
-class Synthetic:
-    labels: list[dict[str, Any]]  # `COLUMNS`, for each picture
-    matches: Matches | None  # with a recogniser
-    failures: dict[str, str]  # why, by identity or file
-    files: list[Path]  # the tables
+class SyntheticSet:
+    """What `synth` returns: the labels of the rendered pictures, and their pairs."""
+
+    labels: list[dict[str, Any]]  # a row of `COLUMNS` for each picture
+    matches: Matches | None  # None without a recogniser
+    failures: dict[str, str]  # the cause for each identity or file that failed
+    files: list[Path]  # the CSV files that were written
 
     def describe(self) -> dict[str, Any]:
         identities = len({row["identity"] for row in self.labels})
@@ -81,9 +87,11 @@ class _Plan:
         ]
 
     def recipe(self) -> str:
-        """All that decides what the pictures show."""
+        """A digest of everything that decides what the pictures show."""
         model = _studio(self.model).model
-        digest = hashlib.sha256(repr((self.shots, self.pixels, self.vary_light, self.seed)).encode())
+        # Stored manifests were hashed with the class name "Shot", so the text must keep it.
+        settings = repr((self.shots, self.pixels, self.vary_light, self.seed)).replace(GridPicture.__name__, "Shot")
+        digest = hashlib.sha256(settings.encode())
         for values in (model.vertices, model.prior.mean, model.prior.factor):
             digest.update(values.tobytes())
         return digest.hexdigest()
@@ -94,14 +102,72 @@ def synth(
     expressions: int = 0, pixels: int = 192, vary_light: bool = False, model: PathLike | None = None,
     landmarks: PathLike | None = None, recogniser: PathLike | Recogniser | None = None, input_range: str = "auto",
     bgr: bool = False, images: bool = False, non_mated: int = NON_MATED, seed: int = 0, jobs: int | None = 1,
-    scheduler: str | None = None, resume: bool = False, progress: Progress | None = None,
-) -> Synthetic:  # fmt: skip
-    """Render each person's frontal reference, grid of poses and expressions, and write `labels.csv`.
+    scheduler: str | None = None, resume: bool = False, report: PathLike | None = None,
+    progress: Progress | None = None,
+) -> SyntheticSet:  # fmt: skip
+    """Render synthetic people: for each a frontal reference, a grid of poses, and optionally expressions.
 
-    With a `recogniser`, also write `pairs.csv`, and store no images unless `images` is true.
+    Parameters
+    ----------
+    output : path
+        The folder for `labels.csv`, `images/` and, with a recogniser, `pairs.csv`.
+    identities : int, default 100
+        The number of people.
+    grid : int or str, default 12
+        The number of steps of yaw and of pitch, as in 12 or "12x8". 0 gives no poses.
+    max_yaw, max_pitch : float, default 55 and 44
+        How far the grid reaches in each direction, in degrees.
+    expressions : int, default 0
+        Also render five expressions from the front, each at this many strengths.
+    pixels : int, default 192
+        The side of each picture, from 64 to 2048.
+    vary_light : bool, default False
+        Choose a new light, background and lens for each picture.
+    model : path, optional
+        A head model to use in place of the bundled one.
+    landmarks : path, optional
+        A JSON file that says where the face is on `model`.
+    recogniser : path, str or callable, optional
+        As in `pairs`. The pictures are then compared, and are not stored unless `images` is true.
+    input_range : {"auto", "0..255", "0..1", "-1..1", "imagenet"}, default "auto"
+        The pixel values that an ONNX network takes.
+    bgr : bool, default False
+        Whether an ONNX network takes the blue channel first.
+    images : bool, default False
+        Store the pictures even with a recogniser.
+    non_mated : int, default 40000
+        The largest number of non-mated pairs. They are drawn at random.
+    seed : int, default 0
+        Chooses the people, the lights and the non-mated pairs.
+    jobs : int or None, default 1
+        The number of processes. None chooses it from the cores and the amount of work.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    resume : bool, default False
+        Reuse the people that an earlier run with the same `output` and options finished.
+    report : path, optional
+        An HTML page with the references, and the first person's pictures.
+    progress : callable, optional
+        Is called with the number of people that are done, and their total.
+
+    Returns
+    -------
+    SyntheticSet
+        Its `matches.rows` and `labels` can be given to `edc` and `fit`.
+
+    Raises
+    ------
+    InputError
+        If an option is invalid, or the model or the recogniser cannot be read.
+    OutputError
+        If `output` holds another set or the user's own labels or images, or a file cannot be written.
+    MienError
+        If every person fails.
     """
+    outputs = Outputs(report=report)
     check_counts(non_mated, seed)
-    shots, folder = plan_shots(grid, max_yaw, max_pitch, expressions), Path(output)
+    shots = plan_shots(grid, max_yaw, max_pitch, expressions)
+    folder = Path(output)
     if landmarks and not model:
         raise InputError("landmarks say where the face is on a model's file; give --model too")
     head = _Model(*(Path(path).absolute() if path else None for path in (model, landmarks)))
@@ -109,22 +175,31 @@ def synth(
     if recogniser is not None:
         recogniser = load_recogniser(recogniser, input_range=input_range, bgr=bgr)
     plan = _Plan(folder.absolute(), shots, pixels, vary_light, seed, head, images or recogniser is None, recogniser)
-    _claim(folder, recipe := plan.recipe())
+    recipe = plan.recipe()
+    _reserve_folder(folder, recipe)
     groups = [plan.samples(person) for person in range(identities)]
     outcomes = Stages(folder / ".stages", resume, jobs, scheduler, progress).run(
-        partial(_sit, plan), range(identities), lambda _: f"{recipe} {fingerprint(recogniser)}",
+        partial(_render_person, plan), range(identities), lambda _: f"{recipe} {fingerprint(recogniser)}",
         lambda person: not plan.images or all(sample.path.is_file() for sample in groups[person]),
     )  # fmt: skip
     failures = {own[0].identity: outcome.error for own, outcome in zip(groups, outcomes, strict=True) if outcome.error}
     if len(failures) == identities:
         raise MienError(outcomes[0].error)
     labels = [row for own in groups if own[0].identity not in failures for row in _labels(own, shots)]
-    files, matches = {folder / LABELS: encode_csv(COLUMNS, labels)}, None
+    files = {folder / LABELS: encode_csv(COLUMNS, labels)}
+    matches = None
     if recogniser is not None:
         matches = pair_up(groups, outcomes, non_mated=non_mated, seed=seed)
-        files[folder / PAIRS], failures = encode_csv(comparisons.COLUMNS, matches.rows), matches.failures
+        files[folder / PAIRS] = encode_csv(comparisons.COLUMNS, matches.rows)
+        failures = matches.failures
     write_files(files)
-    return Synthetic(labels, matches, failures, list(files))
+    result = SyntheticSet(labels, matches, failures, list(files))
+    if report:
+        from mien.quality.evaluation.figures import synth_report
+
+        outputs.report(lambda: synth_report(result))
+        outputs.write()
+    return result
 
 
 def _check(identities: int, shots: tuple[GridPicture, ...], pixels: int, model: _Model) -> None:
@@ -138,8 +213,8 @@ def _check(identities: int, shots: tuple[GridPicture, ...], pixels: int, model: 
             raise InputError(f"has none of ARKit's shapes for a {lacking.expression}; drop --expressions")
 
 
-def _claim(folder: Path, recipe: str) -> None:
-    """Two sets in one folder would mix, and a user's own labels or photos must not be replaced."""
+def _reserve_folder(folder: Path, recipe: str) -> None:
+    """Write the manifest. Refuse a folder that holds another set, or the user's own labels or photos."""
     manifest = json.dumps({"version": VERSION, "recipe": recipe}).encode()
     taken = [name for name in (LABELS, PAIRS, "images") if (folder / name).exists()]
     with about(folder):
@@ -164,11 +239,18 @@ def _studio(model: _Model) -> Studio:
     return Studio(load_head_model(model.file, landmarks=model.landmarks) if model.file else head_model())
 
 
-def _sit(plan: _Plan, person: int) -> Arrays:
-    """One person's pictures. A recogniser gets them aligned by the model's own landmarks, so no pose is lost."""
-    studio, random = _studio(plan.model), np.random.default_rng([plan.seed, person])
-    model, who = studio.model, sitter(int(random.integers(1 << 62)), studio.model)
-    files, embedded, shown = {}, list[Embedded](), None
+def _render_person(plan: _Plan, person: int) -> Arrays:
+    """Render one person's pictures, and store or embed them.
+
+    They are aligned by the model's own landmarks, so no pose is lost because a face detector misses it.
+    """
+    studio = _studio(plan.model)
+    model = studio.model
+    random = np.random.default_rng([plan.seed, person])
+    who = sitter(int(random.integers(1 << 62)), model)
+    files: dict[Path, bytes] = {}
+    embedded: list[Embedded] = []
+    shown = None  # the expression weights of the current scene
     for shot, sample in zip(plan.shots, plan.samples(person), strict=True):
         if (weights := shot.weights(model.expression.names)) != shown:
             scene, shown = studio.scene(who, weights), weights
