@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 import mien
 from mien import study
+from mien.errors import OutputError
 from mien.perception.facemap.table import read_jod_table
 from mien.study.analysis import bayes
 from mien.study.analysis.anova import linear_model
@@ -287,6 +288,58 @@ def test_the_linear_model_agrees_with_scipys_one_way_test(tmp_path):
     )
     rows = [{"condition": g, "rating": v} for g, v in zip(groups, values, strict=True)]
     assert study.anova(written(tmp_path / "r.csv", rows))[0]["p"] == pytest.approx(expected.pvalue, rel=0.01)
+
+
+@pytest.mark.parametrize("interactions", [False, True])
+def test_the_linear_model_agrees_with_statsmodels_on_three_unbalanced_factors(interactions):
+    from pandas import DataFrame
+    from statsmodels.formula.api import ols
+    from statsmodels.stats.anova import anova_lm
+
+    random = np.random.default_rng(0)
+    a = random.choice(3, 300, p=[0.5, 0.3, 0.2])
+    b = np.where(random.random(300) < 0.4, a, random.integers(4, size=300))  # correlated, so the type matters
+    c = (random.random(300) < 0.25 + 0.15 * a).astype(int)
+    values = 0.3 * a + 0.2 * b + 0.4 * c * (a == 1) + random.normal(size=300)
+    factors = {"a": a.astype(str), "b": b.astype(str), "c": c.astype(str)}
+    model = ols("y ~ (a + b + c) ** 2" if interactions else "y ~ a + b + c", DataFrame({"y": values, **factors})).fit()
+    expected = anova_lm(model, typ=2).drop("Residual")
+    assert abs(anova_lm(model, typ=1).loc["a", "F"] - expected.loc["a", "F"]) > 1
+
+    rows = linear_model(values, factors, interactions=interactions)
+    assert [row["factor"].replace(" × ", ":") for row in rows] == list(expected.index)
+    assert [row["df"] for row in rows] == list(expected["df"])
+    assert [row["statistic"] for row in rows] == pytest.approx(list(expected["F"]), abs=1e-4)
+    assert [row["p"] for row in rows] == pytest.approx(list(expected["PR(>F)"]), rel=0.005)
+    assert [row["share"] for row in rows] == pytest.approx(list(expected["sum_sq"] / model.centered_tss), abs=1e-4)
+
+
+def test_with_an_empty_cell_each_term_is_tested_as_statsmodels_compares_nested_models():
+    """`anova_lm(typ=2)` assumes a model of full rank, so the sums of squares are taken from separate fits."""
+    from pandas import DataFrame
+    from statsmodels.formula.api import ols
+
+    random = np.random.default_rng(1)
+    a, b = random.integers(3, size=(2, 120))
+    b[(a == 2) & (b == 2)] = 0
+    values, factors = 0.3 * a + random.normal(size=120), {"a": a.astype(str), "b": b.astype(str)}
+    fits = {terms: ols(f"y ~ {terms}", DataFrame({"y": values, **factors})).fit() for terms in ("a", "b", "a + b")}
+    cells = ols("y ~ cell", DataFrame({"y": values, "cell": (3 * a + b).astype(str)})).fit()
+    nested = (fits["b"], fits["a + b"]), (fits["a"], fits["a + b"]), (fits["a + b"], cells)
+    for row, (smaller, larger) in zip(linear_model(values, factors, interactions=True), nested, strict=True):
+        assert row["df"] == smaller.df_resid - larger.df_resid
+        assert row["statistic"] == pytest.approx((smaller.ssr - larger.ssr) / row["df"] / cells.mse_resid, abs=1e-4)
+
+
+def test_the_functions_write_their_own_files_and_check_the_names_first(tmp_path):
+    table = written(tmp_path / "trials.csv", simulated(lambda o: np.arange(4) / 2, [30] * 3, 0, lambda o: 0))
+    study.scale(table, output=tmp_path / "jods.csv", plot=tmp_path / "jods.svg", bootstrap=0)
+    study.anova(table, output=tmp_path / "anova.csv", report=tmp_path / "anova.html")
+    study.simulate(tmp_path / "jods.csv", output=tmp_path / "plan.csv", observers=[2], runs=1)
+    assert len(list(tmp_path.iterdir())) == 6
+    for function in (study.scale, study.anova, study.map, study.simulate):
+        with pytest.raises(OutputError):
+            function(table, output=table)
 
 
 def test_facemaps_published_table_is_reproduced():

@@ -190,6 +190,14 @@ def test_videos_lose_their_tags_and_sizes_and_come_in_ranges(tmp_path, ending, c
     assert sum(frame is not None for frame in frames) == round(frames[0].mean() / 40)
 
 
+@pytest.mark.parametrize(("ending", "codec"), [(".mp4", "mp4v"), (".webm", "VP80")])
+def test_a_video_that_is_cut_short_is_not_served(tmp_path, ending, codec):
+    video = videos(tmp_path, ending, codec) / f"gentle{ending}"
+    video.write_bytes(video.read_bytes()[:-20])
+    with pytest.raises(InputError, match="damaged or cut short"), serving(tmp_path, port=0):
+        pass
+
+
 def test_an_answer_counts_once_in_order_and_only_from_its_observer(tmp_path):
     with serving(pictures(tmp_path), port=0, training=0) as address:
         ours, theirs = Simulated(address.url, 0), Simulated(address.url, 1)

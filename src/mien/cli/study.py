@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mien.cli import options as o
-from mien.cli.output import announcer, progress_bar
-from mien.cli.results import Results
+from mien.cli.output import aligned, announcer, progress_bar, show
 from mien.io.files import read_text
 
 Folder = Annotated[
@@ -15,8 +14,8 @@ Folder = Annotated[
 ]
 Tables = Annotated[list[Path], Argument(metavar="CSV...", help="Trials, in FaceMap's or pwcmp's layout.")]
 By = Annotated[str | None, Option(metavar="NAME,...", help="The factors that make a condition, such as part,level.")]
-Method = Annotated[str, Option(metavar="bayes|pwcmp", help="pwcmp reproduces that toolbox, and can run away.")]
-Outliers = Annotated[str, Option(metavar="mean|sum|none", help="sum is pwcmp's test, which punishes long sessions.")]
+Method = Annotated[str, Option(metavar="bayes|pwcmp", help="pwcmp reproduces that toolbox, but can diverge.")]
+Outliers = Annotated[str, Option(metavar="mean|sum|none", help="sum is pwcmp's test, which penalises long sessions.")]
 Columns = Annotated[
     str | None,
     Option(
@@ -32,7 +31,7 @@ def distort(
         str | None, Option(metavar="NAME,...", help="Only these landmarks, such as nose_tip, eye_left, eye or r10.")
     ] = None,
     random: Annotated[
-        int | None, Option(metavar="N", help="So many random points on the face, in place of the landmarks.")
+        int | None, Option(metavar="N", help="Use N random points on the face in place of the landmarks.")
     ] = None,
     distortions: Annotated[
         str | None,
@@ -42,35 +41,37 @@ def distort(
     export: Annotated[
         Path | None, Option(metavar="DIR", help="Also write each stimulus as a whole GLB into this folder.")
     ] = None,
-    whole: Annotated[bool, Option("--whole", help="As --export, into the output's folder `whole`.")] = False,
+    whole: Annotated[bool, Option("--whole", help="Like --export, into the output's sub-folder `whole`.")] = False,
     landmarks: o.Landmarks = None,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
     """Make the stimuli: five distortions around 32 landmarks."""
-    given = {name: value for name, value in locals().items() if name != "as_json"}
-    from mien.study import stimuli
+    from mien import study
 
     with progress_bar("Points") as progress:
-        result = stimuli.distort(**given, progress=progress)
+        result = study.distort(
+            asset, output, points=points, random=random, distortions=distortions, levels=levels, export=export,
+            whole=whole, landmarks=landmarks, report=report, seed=seed, progress=progress,
+        )  # fmt: skip
     summary = f"Made {result['stimuli']:,} stimuli in {result['bytes'] / 1e6:.1f} MB."
-    Results().finish(result, as_json, summary, written=[f"{output}; open {result['sheet']}", result["export"], report])
+    show(result, as_json, summary, written=[f"{output}; open {result['sheet']}", result["export"], report])
 
 
 def serve(
     folder: Folder,
     task: Annotated[str, Option(metavar="pairs|rating", help="Choose between two, or rate from 1 to 10.")] = "pairs",
     trials: Annotated[
-        int | None, Option(metavar="N", help="For each observer. [default: 250, or fewer in a small study]")
+        int | None, Option(metavar="N", help="Trials for each observer. [default: 250, or fewer in a small study]")
     ] = None,
-    training: Annotated[int, Option(metavar="N", help="Practice trials, whose answers are kept apart.")] = 5,
+    training: Annotated[int, Option(metavar="N", help="Practice trials, whose answers are stored separately.")] = 5,
     instructions: Annotated[Path | None, Option(metavar="FILE.txt", help="Your own text for the first screen.")] = None,
     question: Annotated[str | None, Option(metavar="TEXT", help="Your own question above each trial.")] = None,
     exclude: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Pairs never to show, as condition_A,condition_B.")
     ] = None,
-    sampler: Annotated[str, Option(metavar="active|random", help="active shows the pairs that teach most.")] = "active",
+    sampler: Annotated[str, Option(metavar="active|random", help="active picks the most useful pairs.")] = "active",
     host: o.Host = "127.0.0.1",
     port: o.Port = 8000,
     allow_host: o.AllowHost = None,
@@ -78,9 +79,9 @@ def serve(
     seed: o.Seed = 0,
 ) -> None:
     """Collect answers in the browser, until Ctrl+C. They go to DIR/study.sqlite."""
-    from mien.study import server as live
+    from mien import study
 
-    live.serve(
+    study.serve(
         folder,
         ready=announcer("Observers", as_json),
         task=task,
@@ -106,15 +107,12 @@ def export(
     seed: o.Seed = 0,
 ) -> None:
     """Write the answers as a table, also while serving."""
-    from mien.study import server as live
+    from mien import study
+    from mien.study.server.answers import summary_of
 
-    results = Results(report=report)
-    rows = live.export(folder, output, training=training)
-    observers = len({row["observer"] for row in rows})
-    summary = f"Answers: {len(rows):,}. Observers: {observers:,}."
-    results.report_table("Answers", (), rows, summary)
-    result = {"file": str(output), "answers": len(rows), "observers": observers}
-    results.finish(result, as_json, summary, written=[output])
+    rows = study.export(folder, output, training=training, report=report)
+    result = {"file": str(output), "answers": len(rows), "observers": len({row["observer"] for row in rows})}
+    show(result, as_json, summary_of(rows), written=[output, report])
 
 
 def scale(
@@ -124,8 +122,8 @@ def scale(
     method: Method = "bayes",
     outliers: Outliers = "mean",
     bootstrap: Annotated[int, Option(metavar="N", help="Resamplings of the observers, for the intervals.")] = 100,
-    reference: Annotated[str | None, Option(metavar="NAME", help="This condition is 0, and not the mean.")] = None,
-    per: Annotated[str | None, Option(metavar="COLUMN", help="A scale for each value, such as each scene.")] = None,
+    reference: Annotated[str | None, Option(metavar="NAME", help="The condition at 0. [default: the mean]")] = None,
+    per: Annotated[str | None, Option(metavar="COLUMN", help="Scale each value of this column separately.")] = None,
     columns: Columns = None,
     plot: o.Plot = None,
     report: o.Report = None,
@@ -135,20 +133,14 @@ def scale(
     """Turn trials into JODs with intervals; higher is better."""
     from mien import study
 
-    results = Results(output, plot=plot, report=report, inputs=tables)
     found = study.scale(
-        tables, by=by, method=method, outliers=outliers, bootstrap=bootstrap, reference=reference, per=per,
-        columns=columns, seed=seed,
+        tables, output=output, by=by, method=method, outliers=outliers, bootstrap=bootstrap, reference=reference,
+        per=per, columns=columns, plot=plot, report=report, seed=seed,
     )  # fmt: skip
-    results.table(found.columns, found.rows)
-    if plot or report:
-        from mien.study.analysis.figures import scale_figure
-        from mien.study.analysis.report import scale_report
-
-        results.plot(figure := scale_figure(found))
-        results.report(lambda: scale_report(found, figure))
+    table = [] if output else aligned(found.rows, found.columns)
     removed = f" Removed as outliers: {', '.join(found.removed)}." if found.removed else ""
-    results.finish(found.describe(), as_json, f"Scaled {len(found.trials):,} trials.{removed}")
+    summary = f"Scaled {len(found.trials):,} trials.{removed}"
+    show(found.describe(), as_json, *table, summary, written=[output, plot, report])
 
 
 def anova(
@@ -164,15 +156,15 @@ def anova(
     seed: o.Seed = 0,
 ) -> None:
     """Test which factors matter, in pairwise trials or ratings."""
-    from mien.study.analysis import anova as effects
+    from mien import study
+    from mien.study.analysis.anova import COLUMNS
 
-    results = Results(output, report=report, inputs=tables)
-    rows = effects.anova(
-        tables, by=by, interactions=interactions, method=method, outliers=outliers, columns=columns, seed=seed
-    )
-    results.table(effects.COLUMNS, rows)
-    results.report_table("Effects of the factors", effects.COLUMNS, rows)
-    results.finish({"results": rows}, as_json)
+    rows = study.anova(
+        tables, output=output, by=by, interactions=interactions, method=method, outliers=outliers, columns=columns,
+        report=report, seed=seed,
+    )  # fmt: skip
+    table = [] if output else aligned(rows, COLUMNS)
+    show({"results": rows}, as_json, *table, written=[output, report])
 
 
 def map(
@@ -187,20 +179,18 @@ def map(
     """Make a table for --table; higher is more visible."""
     from mien import study
 
-    results = Results(output, report=report, inputs=tables)
-    rows = study.map(tables, method=method, outliers=outliers)
-    results.table(list(rows[0]), rows)
-    results.report_table("Visibility, in JODs below the reference", list(rows[0]), rows)
-    results.finish({"results": rows}, as_json)
+    rows = study.map(tables, output=output, method=method, outliers=outliers, report=report)
+    table = [] if output else aligned(rows, list(rows[0]))
+    show({"results": rows}, as_json, *table, written=[output, report])
 
 
 def simulate(
     output: o.Csv = None,
     scores: Annotated[Path | None, Option(metavar="FILE.csv", help="True JODs, such as a pilot's scale.")] = None,
-    conditions: Annotated[int, Option(metavar="N", help="Without --scores: so many conditions, evenly spaced.")] = 20,
-    spread: Annotated[float, Option(metavar="JODS", help="Without --scores: from the worst to the best.")] = 3,
+    conditions: Annotated[int, Option(metavar="N", help="Without --scores: N evenly spaced conditions.")] = 20,
+    spread: Annotated[float, Option(metavar="JODS", help="Without --scores: the range of the true scores.")] = 3,
     observers: Annotated[str, Option(metavar="N,N,...", help="The study sizes to try.")] = "5,10,20,40",
-    trials: Annotated[int | None, Option(metavar="N", help="For each observer. [default: one batch]")] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Trials for each observer. [default: one batch]")] = None,
     target: Annotated[float, Option(metavar="JODS", help="The wanted half-width of the 95% intervals.")] = 0.3,
     runs: Annotated[int, Option(metavar="N", help="Simulated studies to average over.")] = 10,
     method: Method = "bayes",
@@ -208,18 +198,15 @@ def simulate(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Rehearse a study, to learn how many observers it needs."""
-    from mien.study.analysis import simulation
+    """Simulate a study, to learn how many observers it needs."""
+    from mien import study
+    from mien.study.analysis.simulation import COLUMNS, summary_of
 
-    results = Results(output, report=report, inputs=[scores])
     sizes = o.numbers_of(observers, "--observers", int, "10,20,40")
     with progress_bar("Runs") as progress:
-        found = simulation.simulate(
-            scores, conditions=conditions, spread=spread, observers=sizes, trials=trials, target=target, runs=runs,
-            method=method, seed=seed, progress=progress,
+        found = study.simulate(
+            scores, output=output, conditions=conditions, spread=spread, observers=sizes, trials=trials, target=target,
+            runs=runs, method=method, report=report, seed=seed, progress=progress,
         )  # fmt: skip
-    needed = found["observers_needed"]
-    summary = f"About {needed:,} observers give intervals of ±{target} JOD, if they all judge alike." if needed else ""
-    results.table(simulation.COLUMNS, found["results"])
-    results.report_table("A study with simulated observers", simulation.COLUMNS, found["results"], summary)
-    results.finish(found, as_json, summary)
+    table = [] if output else aligned(found["results"], COLUMNS)
+    show(found, as_json, *table, summary_of(found), written=[output, report])

@@ -1,1 +1,1 @@
-"""Pages. They take bytes and plain data, and know nothing of faces."""
+"""HTML reports, the WebGL viewer, and the parts that all servers share. Nothing here knows about faces."""

@@ -1,4 +1,4 @@
-"""The ratings as rows."""
+"""Exports the ratings as the rows of a table, and summarises the raters."""
 
 from collections import defaultdict
 from contextlib import closing
@@ -7,29 +7,50 @@ from statistics import fmean
 
 from mien.curate.server.rater_store import RaterStore
 from mien.errors import InputError, about
-from mien.io.files import PathLike, output_format, write_files
-from mien.io.tables import encode_csv
+from mien.io.files import PathLike
+from mien.web.reports.outputs import Outputs
 from mien.web.server.store import Json
 
 STORE, TOKEN = "ratings.sqlite", "ratings.token"
 COLUMNS = ("rater", "id", "accept", "chosen")
 
 
-def export(folder: PathLike, output: PathLike | None = None) -> list[Json]:
-    """The ratings of the heads in `folder`, also written to `output` as CSV. The server may be running.
+def export(folder: PathLike, output: PathLike | None = None, *, report: PathLike | None = None) -> list[Json]:
+    """Read the ratings of a folder's heads as a table. The server may still be running.
 
-    `accept` is 1 or 0, and `chosen` says whether the head was picked by the `model` or at `random`.
+    Parameters
+    ----------
+    folder : path
+        A folder of heads that was or is being served.
+    output : path, optional
+        A CSV file to write the rows to. By default nothing is written.
+    report : path, optional
+        An HTML file to write a self-contained page to.
+
+    Returns
+    -------
+    list of dict
+        A row for each rating: the `rater`, the head's `id`, `accept` (1 or 0), and `chosen`, which says whether
+        the head was picked by the "model" or at "random".
+
+    Raises
+    ------
+    InputError
+        If the folder has no ratings.sqlite, or that file is damaged.
+    OutputError
+        If an output would replace an input, or cannot be written.
     """
     path = Path(folder) / STORE
-    if output is not None:
-        output_format(output, (".csv",))
+    outputs = Outputs(output, report=report, inputs=[path, Path(folder) / "heads.csv"])
     if not path.is_file():
         with about(folder):
             raise InputError(f"has no {STORE}; collect ratings with `mien curate serve` first")
     with closing(RaterStore(path)) as store:
         rows = rows_of(store)
-    if output is not None:
-        write_files({Path(output): encode_csv(COLUMNS, rows)}, inputs=[path, Path(folder) / "heads.csv"])
+    raters = len({row["rater"] for row in rows})
+    outputs.table(COLUMNS, rows)
+    outputs.report_table("Ratings", (), rows, f"Ratings: {len(rows):,}. Raters: {raters:,}.")
+    outputs.write()
     return rows
 
 
@@ -44,7 +65,7 @@ def rows_of(store: RaterStore) -> list[Json]:
 
 
 def raters_table(store: RaterStore, expert: str) -> Json:
-    """The owner's view: how strict each rater is, and how like the expert."""
+    """Return the table for the owner's page: how strict each rater is, and how often they agree with the expert."""
     trials, names = store.answered(), store.names()
     verdicts: dict[str, dict[str, int]] = defaultdict(dict)
     for trial in trials:
@@ -57,7 +78,7 @@ def raters_table(store: RaterStore, expert: str) -> Json:
     latest = {names[trial.observer]: trial.time for trial in trials}
     return {
         "title": "Verdicts",
-        "remark": f"The expert is “{expert}”. Agreement is the share of like verdicts on the heads that both rated.",
+        "remark": f"The expert is “{expert}”. Agreement is the share of equal verdicts on the heads that both rated.",
         "columns": ["rater", "accepted", "shared_with_expert", "agreement"],
         "rows": rows,
         "observers": [{"observer": name, "answers": len(verdicts[name]), "latest": latest[name]} for name in latest],

@@ -20,7 +20,7 @@ class Heads:
     values: Array | None  # (N, D), in the same order
 
     def digest(self, head: str, *, decode: bool = False) -> str:
-        """Of a portrait's file. `decode` makes sure that it can be shown."""
+        """Return a hash of a portrait's file. `decode` also checks that the picture can be decoded."""
         data = read_bytes(self.portraits[head])
         if decode:
             with about(self.portraits[head]):
@@ -29,7 +29,10 @@ class Heads:
 
 
 def open_heads(folder: Path, seed: int) -> Heads:
-    """The order depends only on the seed and the ids, so more heads do not disturb it."""
+    """Read a folder's heads in a shuffled order.
+
+    It depends only on the seed and the ids, so adding heads does not reorder the others.
+    """
     with about(folder):
         if not folder.is_dir():
             raise InputError("is a file; name its folder" if folder.exists() else "no such folder")

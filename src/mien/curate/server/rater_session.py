@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from mien.curate.server.rater_store import RaterStore, tidy_name
 from mien.errors import InputError
 from mien.web.server.store import Json
-from mien.web.server.trial_session import Refusal
-
-AHEAD = 3  # trials that a page is told of: the one to show and two to preload
+from mien.web.server.trial_session import Refusal, TrialSession
 
 
-class RaterSession:
-    """Every request can be repeated: one whose ticket is out of date changes nothing, and gets the present state.
+class RaterSession(TrialSession):
+    """A request with an out-of-date ticket changes nothing, and gets the current state.
 
-    `batch` gives a rater's next contents, and none when they have been dealt all.
+    `batch` returns the contents of a rater's next trials, or none when every head has been assigned to them.
     """
 
     def __init__(self, store: RaterStore, batch: Callable[[int], Sequence[Json]], expert: str) -> None:
-        self._store, self._batch, self._expert = store, batch, expert
+        super().__init__(store, choices=(0, 1), ahead=3)
+        self._store: RaterStore = store
+        self._batch, self._expert = batch, expert
 
     def join(self, key: str, name: str) -> Json:
         try:
@@ -31,37 +31,28 @@ class RaterSession:
             self._store.respell(self._expert)
             return self._state(rater)
 
-    def answer(self, key: str, ticket: str, answer: int, milliseconds: int) -> Json:
-        """Keep an answer to the rater's present trial, and return the new state once that is on disk."""
-        if answer not in (0, 1):
-            raise Refusal(422, "That is not one of the answers.")
-        with self._store.transaction():
-            rater = self._rater(key)
-            if ticket in [trial.ticket for trial in self._store.waiting(rater)[:1]]:
-                self._store.answer(ticket, answer, milliseconds)
-            return self._state(rater)
-
     def undo(self, key: str, ticket: str) -> Json:
         """Take back the rater's last answer, if it has this ticket."""
         with self._store.transaction():
-            rater = self._rater(key)
+            rater = self._authorise(key, ticket)
             if (latest := self._store.latest(rater)) and latest.ticket == ticket:
                 self._store.take_back(ticket)
             return self._state(rater)
 
-    def _rater(self, key: str) -> int:
+    def _authorise(self, key: str, ticket: str) -> int:
         if (rater := self._store.visitor(key)) is None:
             raise Refusal(401, "Give your name first.")
         return rater
 
-    def _state(self, rater: int) -> Json:
-        while len(self._store.waiting(rater)) < AHEAD and (contents := self._batch(rater)):
-            self._store.deal(rater, contents)
+    def _next_batch(self, rater: int) -> Sequence[Json]:
+        return self._batch(rater)
+
+    def _describe(self, rater: int) -> Json:
         latest = self._store.latest(rater)
         return {
             "name": self._store.names()[rater],
             "expert": rater == self._store.named(self._expert),
             "done": self._store.count(rater),
             "last": {"ticket": latest.ticket, "answer": latest.answer} if latest else None,
-            "next": [trial.ticket for trial in self._store.waiting(rater)[:AHEAD]],
+            "next": [trial.ticket for trial in self._store.waiting(rater)[: self._ahead]],
         }

@@ -1,4 +1,4 @@
-"""A store whose observers go by name, from any browser, and may take answers back."""
+"""A store whose raters are identified by name, from any browser, and may undo answers."""
 
 import unicodedata
 from typing import Any
@@ -18,7 +18,7 @@ def tidy_name(name: str) -> str:
 
 
 class RaterStore(Store):
-    """An observer's own key is their name, whatever its letter case. Each visit has a secret key that stands for it."""
+    """A rater is stored under their name, ignoring letter case. Each visit gets a secret key that maps to the name."""
 
     schema = (
         *SCHEMA,
@@ -36,7 +36,7 @@ class RaterStore(Store):
         return next((row[0] for row in self._run("SELECT observer FROM visits WHERE key_hash = ?", hashed(key))), None)
 
     def admit(self, key: str, name: str) -> int:
-        """Let a new key stand for a name, which may be new too."""
+        """Link a new key to a name, and return the rater's number. A new name adds a rater."""
         if (observer := self.named(name)) is None:
             observer = self.join(name.casefold())
             self._run("INSERT INTO names VALUES (?, ?)", observer, name)
@@ -44,18 +44,15 @@ class RaterStore(Store):
         return observer
 
     def respell(self, name: str) -> None:
-        """Give a name this letter case."""
+        """Store the name with this letter case, if a rater has it."""
         self._run("UPDATE names SET name = ? WHERE observer = ?", name, self.named(name))
-
-    def waiting(self, observer: int) -> list[Trial]:
-        return self._trials("observer = ? AND answer IS NULL", observer)
 
     def latest(self, observer: int) -> Trial | None:
         """An observer's last answer."""
         return next(iter(self._trials("observer = ? AND answer IS NOT NULL", observer, "number DESC LIMIT 1")), None)
 
     def count(self, observer: int) -> int:
-        """Of an observer's answers."""
+        """Return the number of an observer's answers."""
         return int(self._run("SELECT count(answer) FROM trials WHERE observer = ?", observer)[0][0])
 
     def fields(self, *names: str) -> list[tuple[Any, ...]]:
@@ -64,7 +61,7 @@ class RaterStore(Store):
         return self._run(f"SELECT {columns} FROM trials ORDER BY observer, number", *(f"$.{name}" for name in names))
 
     def take_back(self, ticket: str) -> None:
-        """The trial gets a new ticket, so no late copy of a request about the old one can touch it."""
+        """Undo an answer. The trial gets a new ticket, so that a delayed request with the old one has no effect."""
         statement = "UPDATE trials SET ticket = ?, answer = NULL, milliseconds = NULL, time = NULL WHERE ticket = ?"
         self._run(statement, new_ticket(), ticket)
 

@@ -1,4 +1,4 @@
-// A rater's way through the heads: a name, then accept, reject and undo until they stop.
+// Leads a rater through the heads. They give a name, and then accept, reject and undo until they stop.
 "use strict";
 
 const all = (selector) => document.querySelectorAll(selector);
@@ -6,7 +6,7 @@ const pictures = new Map();  // by ticket
 let key, state, shownAt;  // shownAt is set only while a head awaits its verdict
 let steps = Promise.resolve();
 
-// One request at a time, in the order of the keys.
+// Sends one request at a time, in the order of the key presses.
 const inTurn = (step) => (steps = steps.then(step).catch(fail));
 
 async function load(ticket) {
@@ -21,7 +21,7 @@ function take(news) {
   for (const ticket of pictures.keys()) if (!state.next.includes(ticket)) pictures.delete(ticket);
   for (const ticket of state.next.filter((each) => !pictures.has(each))) {
     pictures.set(ticket, load(ticket));
-    pictures.get(ticket).catch(() => {});  // its own turn reports a failure
+    pictures.get(ticket).catch(() => {});  // a failure is reported when that head is shown
   }
   for (const field of all(".name")) field.textContent = state.name;
   for (const field of all(".done")) field.textContent = state.done.toLocaleString("en");

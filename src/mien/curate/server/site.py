@@ -1,4 +1,4 @@
-"""What the rating server hands out."""
+"""The rating server's page, portraits and results."""
 
 from pathlib import Path
 
@@ -8,8 +8,8 @@ from mien.curate.server.rater_store import MAX_NAME, RaterStore
 from mien.io.files import read_bytes
 from mien.io.tables import encode_csv
 from mien.web.reports.pages import render_page
+from mien.web.server.site import Medium, Words
 from mien.web.server.store import Json, Store
-from mien.web.server.trial_session import Medium, Words
 
 
 class RatingSite:
@@ -29,7 +29,7 @@ class RatingSite:
         return Medium(read_bytes(path), MEDIA_TYPES[path.suffix.lower()])
 
     def common(self, number: int) -> None:
-        """Heads share no picture."""
+        """Return nothing, as the trials have no reference picture in common."""
 
     def results(self, store: Store) -> Json:
         return raters_table(self._store, self._expert)

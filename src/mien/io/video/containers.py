@@ -1,17 +1,64 @@
-"""Which container a video file is, and whether it is whole by the sizes that it gives its parts."""
+"""Parses video containers: finds a file's format, and checks by the sizes of its parts that it is complete."""
 
 import os
 import struct
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from mien.errors import InputError
 
-_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675  # Matroska's elements that hold the frames
+SEGMENT, CLUSTER = 0x18538067, 0x1F43B675  # the Matroska elements that hold the frames
+
+
+class Box(NamedTuple):
+    """A box of an MP4 or QuickTime file (ISO 14496-12). Positions are in bytes from the start of the file."""
+
+    kind: bytes
+    start: int
+    body: int  # where the header ends
+    end: int  # as the header declares it; in a damaged file it may lie before `body` or past the file's end
+
+
+class Element(NamedTuple):
+    """An element of a Matroska or WebM file. Positions are in bytes from the start of the file."""
+
+    kind: int
+    body: int  # where the header ends
+    end: int  # as the header declares it
+    has_size: bool  # a live recording does not give the size of its segment and clusters
+
+
+def boxes(file: BinaryIO, start: int, end: int) -> Iterator[Box]:
+    """Yield the boxes between two positions, without their children. Raises `struct.error` if a header is cut off."""
+    while start + 8 <= end:
+        length, kind = _read(file, start, ">I4s")
+        body, box_end = start + 8, start + length if length else end
+        if length == 1:  # a 64-bit length follows
+            (length,) = _read(file, body, ">Q")
+            body, box_end = start + 16, start + length
+        yield Box(kind, start, body, box_end)
+        start = max(box_end, body) if length else end
+
+
+def element_at(file: BinaryIO, start: int) -> Element | None:
+    """Read an element's header, or return None if it is not valid. Raises `struct.error` if it is cut off."""
+    numbers, at = [], start
+    for _ in ("identifier", "size"):
+        width = 9 - _read(file, at, "B")[0].bit_length()
+        if width > 8:
+            return None
+        numbers.append(int.from_bytes(_read(file, at, f"{width}s")[0]))
+        at += width
+    all_ones = (1 << 7 * width) - 1
+    size = numbers[1] & all_ones
+    return Element(numbers[0], at, at + size, has_size=size != all_ones)
 
 
 def container_of(head: bytes) -> str:
-    """FFmpeg's name for the format that starts so. None of these leads it to other files."""
+    """Return FFmpeg's name for the format that starts with these bytes.
+
+    None of the accepted formats can make FFmpeg open other files.
+    """
     if head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip"):
         return "mov"
     if head.startswith(b"\x1a\x45\xdf\xa3"):
@@ -24,7 +71,11 @@ def container_of(head: bytes) -> str:
 
 
 def is_whole(file: BinaryIO, container: str, *, is_short: bool) -> bool:
-    """`is_short` says that fewer frames were read than it declares, which few containers do reliably."""
+    """Return whether the file is complete.
+
+    `is_short` says that fewer frames were read than the file declares. This counts as damage only in the MP4 files
+    whose declared count is reliable.
+    """
     size = os.fstat(file.fileno()).st_size
     try:
         return _WHOLE[container](file, size) and not (is_short and container == "mov" and _shows_all(file, size))
@@ -37,19 +88,10 @@ def _read(file: BinaryIO, at: int, layout: str) -> tuple[Any, ...]:
     return struct.unpack(layout, file.read(struct.calcsize(layout)))
 
 
-def _boxes(file: BinaryIO, at: int, end: int) -> Iterator[tuple[bytes, int, int]]:
-    """Each QuickTime box's kind, and where its content starts and ends."""
-    while at + 8 <= end:
-        (length, kind), header = _read(file, at, ">I4s"), 8
-        if length == 1:
-            (length,), header = _read(file, at + 8, ">Q"), 16
-        yield kind, at + header, (at := at + max(length, header) if length else end)
-
-
 def _whole_mov(file: BinaryIO, size: int) -> bool:
-    """Phones append data of their own, so only the boxes that hold the video must fit."""
+    """Check only the boxes that hold the video, because phones append data of their own."""
     last, is_fragmented = b"", False
-    for last, _, end in _boxes(file, 0, size):
+    for last, _, _, end in boxes(file, 0, size):
         is_fragmented |= last == b"moof"
         if (end > size and last in (b"mdat", b"moov", b"moof")) or (is_fragmented and last == bytes(4)):
             return False
@@ -57,14 +99,14 @@ def _whole_mov(file: BinaryIO, size: int) -> bool:
 
 
 def _shows_all(file: BinaryIO, size: int) -> bool:
-    """Whether the count is of frames that are shown: the movie is in one piece, and no edit list hides a part."""
+    """Return whether the declared frames are all shown: the movie is not fragmented, and no edit list hides a part."""
 
     def inside(span: tuple[int, ...], *kinds: bytes) -> list[tuple[int, ...]]:
-        found: list[tuple[int, ...]] = [box[1:] for box in _boxes(file, *span) if box[0] == kinds[0]]
+        found: list[tuple[int, ...]] = [(box.body, box.end) for box in boxes(file, *span) if box.kind == kinds[0]]
         return [box for outer in found for box in inside(outer, *kinds[1:])] if kinds[1:] else found
 
     def clock(header: int) -> tuple[int, ...]:
-        """Ticks a second, and the duration in them."""
+        """Return a header's ticks per second, and its duration in ticks."""
         return _read(file, header, ">20xIQ" if _read(file, header, "B")[0] else ">12xII")
 
     for header, _ in inside((0, size), b"moov", b"mvhd")[:1]:
@@ -72,7 +114,8 @@ def _shows_all(file: BinaryIO, size: int) -> bool:
             for (edits, _), (media, _) in zip(
                 inside(track, b"edts", b"elst"), inside(track, b"mdia", b"mdhd"), strict=False
             ):
-                (is_long, count), (ticks, duration) = _read(file, edits, ">B3xI"), clock(media)
+                is_long, count = _read(file, edits, ">B3xI")
+                ticks, duration = clock(media)
                 shown = _read(file, edits + 8, ">Q" if is_long else ">I")[0] / max(clock(header)[0], 1)
                 if count > 1 or duration / max(ticks, 1) - shown > 0.1:
                     return False
@@ -80,43 +123,40 @@ def _shows_all(file: BinaryIO, size: int) -> bool:
 
 
 def _whole_matroska(file: BinaryIO, size: int) -> bool:
-    """Steps from block to block. A live recording gives its segment and clusters no size."""
+    """Walk from block to block, and check that the last one ends where the segment or the file does."""
     at, end = 0, size
     while at < end:
-        numbers = []
-        for _ in ("identifier", "size"):
-            if (width := 9 - _read(file, at, "B")[0].bit_length()) > 8:
-                return False
-            numbers.append(int.from_bytes(_read(file, at, f"{width}s")[0]))
-            at += width
-        kind, length = numbers[0], numbers[1] - (1 << 7 * width)
-        if kind not in (_SEGMENT, _CLUSTER):
-            at += length
-        elif kind == _SEGMENT and 0 < length < (1 << 7 * width) - 1:
-            end = at + length
+        element = element_at(file, at)
+        if element is None:
+            return False
+        if element.kind == SEGMENT and element.has_size and element.end > element.body:
+            end = element.end
+        at = element.body if element.kind in (SEGMENT, CLUSTER) else element.end
     return at == end <= size
 
 
 def _whole_avi(file: BinaryIO, size: int) -> bool:
-    """Steps from chunk to chunk. A file over a gigabyte is several RIFFs in a row."""
+    """Walk from chunk to chunk. A file over a gigabyte consists of several RIFF chunks in a row."""
     at = end = 0
     while at < end or (at + 4 <= size and _read(file, at, "4s") == (b"RIFF",)):
-        kind, length, listed = *_read(file, at, "<4sI"), file.read(4)
+        kind, length = _read(file, at, "<4sI")
+        listed = file.read(4)
         if not kind.replace(b" ", b"").isalnum():
             return False
         if kind == b"RIFF":
-            end = at + 8 + length if 0 < length < 2**32 - 1 else size  # a pipe's writer cannot go back to give it
+            # A file that was written to a pipe has no length here, as its writer could not seek back.
+            end = at + 8 + length if 0 < length < 2**32 - 1 else size
         at += 12 if kind == b"RIFF" or (kind, listed) == (b"LIST", b"movi") else 8 + length + length % 2
     return max(at - 1, end) <= size
 
 
 def _packet_size(head: bytes) -> int:
-    """Of a transport stream, or else 0. A camcorder puts four bytes before each packet."""
+    """Return the packet size of a transport stream, or 0 if it is not one. Camcorders add four bytes to each packet."""
     return next((size for size in (188, 192) if head[size - 188 :: size][:4] == b"GGGG"), 0)
 
 
 def _whole_mpegts(file: BinaryIO, size: int) -> bool:
-    """Every packet starts with the same byte. A cut between two packets cannot be told from the end."""
+    """Check that every packet starts with the sync byte. A cut exactly between two packets cannot be detected."""
     if not (packet := _packet_size(file.read(1024))) or size % packet:
         return False
     file.seek(0)

@@ -1,7 +1,7 @@
-"""Video files, frame by frame and in constant memory, decoded by OpenCV's FFmpeg.
+"""Reads video files frame by frame and in constant memory, with OpenCV's FFmpeg.
 
-OpenCV reports a broken frame as it does the end, and the declared number of frames is often a guess.
-So damage is told by frames that follow a failure, and by the container.
+OpenCV reports a broken frame and the end of the file in the same way, and the declared number of frames is often a
+guess. So damage is detected in two ways: a frame is read after a failure, or the container is incomplete.
 """
 
 import os
@@ -23,8 +23,8 @@ from mien.io.images import MAX_SIDE
 from mien.io.video.containers import container_of, is_whole
 
 ENDINGS = (".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts")
-AHEAD = 4  # frames that may wait for the consumer
-_RETRIES = 2000  # broken frames in a row that are stepped over
+AHEAD = 4  # frames decoded in advance; more would use more memory
+_RETRIES = 2000  # after this many failed reads in a row, the file is taken to have ended
 _OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 _lock = threading.Lock()  # OpenCV takes FFmpeg's options from the environment
 
@@ -40,9 +40,10 @@ class Frame:
 
 
 class Video:
-    """A local MP4, QuickTime, Matroska, WebM, AVI or MPEG-TS file, whatever its name ends in.
+    """A local MP4, QuickTime, Matroska, WebM, AVI or MPEG-TS file. The format is found from its content.
 
-    `rate` is in frames a second. `count` is the number of frames as declared, which may be off, or None.
+    `rate` is in frames per second. `count` is the declared number of frames, which may be wrong, or None if it is
+    unknown.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -52,12 +53,15 @@ class Video:
                 self._container = container_of(file.read(1024))
             with self._capture() as capture:
                 rate, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-                # A browser's recording and some AVI files give their clock's ticks in place of frames.
+                # Browser recordings and some AVI files declare their clock's tick rate in place of the frame rate.
                 self.rate: float = rate if 0 < rate <= 240 else _measured_rate(capture)
                 self.count: int | None = int(count) if 0 < count < 2**30 and 0 < rate < 1.5 * self.rate else None
 
     def frames(self) -> Generator[Frame, None, None]:
-        """Every frame that can be read, decoded a few ahead on a thread; then InputError if the file is damaged."""
+        """Yield every readable frame, decoding a few ahead on a thread.
+
+        If the file is damaged, raise `InputError` after the last one.
+        """
         with about(self.path), closing(self._decoded()) as decoded:
             decoder = ThreadPoolExecutor(1, thread_name_prefix="mien-video")
             try:
@@ -69,7 +73,9 @@ class Video:
                 decoder.shutdown(cancel_futures=True)
 
     def _decoded(self) -> Generator[Frame, None, None]:
-        count, failures, start, seconds, broken = 0, 0, 0.0, -1.0, None
+        count = failures = 0
+        start, seconds = 0.0, -1.0
+        broken = None  # the index of the first frame that followed a failure
         with self._capture() as capture:
             while failures < _RETRIES:
                 if (image := _next_image(capture)) is None:
@@ -108,7 +114,7 @@ class Video:
 
 
 def _name_for_opencv(path: Path) -> str:
-    """Absolute, so that no part of it reads as a protocol; and UTF-8, as OpenCV crashes on anything else."""
+    """Return an absolute path, which FFmpeg cannot mistake for a URL. It must be UTF-8, or OpenCV crashes."""
     try:
         return str(path.absolute()).encode().decode()
     except UnicodeError as error:
@@ -117,7 +123,7 @@ def _name_for_opencv(path: Path) -> str:
 
 @contextmanager
 def _confined(container: str) -> Iterator[None]:
-    """FFmpeg may not guess another format from the name or the content, and OpenCV may not print."""
+    """During the block, restrict FFmpeg to this container format and to local files, and silence OpenCV."""
     with _lock:
         options, level = os.environ.get(_OPTIONS), cv2.utils.logging.getLogLevel()
         os.environ[_OPTIONS] = f"input_format;{container}|format_whitelist;{container}|protocol_whitelist;file"
@@ -153,6 +159,6 @@ def _next_image(capture: cv2.VideoCapture) -> Array | None:
 
 
 def _measured_rate(capture: cv2.VideoCapture) -> float:
-    """From the times of the first frames."""
+    """Estimate the frame rate from the timestamps of the first frames."""
     times = [capture.get(cv2.CAP_PROP_POS_MSEC) for _ in range(30) if capture.grab()]
     return 1000 * (len(times) - 1) / float(np.ptp(times)) if len(set(times)) > 1 else 30.0

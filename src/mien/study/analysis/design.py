@@ -1,4 +1,4 @@
-"""A study's trials as numbers, with its fit by either method, to be fitted again on other sets of observers."""
+"""A study's trials as arrays of indices, with their fit, which can be repeated on resampled observers."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Design:
         check_condition_count(len(self.values))
         self.labels = ["_".join(values) for values in self.values.tolist()]
         self.pairs, self.cells = Pairs.of(len(self.labels), self.winners, self.losers)
-        # Where the table names no observers, each trial stands alone.
+        # If the table names no observers, each trial counts as an observer of its own.
         self.observers, self.observer = np.unique(
             trials.columns.get("observer", np.arange(len(trials))), return_inverse=True
         )
@@ -46,11 +46,11 @@ class Design:
         return pwcmp.fit(self.pairs, pwcmp.fit(self.pairs, np.zeros(self.pairs.count), rough=True))
 
     def weighted(self, weights: Array) -> Pairs:
-        """The counts if each observer had taken part so many times."""
+        """Return the counts that would result if each observer had taken part `weights` times."""
         return self.pairs.recounted(self.cells, weights[self.observer])
 
     def refit(self, pairs: Pairs) -> Array:
-        if self.method == "bayes":  # repeated observers would pass for signal, so the prior stays as it is
+        if self.method == "bayes":  # the prior is not learned again, as repeated observers would look like signal
             return bayes.mode(pairs, self.posterior.variance, self.scores, 2e-3).scores
         return pwcmp.fit(pairs, self.scores, rough=True)
 

@@ -9,14 +9,17 @@ from matplotlib.figure import Figure
 from mien.errors import collected_warnings
 from mien.study.analysis.codes import DISTORTIONS, PARTS, REFERENCE
 from mien.study.analysis.mapping import visibility
-from mien.study.analysis.scaling import Scale, scale
+from mien.study.analysis.scaling import Scale, fit_scale
 from mien.web.reports.plots import new_figure
 
 MOST_LABELS = 200
 
 
 def scale_figure(result: Scale) -> Figure:
-    """Figure 5 for a FaceMap study by part and level, 6 by part and distortion, and both for all three."""
+    """Draw Figure 5 for a FaceMap study by part and level, Figure 6 for one by part and distortion, or both.
+
+    Any other study gets the plain plot.
+    """
     panels = facemap_panels(result)
     if not panels:
         return conditions_figure(result)
@@ -36,9 +39,9 @@ def facemap_panels(result: Scale) -> list[Scale]:
     }:
         return []
     wanted = [[name, "part"] for name in ("level", "distortion") if {name, "part"} <= set(result.by)]
-    with collected_warnings():  # the table's own fit has given them
+    with collected_warnings():  # the main fit has already given these warnings
         return [
-            result if by == result.by else scale(result.trials, by=by, method=result.method, outliers="none")
+            result if by == result.by else fit_scale(result.trials, by=by, method=result.method, outliers="none")
             for by in wanted
         ]
 

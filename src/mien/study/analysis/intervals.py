@@ -6,8 +6,8 @@ from mien.arrays import Array
 from mien.errors import warn
 from mien.study.analysis.design import Design
 
-Z = 1.959964
-_REDRAWS = 10
+Z = 1.959964  # the standard normal's 97.5% quantile
+_REDRAWS = 10  # attempts for each sample, as pwcmp's method must reject a sample that disconnects the conditions
 
 
 def intervals(design: Design, origin: Array, samples: int, random: np.random.Generator) -> Array:
@@ -17,8 +17,8 @@ def intervals(design: Design, origin: Array, samples: int, random: np.random.Gen
     if design.method == "pwcmp":
         none = np.full((2, len(origin)), np.nan)
         return np.quantile(replicates, [0.025, 0.975], axis=0, method="hazen") if len(replicates) else none
-    # The posterior's variance is the answers' noise plus what the prior may have shrunk away. Resampled observers
-    # can show more noise than the model expects; they cannot show the second part.
+    # The posterior variance has two parts: sampling noise, and the bias from the prior's shrinkage. The bootstrap
+    # measures only the first. Use its estimate of that part wherever it is larger than the model's.
     covariance = design.posterior.covariance
     relative = covariance - origin @ covariance
     whole = relative.diagonal() - relative @ origin

@@ -12,7 +12,7 @@ from scipy.special import log_ndtr
 from mien.arrays import Array
 from mien.errors import InputError
 
-JOD = 1.4826  # JODs to a probit: at one JOD, 75% of answers prefer the better
+JOD = 1.4826  # JODs per probit: at a gap of one JOD, 75% of answers prefer the better condition
 MOST_CONDITIONS = 5000
 _LOG_ROOT = 0.5 * np.log(2 * np.pi)
 
@@ -22,7 +22,7 @@ Objective = Callable[[Array], tuple[float, Array, Array]]
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Each pair that was compared, once. A condition may meet itself, where conditions were merged."""
+    """The wins and losses of each pair that was compared. If conditions were merged, one may be paired with itself."""
 
     count: int  # of conditions
     first: Array  # (P,) the lower number
@@ -32,7 +32,7 @@ class Pairs:
 
     @classmethod
     def of(cls, count: int, winners: Array, losers: Array) -> tuple["Pairs", Array]:
-        """From (T,) trials. Also gives each trial's cell: twice its pair, plus one if the second won."""
+        """Count (T,) trials. Also return each trial's cell: twice its pair's index, plus one if the second won."""
         keys, pair = np.unique(np.minimum(winners, losers) * count + np.maximum(winners, losers), return_inverse=True)
         cells = 2 * pair + (winners > losers)
         return cls(count, keys // count, keys % count, *_tally(cells, None, len(keys))), cells
@@ -43,11 +43,11 @@ class Pairs:
         return cls(len(wins), first, second, wins[first, second].astype(float), wins[second, first].astype(float))
 
     def recounted(self, cells: Array, weights: Array | None = None) -> "Pairs":
-        """With only the trials in `cells`, each counted `weights` times."""
+        """Return the counts of only the trials in `cells`, each counted `weights` times."""
         return self._with(*_tally(cells, weights, len(self.first)))
 
-    def parted(self, cells: Array) -> tuple["Pairs", "Pairs"]:
-        """With only the trials in `cells`, and with only the others."""
+    def split(self, cells: Array) -> tuple["Pairs", "Pairs"]:
+        """Return the counts of the trials in `cells`, and the counts of all other trials."""
         wins, losses = _tally(cells, None, len(self.first))
         return self._with(wins, losses), self._with(self.wins - wins, self.losses - losses)
 
@@ -73,18 +73,25 @@ class Pairs:
         return matrix
 
     def groups(self, *, by_wins: bool = False) -> Array:
-        """(N,) each condition's connected group. `by_wins`, members must beat each other along some chain."""
+        """(N,) each condition's connected component.
+
+        With `by_wins`, the strongly connected components of the graph of wins.
+        """
         tails, heads = np.r_[self.first, self.second], np.r_[self.second, self.first]
         counts = np.r_[self.wins, self.losses]
         graph = sparse.coo_array((counts[counts > 0], (tails[counts > 0], heads[counts > 0])), (self.count,) * 2)
         return connected_components(graph, connection="strong" if by_wins else "weak")[1]
 
-    def misfit(self, scores: Array) -> tuple[float, Array, Array]:
+    def loss(self, scores: Array) -> tuple[float, Array, Array]:
         """The negative log-likelihood, as an `Objective`."""
         gaps = self.gaps(scores)
-        (log_win, up, bend_up), (log_loss, down, bend_down) = log_chance(gaps), log_chance(-gaps)
+        (log_win, up, curvature_up), (log_loss, down, curvature_down) = log_chance(gaps), log_chance(-gaps)
         cost = -float(self.wins @ log_win + self.losses @ log_loss)
-        return cost, self.net(self.losses * down - self.wins * up), self.wins * bend_up + self.losses * bend_down
+        return (
+            cost,
+            self.net(self.losses * down - self.wins * up),
+            self.wins * curvature_up + self.losses * curvature_down,
+        )
 
 
 def _tally(cells: Array, weights: Array | None, pairs: int) -> tuple[Array, Array]:
@@ -102,22 +109,23 @@ def log_chance(gaps: Array) -> tuple[Array, Array, Array]:
 def minimise(
     pairs: Pairs, objective: Objective, scores: Array, *, ridge: float, tolerance: float
 ) -> tuple[Array, Array]:
-    """Newton's steps with backtracking, from mean-zero scores. Gives the scores and the pairs' curvatures.
+    """Minimise by Newton's method with backtracking, from scores of mean zero. Return the scores and the pairs'
+    curvatures.
 
     `ridge` is the objective's curvature along each score by itself.
     """
-    cost, gradient, bends = objective(scores)
+    cost, gradient, curvatures = objective(scores)
     for _ in range(100):
-        hessian = pairs.laplacian(bends, ridge + 1e-9)
-        hessian += 1 / pairs.count  # holds the mean, on which the answers are silent
+        hessian = pairs.laplacian(curvatures, ridge + 1e-9)
+        hessian += 1 / pairs.count  # fixes the mean score, which the answers do not determine
         step = cho_solve(cho_factor(hessian.T, overwrite_a=True, check_finite=False), gradient, check_finite=False)
         while np.abs(step).max() >= tolerance and not (trial := objective(scores - step))[0] <= cost:
             step /= 2
         scores = scores - step
         if np.abs(step).max() < tolerance:
             break
-        cost, gradient, bends = trial
-    return scores - scores.mean(), bends
+        cost, gradient, curvatures = trial
+    return scores - scores.mean(), curvatures
 
 
 def check_condition_count(count: int) -> None:

@@ -1,4 +1,4 @@
-"""The page of a scaled study."""
+"""The HTML report of a scaled study."""
 
 from dataclasses import asdict
 
@@ -20,6 +20,6 @@ def scale_report(result: Scale, figure: Figure) -> bytes:
     sections = [Section("Scale", figures=[encode_figure(figure, ".png")], rows=result.rows, columns=result.columns)]
     if result.observers:
         rows = [asdict(o) | {"removed": "yes" * o.removed} for o in sorted(result.observers, key=lambda o: -o.score)]
-        text = "How far each lies under the lower quartile, in interquartile ranges. An outlier lies over 1.5."
+        text = "A score is the distance below the lower quartile, in interquartile ranges. Outliers score over 1.5."
         sections.append(Section("Observers", text, rows=rows))
     return document("Pairwise study", summary, sections)

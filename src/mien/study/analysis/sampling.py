@@ -13,17 +13,35 @@ from mien.study.analysis.bayes import Posterior, posterior
 from mien.study.analysis.pairs import Pairs, check_condition_count
 
 _ANSWER = 2 / np.pi  # the precision that one answer adds to an even pair
-_JITTER = 0.3  # of the gains: a batch's pairs are chosen together, and should not all mend the same doubt
-_ROWS = 64  # of gains at a time, to stay in the cache
+_JITTER = 0.3  # relative noise on the gains, so that the pairs of one batch do not all reduce the same uncertainty
+_ROWS = 64  # rows of gains that are computed at a time, to stay in the CPU's cache
 
 
 def next_batch(
     wins: Array, *, excluded: Array | None = None, random: np.random.Generator | int | None = None, active: bool = True
 ) -> Array:
-    """(N − 1, 2) pairs that link all conditions, in a random order and either way round.
+    """Choose the next pairs of a study. They form a spanning tree, so they connect all N conditions.
 
-    `wins` (N, N) counts how often each row was chosen over each column, and `excluded` (N, N) marks pairs
-    never to show. Without answers, or `active`, the tree is random.
+    Parameters
+    ----------
+    wins : (N, N) array
+        How often the row's condition was chosen over the column's.
+    excluded : (N, N) bool array, optional
+        The pairs never to show.
+    random : Generator or int, optional
+        A random generator or a seed. By default each call differs.
+    active : bool, default True
+        Choose by expected information gain. If false, or if there are no answers yet, the tree is random.
+
+    Returns
+    -------
+    (N − 1, 2) int array
+        The pairs. Their order is random, and so is the order within each.
+
+    Raises
+    ------
+    InputError
+        If the arrays have other shapes, a count is negative, or the allowed pairs do not connect all conditions.
     """
     wins, random = np.asarray(wins), np.random.default_rng(random)
     check_condition_count(count := len(wins))
@@ -37,8 +55,9 @@ def next_batch(
     if active and wins.any():
         with sized_threads(count):
             found = posterior(Pairs.of_matrix(wins), rough=True)
-            gains = information_gains(found) * _reach(found) * (1 + _JITTER * gains)
-            variances = found.covariance.diagonal() - found.variance / count  # the mean's own is no one's doubt
+            gains = information_gains(found) * _error_per_variance(found) * (1 + _JITTER * gains)
+            # Without the variance of the mean score, which no comparison can reduce.
+            variances = found.covariance.diagonal() - found.variance / count
     gains = np.triu(gains, 1)
     gains += gains.T
     if excluded is not None:
@@ -47,7 +66,7 @@ def next_batch(
 
 
 def information_gains(found: Posterior) -> Array:
-    """(N, N) nats that one more answer is expected to give; only above the diagonal."""
+    """(N, N) the expected information gain of one more answer, in nats. Only the upper triangle is valid."""
     scores, covariance = found.scores, found.covariance
     gains, own = np.zeros(covariance.shape, np.float32), covariance.diagonal()
     for first in range(0, len(scores), _ROWS):
@@ -61,10 +80,11 @@ def information_gains(found: Posterior) -> Array:
     return gains
 
 
-def _reach(found: Posterior) -> Array:
-    """(N, N) the squared error of all scores that goes with a unit of a gap's variance.
+def _error_per_variance(found: Posterior) -> Array:
+    """(N, N) how much the squared error of all scores falls for each unit by which a pair's variance falls.
 
-    Gain alone pairs each condition with its neighbours, which leaves the length of the whole scale in doubt.
+    Information gain alone pairs each condition with its neighbours, which leaves the length of the whole scale
+    uncertain.
     """
     covariance = (found.covariance - found.variance / found.pairs.count).astype(np.float32)
     total, own = (m.diagonal()[:, None] + m.diagonal() - 2 * m for m in (covariance @ covariance.T, covariance))
@@ -72,10 +92,10 @@ def _reach(found: Posterior) -> Array:
 
 
 def _best_tree(gains: Array, variances: Array | None) -> Array:
-    """Prim's algorithm, in which a condition's gains fall with each pair that it is given.
+    """Build a spanning tree by Prim's algorithm, lowering a condition's gains with each pair that it joins.
 
-    The plain tree of most gain is a star round the least known condition, which is known well after the first
-    few of those answers.
+    The plain maximum spanning tree is a star around the most uncertain condition. That wastes trials, as the first few
+    answers already settle that condition.
     """
     count = len(gains)
     best, link, inside = np.full(count, -np.inf), np.zeros(count, int), np.zeros(count, bool)

@@ -11,7 +11,7 @@ from mien.io.tables.cells import key_of
 from mien.runtime.blas import sized_threads
 from mien.study.analysis.design import Design, natural_order
 from mien.study.analysis.intervals import intervals
-from mien.study.analysis.outliers import Observer, judge_observers
+from mien.study.analysis.outliers import Observer, screen_observers
 from mien.study.analysis.pairs import JOD
 from mien.study.analysis.trials import Trials, TrialsLike, read_trials
 
@@ -21,11 +21,13 @@ MOST_SAMPLES = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    rows: list[dict[str, Any]]  # by `columns`; higher is better
+    """The result of `scale`: a row of JODs for each condition, and what they were computed from."""
+
+    rows: list[dict[str, Any]]  # their keys are `columns`; a higher JOD is better
     columns: tuple[str, ...]
     by: list[str]
     method: str
-    observers: list[Observer]  # as the outlier test saw them; none if it did not run
+    observers: list[Observer]  # the outlier test's results; empty if it did not run
     trials: Trials  # those that were scaled
 
     @property
@@ -39,8 +41,8 @@ class Scale:
 
 
 def screened(trials: Trials, method: str, outliers: str) -> tuple[Trials, list[Observer]]:
-    """The trials without those of outliers, unless the design needs them."""
-    observers = judge_observers(trials, method, outliers)
+    """Remove the outliers' trials, unless they are needed to connect the conditions. Also return the test's results."""
+    observers = screen_observers(trials, method, outliers)
     if not (removed := [observer.observer for observer in observers if observer.removed]):
         return trials, observers
     kept = ~np.isin(trials.columns["observer"], removed)
@@ -51,12 +53,12 @@ def screened(trials: Trials, method: str, outliers: str) -> tuple[Trials, list[O
     return trials.only(kept), observers
 
 
-def scale(
+def fit_scale(
     trials: TrialsLike, *, by: Sequence[str] | str | None = None, method: str = "bayes", outliers: str = "mean",
     bootstrap: int = 100, reference: str | None = None, per: str | None = None,
     columns: Mapping[str, str] | str | None = None, seed: int = 0,
 ) -> Scale:  # fmt: skip
-    """Thurstone JODs with 95% intervals. Their mean is zero, or `reference` is. `per` scales groups apart."""
+    """Compute what `mien.study.scale` returns, without writing files."""
     if not 0 <= bootstrap <= MOST_SAMPLES:
         raise InputError(f"bootstrap is {bootstrap}; it must be from 0 to {MOST_SAMPLES:,}")
     given, random = read_trials(trials, columns), np.random.default_rng(abs(seed))
@@ -71,7 +73,7 @@ def scale(
             _origin(design, reference)
         return found
 
-    found = designs(given)  # first, as a fault in the design should not wait for the outlier test
+    found = designs(given)  # done first, so that a fault in the design is reported before the slow outlier test
     kept, observers = screened(given, method, outliers.lower())
     rows = [
         ({group: name} if group else {}) | row
@@ -82,7 +84,10 @@ def scale(
 
 
 def _origin(design: Design, reference: str | None) -> np.ndarray:
-    """(N,) the weights of the score that counts as zero. FaceMap's `ref` also names `ref_ref` and `0_ref`."""
+    """(N,) the weights whose dot product with the scores counts as zero.
+
+    The name `ref` also matches FaceMap's `ref_ref` and `0_ref`.
+    """
     found = np.array([reference in (None, label) for label in design.labels])
     if not found.any() and (found := (design.values == reference).any(axis=1)).sum() != 1:
         raise InputError(f"the reference {reference!r} is not one condition; they are named like {design.labels[0]!r}")

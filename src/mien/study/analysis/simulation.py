@@ -1,6 +1,6 @@
-"""Rehearses a study with simulated observers, who answer by Thurstone's model."""
+"""Simulates a study with observers who answer by Thurstone's model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike as OsPathLike
 from typing import Any
 
@@ -10,11 +10,13 @@ from scipy.special import ndtr
 from mien.arrays import Array
 from mien.errors import InputError
 from mien.io.files import PathLike
+from mien.runtime.batch import Progress
 from mien.study.analysis.jods import read_jods
 from mien.study.analysis.pairs import JOD, check_condition_count
 from mien.study.analysis.sampling import next_batch
-from mien.study.analysis.scaling import scale
+from mien.study.analysis.scaling import fit_scale
 from mien.study.analysis.trials import Trials
+from mien.web.reports.outputs import Outputs
 
 COLUMNS = ("observers", "trials", "error", "random_error", "interval", "slope", "coverage")
 MOST_TRIALS = 5_000_000  # of one run
@@ -22,16 +24,57 @@ MOST_RUNS = 10_000
 
 
 def simulate(
-    scores: PathLike | Sequence[float] | None = None, *, conditions: int = 20, spread: float = 3,
-    observers: Sequence[int] = (5, 10, 20, 40), trials: int | None = None, target: float = 0.3, runs: int = 10,
-    method: str = "bayes", seed: int = 0, progress: Callable[[int, int], None] | None = None,
+    scores: PathLike | Sequence[float] | None = None, *, output: PathLike | None = None, conditions: int = 20,
+    spread: float = 3, observers: Sequence[int] = (5, 10, 20, 40), trials: int | None = None, target: float = 0.3,
+    runs: int = 10, method: str = "bayes", report: PathLike | None = None, seed: int = 0,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:  # fmt: skip
-    """How well so many observers recover `scores`: JODs, or a table of them, or else `conditions` over `spread` JODs.
+    """Simulate a pairwise study, to estimate how many observers it needs.
 
-    Each observer does `trials` trials, by default one batch. `results` has a row for each number of
-    observers, and `observers_needed` is where the mean half-width of the intervals reaches `target`.
+    Parameters
+    ----------
+    scores : path or sequence of float, optional
+        The true scores in JODs, or a table of them such as a pilot study's scale.
+    output : path, optional
+        A CSV file to write the rows to. By default nothing is written.
+    conditions : int, default 20
+        Without `scores`: the number of conditions, which are evenly spaced.
+    spread : float, default 3
+        Without `scores`: the JODs between the worst condition and the best.
+    observers : sequence of int, default (5, 10, 20, 40)
+        The study sizes to try.
+    trials : int, optional
+        The number of trials for each observer. By default it is one fewer than there are conditions.
+    target : float, default 0.3
+        The wanted mean half-width of the 95% intervals, in JODs.
+    runs : int, default 10
+        The number of simulated studies to average over.
+    method : {"bayes", "pwcmp"}, default "bayes"
+        The prior on the scores. "pwcmp" reproduces that toolbox, and can diverge if a condition always wins.
+    report : path, optional
+        An HTML file to write a self-contained page to.
+    seed : int, default 0
+        Seeds the simulated answers.
+    progress : callable, optional
+        Called with the number of runs that are done, and their total.
+
+    Returns
+    -------
+    dict
+        `observers_needed` is the estimated number that reaches `target`. `results` has a row for each study size:
+        the root mean square `error` in JODs with active sampling, the `random_error` with random pairs, the mean
+        half-width of an `interval`, the `slope` against the true scores, and the intervals' `coverage` of them.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or the true scores are all equal.
+    OutputError
+        If an output would replace an input, or cannot be written.
     """
-    truth, sizes = _truth(scores, conditions, spread), sorted(set(np.atleast_1d(observers).tolist()))
+    outputs = Outputs(output, report=report, inputs=[scores] if isinstance(scores, str | OsPathLike) else [])
+    truth = _truth(scores, conditions, spread)
+    sizes = sorted(set(np.atleast_1d(observers).tolist()))
     each = len(truth) - 1 if trials is None else trials
     if not sizes or min(sizes[0], each, runs) < 1 or not target > 0:
         raise InputError("the observers, trials, runs and target must all be above 0")
@@ -54,7 +97,17 @@ def simulate(
     chance, ours = measured.mean(axis=0).round(4).tolist()
     cells = [(n, n * each, own[0], other[0], *own[1:]) for n, own, other in zip(sizes, ours, chance, strict=True)]
     rows = [{k: None if np.isnan(v) else v for k, v in zip(COLUMNS, row, strict=True)} for row in cells]
-    return {"conditions": len(truth), "results": rows, "target": target, "observers_needed": _needed(rows, target)}
+    result = {"conditions": len(truth), "results": rows, "target": target, "observers_needed": _needed(rows, target)}
+    outputs.table(COLUMNS, rows)
+    outputs.report_table("A study with simulated observers", COLUMNS, rows, summary_of(result))
+    outputs.write()
+    return result
+
+
+def summary_of(result: dict[str, Any]) -> str:
+    """Say in one sentence how many observers are needed, or nothing if there are no intervals."""
+    needed, target = result["observers_needed"], result["target"]
+    return f"About {needed:,} observers give intervals of ±{target} JOD, if they all judge alike." if needed else ""
 
 
 def _truth(scores: PathLike | Sequence[float] | None, conditions: int, spread: float) -> Array:
@@ -68,11 +121,11 @@ def _truth(scores: PathLike | Sequence[float] | None, conditions: int, spread: f
     return truth - truth.mean()
 
 
-MOST_RUNS = 10_000
-
-
 def simulated_trials(truth: Array, observers: int, each: int, random: np.random.Generator, *, active: bool) -> Trials:
-    """Conditions are named by their numbers. Each batch is chosen from all the answers before it."""
+    """Simulate `each` trials for every observer.
+
+    Conditions are named by their numbers, and each batch is chosen from all earlier answers.
+    """
     wins, pairs, answers = np.zeros((len(truth),) * 2, int), [], []
 
     def batches() -> Iterator[Array]:
@@ -91,14 +144,14 @@ def simulated_trials(truth: Array, observers: int, each: int, random: np.random.
 
 def _measure(trials: Trials, truth: Array, method: str, *, samples: int, seed: int) -> tuple[float, ...]:
     """The root mean square error, the intervals' half-width, the slope against the truth, and the coverage."""
-    rows = scale(trials, method=method, outliers="none", bootstrap=samples, seed=seed).rows
+    rows = fit_scale(trials, method=method, outliers="none", bootstrap=samples, seed=seed).rows
     jods, low, high = np.array([[row[name] for row in rows] for name in ("jod", "jod_low", "jod_high")], float)
     covered = np.nan if np.isnan(low).any() else np.mean((low <= truth) & (truth <= high))
     return np.sqrt(np.mean((jods - truth) ** 2)), np.mean(high - low) / 2, jods @ truth / (truth @ truth), covered
 
 
 def _needed(rows: list[dict[str, Any]], target: float) -> int | None:
-    """From the row nearest the target, as intervals narrow with the root of the observers."""
+    """Extrapolate from the row nearest the target. Intervals narrow with the square root of the number of observers."""
     rows = [row for row in rows if row["interval"]]
     near = min(rows, key=lambda row: abs(np.log(row["interval"] / target)), default=None)
     return int(np.ceil(near["observers"] * (near["interval"] / target) ** 2)) if near else None

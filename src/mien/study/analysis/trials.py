@@ -1,4 +1,4 @@
-"""Tables of two-alternative trials: FaceMap's, pwcmp's, or any other by naming its columns."""
+"""Reads tables of two-alternative trials in FaceMap's layout, in pwcmp's, or in any other whose columns are named."""
 
 import re
 import unicodedata
@@ -35,7 +35,7 @@ _MEANS_A = {
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Each array has a text for every trial."""
+    """T pairwise trials. The values of `factors` and `columns` are arrays of strings."""
 
     factors: Mapping[str, Array]  # (T, 2) what A and B were
     columns: Mapping[str, Array]  # (T,) the other columns; "observer" is among them if the table has it
@@ -55,7 +55,10 @@ class Trials:
         return self.columns[key_of(name)]
 
     def chosen(self, by: Sequence[str] | str | None) -> list[str]:
-        """The factors that tell conditions apart: by default `condition`, or else all but the face's side."""
+        """Return the factors that define a condition.
+
+        The default is `condition`, or else all but the side of the face.
+        """
         if by is None:
             by = ["condition"] if "condition" in self.factors else [name for name in self.factors if name != SIDE]
         names = [key_of(name) for name in (by.split(",") if isinstance(by, str) else by) if name.strip()]
@@ -66,9 +69,9 @@ class Trials:
         ]
 
     def conditions(self, by: Sequence[str], *, merge: bool = True) -> tuple[Array, Array, Array]:
-        """(N, F) the conditions' values of the factors, and each trial's winner and loser among them.
+        """Return the conditions' (N, F) values of the factors, and the index of each trial's winner and loser.
 
-        `merge` makes one of the copies of FaceMap's reference, which differ in their level.
+        `merge` treats the copies of FaceMap's reference, which differ only in their level, as one condition.
         """
         tables, codes = [self.factors[name] for name in by], np.zeros(2 * len(self), np.int64)
         if merge and "level" in by and "part" in self.factors:
@@ -89,6 +92,11 @@ def paths_of(given: PathLike | Sequence[PathLike]) -> list[Path]:
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError("name each table once")
     return paths
+
+
+def sources_of(given: TrialsLike) -> Sequence[Path]:
+    """Return the files that the trials come from, without reading them."""
+    return given.sources if isinstance(given, Trials) else paths_of(given)
 
 
 def read_trials(given: TrialsLike, columns: Mapping[str, str] | str | None = None) -> Trials:
@@ -116,12 +124,12 @@ def read_trials(given: TrialsLike, columns: Mapping[str, str] | str | None = Non
 
 
 def trials_of(records: Iterable[Mapping[str, object]]) -> Trials:
-    """From rows in memory, with the columns that a table would have."""
+    """Make trials from rows in memory that have the same columns as a table."""
     return _parsed(Table.of(records), {})
 
 
 def _one_spelling(name: str, values: Array) -> Array:
-    """Blur and blur are one, unless a trial sets them against each other. Single letters keep their case."""
+    """Merge spellings such as "Blur" and "blur", unless a trial compares them. Single letters keep their case."""
     texts, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
     usual = usual_spellings(dict(zip(texts.tolist(), counts.tolist(), strict=True)))
     if not (odd := {text: other for text, other in usual.items() if text != other and len(text) > 1}):
@@ -191,7 +199,7 @@ def _plain(text: str, meaning: str) -> str:
 def _texts(table: Table, column: str, meaning: str, *, required: bool = True) -> Array:
     cells = table.filled(column) if required and meaning != SIDE else table.column(column)
     places = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-    if required and len(longest := max(places, key=len)) > 200:  # NumPy gives every text the room of the longest
+    if required and len(longest := max(places, key=len)) > 200:  # NumPy pads every string to the longest
         raise InputError(f"line {table.lines[cells.index(longest)]}: {column} is over 200 characters; shorten it")
     return np.array([_plain(cell[:200], meaning) for cell in places])[[places[cell] for cell in cells]]
 

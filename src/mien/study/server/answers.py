@@ -1,33 +1,60 @@
-"""A study's answers as rows."""
+"""Exports a study's answers as the rows of a table."""
 
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from mien.errors import InputError, about
-from mien.io.files import PathLike, output_format, write_files
-from mien.io.tables import encode_csv
+from mien.io.files import PathLike
+from mien.web.reports.outputs import Outputs
 from mien.web.server.store import Json, Store, Trial
 
 STORE, TOKEN = "study.sqlite", "study.token"
 
 
-def export(folder: PathLike, output: PathLike | None = None, *, training: bool = False) -> list[Json]:
-    """The answers to the study in `folder`, or those of its `training`, also written to `output` as CSV.
+def export(
+    folder: PathLike, output: PathLike | None = None, *, training: bool = False, report: PathLike | None = None
+) -> list[Json]:
+    """Read a study's answers as a table. The server may still be running.
 
-    It may be running. Rows have FaceMap's columns for a folder from `distort`, and pwcmp's for a plain one.
+    Parameters
+    ----------
+    folder : path
+        The folder of a study that was or is being served.
+    output : path, optional
+        A CSV file to write the rows to. By default nothing is written.
+    training : bool, default False
+        Give the practice answers in place of the study's.
+    report : path, optional
+        An HTML file to write a self-contained page to.
+
+    Returns
+    -------
+    list of dict
+        A row for each answer, with FaceMap's columns for a folder from `distort`, and pwcmp's for any other.
+
+    Raises
+    ------
+    InputError
+        If the folder has no study.sqlite, or that file is damaged.
+    OutputError
+        If an output would replace an input, or cannot be written.
     """
     path = Path(folder) / STORE
-    if output is not None:
-        output_format(output, (".csv",))
+    outputs = Outputs(output, report=report, inputs=[path])
     if not path.is_file():
         with about(folder):
             raise InputError(f"has no {STORE}; collect answers with `mien study serve` first")
     with closing(Store(path)) as store:
         columns, rows = table_of(store, training=training)
-    if output is not None:
-        write_files({Path(output): encode_csv(columns, rows)}, inputs=[path])
+    outputs.table(columns, rows)
+    outputs.report_table("Answers", (), rows, summary_of(rows))
+    outputs.write()
     return rows
+
+
+def summary_of(rows: Sequence[Json]) -> str:
+    return f"Answers: {len(rows):,}. Observers: {len({row['observer'] for row in rows}):,}."
 
 
 def table_of(store: Store, *, training: bool = False) -> tuple[list[str], list[Json]]:
@@ -38,7 +65,7 @@ def table_of(store: Store, *, training: bool = False) -> tuple[list[str], list[J
 
 
 def a_was_chosen(trial: Trial) -> bool:
-    """An answer is a place on the screen: 0 for left, 1 for right."""
+    """Return whether condition A won. The stored answer is a position on the screen: 0 for left, 1 for right."""
     return bool(trial.answer == trial.content["swapped"])
 
 

@@ -1,4 +1,4 @@
-"""A folder from `distort` as FaceMap's conditions. A stimulus is packed when a page asks for it."""
+"""Turns a folder from `distort` into FaceMap's conditions. A stimulus is encoded only when a page asks for it."""
 
 from collections import defaultdict
 from functools import lru_cache, partial
@@ -10,9 +10,9 @@ from mien.study.server.models import MEDIA_TYPE, Packer, stage_for
 from mien.study.server.scenes import Condition, Scene
 from mien.study.stimuli import Stimulus, open_stimuli
 from mien.study.stimuli.store import SOURCE, digest
-from mien.web.server.trial_session import Medium
+from mien.web.server.site import Medium
 
-COPIES = 5  # of the reference, whose score anchors all the others
+COPIES = 5  # the reference counts as this many conditions, so it is shown more often: its score anchors all the others
 LABELS = ("part", "distortion", "level")
 
 
@@ -26,7 +26,7 @@ def distorted_scene(folder: Path) -> Scene:
 
     def medium(entry: Stimulus | None) -> Medium:
         data = packed(entry)
-        return Medium(data + bytes(-len(data) % packer.room), MEDIA_TYPE)
+        return Medium(data + bytes(-len(data) % packer.padded_size), MEDIA_TYPE)
 
     groups: dict[tuple[str, str, int], list[Stimulus]] = defaultdict(list)
     for entry in stimuli.entries:

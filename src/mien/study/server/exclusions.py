@@ -13,9 +13,10 @@ from mien.study.server.scenes import Scene
 
 
 def excluded_pairs(scenes: Sequence[Scene], path: PathLike | None) -> dict[str, Array]:
-    """Each scene's (N, N) mask: reference against reference, and the rows of a table.
+    """Return an (N, N) mask for each scene that marks the pairs never to show.
 
-    Its columns are condition_A and condition_B, and `scene` where a row holds for only one.
+    These are the pairs of two references, and the rows of the table at `path`. The table has the columns condition_A
+    and condition_B, and a `scene` column if a row applies to only one scene.
     """
     references = {scene.name: [condition.is_reference for condition in scene.conditions] for scene in scenes}
     masks = {name: np.outer(marks, marks) for name, marks in references.items()}

@@ -1,4 +1,4 @@
-"""Pictures with nothing left of their files but the pixels."""
+"""Re-encodes pictures so that only their pixels reach the observer."""
 
 import io
 
@@ -12,7 +12,7 @@ ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".
 
 
 def bare_picture(data: bytes) -> bytes:
-    """An upright sRGB PNG without metadata."""
+    """Return the picture as an upright sRGB PNG without metadata."""
     picture = Image.fromarray(decode_image(data))
     with Image.open(io.BytesIO(data)) as original:
         picture.info["exif"] = original.getexif().tobytes()

@@ -1,4 +1,7 @@
-"""A plain folder as conditions. Each file is copied without its name, its metadata and its size."""
+"""Turns a folder of pictures, videos or models into conditions.
+
+Each file is copied without its name and metadata, and padded to a common size, so that observers cannot identify it.
+"""
 
 import hashlib
 import os
@@ -20,8 +23,8 @@ from mien.io.files import read_bytes
 from mien.io.video import tags
 from mien.study.server import models, pictures
 from mien.study.server.scenes import Condition, Scene
+from mien.web.server.site import Medium
 from mien.web.server.store import Json
-from mien.web.server.trial_session import Medium
 
 REFERENCE = "reference"
 MAX_CONDITIONS = 5000
@@ -35,7 +38,7 @@ Models = Mapping[Path, Asset | Splats]
 
 
 def plain_scenes(folder: Path, scratch: Path) -> list[Scene]:
-    """A scene for the folder's own files, and one for each sub-folder's. The copies go into `scratch`."""
+    """Return one scene for the folder's own files, and one for each sub-folder. The copies go into `scratch`."""
     places = [folder, *(path for path in _listed(folder) if path.is_dir())]
     files = {place: [p for p in _listed(place) if p.suffix.lower() in KINDS and p.is_file()] for place in places}
     if sum(map(len, files.values())) > MAX_CONDITIONS:
@@ -51,7 +54,7 @@ def plain_scenes(folder: Path, scratch: Path) -> list[Scene]:
     if not scenes:
         raise InputError("holds no pictures, videos, meshes or splats, and is not a folder from `mien study distort`")
     if len({scene.name for scene in scenes}) < len(scenes):
-        raise InputError("its own files are the scene 'main', and so is a sub-folder; rename that")
+        raise InputError("its own files form the scene 'main', and a sub-folder has that name too; rename it")
     return sorted(scenes, key=lambda scene: scene.name)
 
 
@@ -75,12 +78,15 @@ def _scene(name: str, files: Sequence[Path], loaded: Models, scratch: Path) -> S
     if more:
         raise InputError(f"has more than one file named {REFERENCE}; keep one")
     scratch.mkdir()
-    copies, stage, packed = {path: scratch / str(number) for number, path in enumerate(files)}, Json(), b""
+    copies = {path: scratch / str(number) for number, path in enumerate(files)}
+    stage, packed = Json(), b""
     if kind == "model":
         stage, packed = _copy_models(loaded, reference, copies)
     else:
         (_copy_pictures if kind == "picture" else _copy_videos)(copies)
-    size, stems, conditions = max(c.stat().st_size for c in copies.values()), Counter(p.stem for p in files), {}
+    size = max(copy.stat().st_size for copy in copies.values())
+    stems = Counter(path.stem for path in files)
+    conditions = {}
     for path, copy in copies.items():
         os.truncate(copy, size)
         label = REFERENCE if path == reference else _text(path.stem if stems[path.stem] == 1 else path.name)
@@ -104,11 +110,14 @@ def _copy_videos(copies: Mapping[Path, Path]) -> None:
     size = 16 + max(path.stat().st_size for path in copies)
     for path, copy in copies.items():
         with about(path):
-            tags.copy_bare(path, copy, size)
+            tags.copy_without_tags(path, copy, size)
 
 
 def _copy_models(loaded: Models, reference: Path | None, copies: Mapping[Path, Path]) -> tuple[Json, bytes]:
-    """The stage, and the reference if there is one. All models are taken to stand in the same coordinates."""
+    """Write the copies, and return the stage and the encoded reference, if any.
+
+    All models are assumed to share one coordinate system.
+    """
     from_world, stage = _framing([loaded[reference], *loaded.values()] if reference else list(loaded.values()))
     packer = models.Packer(from_world, loaded[reference] if reference else None)
     for path, copy in copies.items():
@@ -117,7 +126,10 @@ def _copy_models(loaded: Models, reference: Path | None, copies: Mapping[Path, P
 
 
 def _framing(shown: Sequence[Asset | Splats]) -> tuple[Array, Json]:
-    """On the first mesh's face; without one, on the bulk of the first model."""
+    """Frame the view on the first mesh's face.
+
+    Without a face, frame the first mesh, or else most of the first splats.
+    """
     if mesh := next((model for model in shown if isinstance(model, Asset)), None):
         try:
             return landmarks(mesh).from_world, models.stage_for()

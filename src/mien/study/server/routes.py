@@ -2,24 +2,20 @@
 
 from fastapi import APIRouter
 
-from mien.web.server.routes import Answer, Secret
+from mien.study.server.observer_session import ObserverSession
+from mien.web.server.routes import Secret, session_router
 from mien.web.server.store import Json
-from mien.web.server.trial_session import TrialSession
 
 
-def observer_routes(desk: TrialSession) -> APIRouter:
-    router = APIRouter(prefix="/api")
+def observer_routes(session: ObserverSession) -> APIRouter:
+    router = session_router(session)
 
     @router.get("/state")
     def state(key: Secret) -> Json | None:
-        return desk.state(key)
+        return session.state(key)
 
     @router.post("/join")
     def join(key: Secret) -> Json | None:
-        return desk.state(key, join=True)
-
-    @router.post("/answer")
-    def answer(key: Secret, given: Answer) -> Json:
-        return desk.answer(key, given.ticket, given.answer, given.milliseconds)
+        return session.state(key, join=True)
 
     return router

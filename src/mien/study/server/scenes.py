@@ -1,10 +1,10 @@
-"""What a study can show."""
+"""The scenes of a study and their conditions."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from mien.web.server.site import Medium
 from mien.web.server.store import Json
-from mien.web.server.trial_session import Medium
 
 Source = Callable[[], Medium]
 
@@ -12,14 +12,16 @@ Source = Callable[[], Medium]
 @dataclass(frozen=True, eq=False)
 class Condition:
     labels: Mapping[str, str | int]  # its cells in an exported row
-    sides: Mapping[str, Source]  # by side of the face, which is drawn at random; one, under any name, if it has none
-    digest: str  # changes when what is shown does
+    # One source for each side of the face, of which a trial picks one at random. A condition without sides has a single
+    # entry, under any name.
+    sides: Mapping[str, Source]
+    digest: str  # a hash of what is shown
     is_reference: bool = False
-    is_obvious: bool = False  # good for training
+    is_obvious: bool = False  # easy to tell from the reference, so suited to practice trials
 
     @property
     def name(self) -> str:
-        """As in the tables of `scale`, such as 2_noise_m0."""
+        """The condition's name in the tables of `scale`, such as 2_noise_m0."""
         return "_".join(map(str, reversed(list(self.labels.values()))))
 
 
@@ -30,5 +32,5 @@ class Scene:
     name: str
     kind: str  # picture, video or model
     conditions: Sequence[Condition]
-    reference: Source | None = None  # stands between the two
+    reference: Source | None = None  # shown between the two conditions
     stage: Json = field(default_factory=dict)  # how models are framed and lit

@@ -1,7 +1,8 @@
-"""Which conditions an observer is shown next.
+"""Chooses the conditions that an observer is shown next.
 
-A trial's content is its `scene`; what is `shown`, each with its labels and its `side` of the face, A first; whether A
-and B are `swapped` on the screen; and the end of their `turn` at which models start.
+A trial's content has four fields. `scene` names its scene. `shown` lists its conditions, A first, each with its labels
+and its `side` of the face. `swapped` says whether B is on the left of the screen. `turn` is 1 or -1, and says at which
+end of their rotation the models start.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ from mien.study.server.answers import a_was_chosen
 from mien.study.server.scenes import Scene
 from mien.web.server.store import Json, Trial
 
-TRIALS = 250  # FaceMap's
+TRIALS = 250  # for each observer, as in FaceMap's study
 
 Pick = tuple[Scene, Sequence[int]]
 
@@ -37,7 +38,7 @@ class Ratings:
 
 
 class Pairs:
-    """A spanning tree of each scene's conditions, shuffled together."""
+    """Each batch holds a spanning tree of each scene's conditions. The pairs of all scenes are shuffled together."""
 
     choices = range(2)
 
@@ -46,7 +47,7 @@ class Pairs:
         self._numbers = {scene.name: {c.name: at for at, c in enumerate(scene.conditions)} for scene in scenes}
         if alone := [scene for scene in scenes if len(scene.conditions) < 2]:
             raise InputError(f"scene {alone[0].name!r} has one condition, and a pair needs two; add another")
-        self.batch((), np.random.default_rng(0))  # refuses exclusions that split a scene
+        self.batch((), np.random.default_rng(0))  # raises now if the exclusions disconnect a scene
         self.usual_length = min(TRIALS, sum(int(np.triu(~mask, 1).sum()) for mask in excluded.values()))
 
     def batch(self, answered: Sequence[Trial], random: np.random.Generator) -> list[Json]:
@@ -64,7 +65,7 @@ class Pairs:
         return _contents(picks, random)
 
     def practice(self, random: np.random.Generator) -> list[Json]:
-        """Obvious conditions against the reference, where some are known to be."""
+        """Pair obvious conditions with the reference. If none is known to be obvious, give an ordinary batch."""
         picks: list[Pick] = []
         for scene in self.scenes:
             marks = np.array([(condition.is_obvious, condition.is_reference) for condition in scene.conditions])

@@ -1,4 +1,5 @@
-// Loads a trial's pictures, videos or models. Each becomes an element, with `free`, and `draw` if it turns.
+// Loads a trial's pictures, videos or models. Each becomes an object with an `element`, a `free` function, and a `draw`
+// function if it is a model.
 "use strict";
 
 async function loadPicture(blob) {
@@ -57,7 +58,7 @@ async function loadModel(blob, trial, reference) {
 const LOADERS = { picture: loadPicture, video: loadVideo, model: loadModel };
 const loaded = new Map();  // promises of stimuli, by URL
 
-// The reference's first, or null; then each slot's.
+// The reference's URL, or null if there is none, followed by the URL of each slot.
 const urlsOf = ({ common, ticket, slots }) => [
   common === null ? null : `common/${common}`, ...Array.from({ length: slots }, (_, slot) => `media/${ticket}/${slot}`),
 ];

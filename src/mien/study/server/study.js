@@ -1,4 +1,4 @@
-// An observer's way through a study: instructions, training, trials with a break halfway, and thanks.
+// Leads an observer through a study: instructions, training, trials with a break halfway, and thanks.
 "use strict";
 
 const BLANK = 250;  // milliseconds between trials, so that a change cannot be seen as flicker
@@ -38,7 +38,7 @@ function place([reference, ...slots]) {
   slots.forEach(({ element }, slot) => byId(`slot${slot}`).firstElementChild.replaceChildren(element));
 }
 
-// Shows the next trial, and resolves to the answer. The time counts from the frame that has the stimuli.
+// Shows the next trial, and resolves to the answer. The time is measured from the first frame that shows the stimuli.
 async function ask({ done, training, trials, milliseconds, next: [trial, following] }) {
   byId("count").textContent = done < training ? `Practice ${done + 1} of ${training}` : `${done - training + 1} of ${trials}`;
   byId("reference").hidden = trial.common === null;
@@ -52,7 +52,7 @@ async function ask({ done, training, trials, milliseconds, next: [trial, followi
   const began = performance.now(), taken = () => Math.round(performance.now() - began);
   clock = () => milliseconds + taken();
   document.body.dataset.trial = done;
-  if (following) loadTrial(following).catch(() => {});  // its own turn reports a failure
+  if (following) loadTrial(following).catch(() => {});  // a failure is reported when that trial is shown
   const button = await pressed("trial"), answer = { ticket: trial.ticket, answer: Number(button.value), milliseconds: taken() };
   byId("trial").classList.remove("shown");
   delete document.body.dataset.trial;

@@ -1,4 +1,4 @@
-"""A study, as the server's desk needs it."""
+"""A study as the server sees it: its settings, its page, its trials and its media."""
 
 import re
 from collections.abc import Sequence
@@ -16,22 +16,24 @@ from mien.study.server.results import jod_table, rating_table
 from mien.study.server.scenes import Scene
 from mien.study.server.schedule import Pairs, Ratings
 from mien.web.reports.pages import render_page
+from mien.web.server.site import Medium, Words
 from mien.web.server.store import Json, Store
-from mien.web.server.trial_session import Medium, Words
 
 MAX_TRIALS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    task: str = "pairs"  # or rating
-    trials: int | None = None  # for each observer
-    training: int = 5
-    instructions: str | None = None  # plain text; an empty line parts paragraphs
-    question: str | None = None
-    exclude: PathLike | None = None  # a table of pairs never to show
-    sampler: str = "active"  # or random
-    seed: int = 0
+    """The options that shape a study, as `serving` describes them."""
+
+    task: str
+    trials: int | None
+    training: int
+    instructions: str | None
+    question: str | None
+    exclude: PathLike | None
+    sampler: str
+    seed: int
 
     def __post_init__(self) -> None:
         for wrong, message in (
@@ -66,7 +68,7 @@ class Study:
         return f"Scenes: {scenes}. Trials for each observer: {self.trials:,}."
 
     def design(self) -> Json:
-        """All that must stay the same for answers to be pooled."""
+        """Return everything that must stay the same for old and new answers to be pooled."""
         digests = {"/".join(key): condition.digest for key, condition in self._conditions.items()}
         return {"task": self._settings.task, "labels": list(self._scenes[0].conditions[0].labels), "digests": digests}
 
@@ -84,16 +86,22 @@ class Study:
         )
 
     def practice(self, observer: int) -> list[Json]:
-        random, contents = np.random.default_rng([self._settings.seed, observer, 0]), list[Json]()
+        """Return the contents of a new observer's training trials."""
+        random = np.random.default_rng([self._settings.seed, observer, 0])
+        contents = list[Json]()
         while len(contents) < self._settings.training:
             contents += self._schedule.practice(random)
         return contents[: self._settings.training]
 
-    def batch(self, observer: int, dealt: int, store: Store) -> list[Json]:
-        return self._schedule.batch(store.answered(), np.random.default_rng([self._settings.seed, observer, 1 + dealt]))
+    def batch(self, observer: int, assigned: int, store: Store) -> list[Json]:
+        """Return the contents of one or more trials to follow those that are already `assigned`."""
+        random = np.random.default_rng([self._settings.seed, observer, 1 + assigned])
+        return self._schedule.batch(store.answered(), random)
 
     def view(self, content: Json) -> Json:
-        scene = self._scenes[number := self._numbers[content["scene"]]]
+        """Return what the page may know of a trial, which does not include its conditions."""
+        number = self._numbers[content["scene"]]
+        scene = self._scenes[number]
         common = number if scene.reference else None
         return {
             "kind": scene.kind,

@@ -1,4 +1,4 @@
-"""The mesh in one ball, and which of its points a distortion may move."""
+"""The part of the mesh inside one ball, and which of its points a distortion may move."""
 
 from functools import cached_property
 
@@ -12,13 +12,17 @@ from mien.geometry.weld import distinct_rows, distinct_triangles
 from mien.study.stimuli.head import MM, SourceHead
 from mien.study.stimuli.patch import cut_patch
 
-FEWEST_FREE = 12
-CREASE = 100 * MM**2  # a hidden area smaller than this is a fold in the outer sheet
-LEAST_MOVE = 0.001 * MM  # less is rounding
+FEWEST_FREE = 12  # if fewer sites are visible, hidden ones may move too, so that the ball still gives a stimulus
+CREASE = 100 * MM**2  # a hidden area smaller than this counts as a fold of the skin, and may move
+LEAST_MOVE = 0.001 * MM  # a smaller displacement is only rounding error
 
 
 class Ball:
-    """`points` and `inner` are by site, `corners` are triangles of sites, and `normals` are by vertex."""
+    """A site is a set of vertices at one position, which move together.
+
+    `points` and `inner` have a row for each site, `corners` are triangles of sites, and `normals` have a row for each
+    vertex.
+    """
 
     def __init__(self, head: SourceHead, centre: Array) -> None:
         self.head, self.patch = head, cut_patch(head, centre)
@@ -30,10 +34,10 @@ class Ball:
 
     @cached_property
     def free(self) -> Array:
-        """(S,) the inner sites that smoothing and simplification may move.
+        """(S,) marks the inner sites that smoothing and simplification may move.
 
-        A scan is one outer sheet. To treat a modelled head alike, open edges and what cannot be seen
-        stay, or else eyeballs would shrink to nothing and lips would draw back from the teeth.
+        A scan has only an outer surface. To treat a modelled head in the same way, open edges and hidden surfaces stay
+        fixed. Otherwise eyeballs would shrink to nothing, and lips would draw back from the teeth.
         """
         edges = edges_of(self.corners).reshape(-1, 2)
         _, numbers = distinct_rows(edges)
@@ -45,7 +49,7 @@ class Ball:
         return free & (np.bincount(bodies, ~free)[bodies] >= 3)
 
     def _hidden(self) -> Array:
-        """(S,) the sites that cannot be seen, apart from those in mere creases."""
+        """(S,) marks the sites that cannot be seen, except those in small creases."""
         hidden = ~self.head.seen(self.points)
         unseen = self.corners[hidden[self.corners].all(axis=1)]
         regions = components(unseen, len(hidden))
@@ -53,5 +57,5 @@ class Ball:
 
 
 def facing_of(normals: Array, reference: Array) -> Array:
-    """(V, 1) −1 for the vertices of a sheet's reverse side, and otherwise 1."""
+    """(V, 1) −1 for vertices whose normals oppose `reference`, as on the back of a two-sided surface, else 1."""
     return np.where(np.einsum("ij,ij->i", normals, reference) < -0.5, -1, 1)[:, None]

@@ -1,4 +1,4 @@
-"""What a stimulus changes in its source, and the whole head that results."""
+"""A stimulus as a difference from its source, and how to apply it to get the whole head."""
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -36,14 +36,14 @@ class Decal:
 
     part: int
     triangles: Array  # (T,) numbers of the part's triangles
-    box: Array  # left, top, right, bottom in texels; beyond the image it goes on as the sampler wraps
+    box: Array  # left, top, right, bottom in texels; outside the image, the sampler's wrap mode applies
     mask: Array  # (bottom − top, right − left) bool: the texels that differ
     colours: Array  # (N, 3) uint8 sRGB of those, row by row
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """A geometric distortion has only edits, and one of the texture only decals."""
+    """What a stimulus changes. A geometric distortion has only edits, and a texture distortion has only decals."""
 
     edits: tuple[Edit, ...] = ()
     decals: tuple[Decal, ...] = ()
@@ -53,7 +53,10 @@ class Change:
 
 
 def applied(source: Asset, change: Change, pixels: Pixels) -> Asset:
-    """The whole head. Parts and images that do not change are the source's own objects; new ones follow them."""
+    """Return the whole changed head.
+
+    Unchanged parts and images are shared with the source, and new ones are appended.
+    """
     parts = list(source.parts)
     for edit in change.edits:
         parts[edit.part] = edited(parts[edit.part], edit)
@@ -65,13 +68,16 @@ def applied(source: Asset, change: Change, pixels: Pixels) -> Asset:
 
 
 def with_only(part: Part, triangles: Array) -> Part:
-    """With these triangles among its vertices, and no vertex that they do not use."""
+    """Return the part with only these triangles, and without the vertices that they do not use."""
     used, numbers = compact(triangles, len(part.positions))
     return part.remade(used, numbers[triangles])
 
 
 def edited(part: Part, edit: Edit, among: Array | None = None) -> Part:
-    """The part after an edit. Of its own triangles, only those that the mask `among` picks stay."""
+    """Return the part after an edit.
+
+    If the mask `among` is given, only the original triangles that it marks are kept.
+    """
     kept = np.ones(len(part.triangles), bool) if among is None else among.copy()
     kept[edit.removed] = False
     attributes = {name: np.vstack([values, edit.vertices[name]]) for name, values in part.attributes.items()}
@@ -84,22 +90,23 @@ def decals_alone(source: Asset, change: Change, pixels: Pixels) -> Asset:
     document, parts, images = source.document | lists, [], list(source.images)
     for decal in change.decals:
         part = source.parts[decal.part]
-        part, look = with_only(part, part.triangles[decal.triangles]), material_of(source, part.material)
-        image = pixels(look.image or b"")
-        crop = cropped(image, look, decal.box)
+        part = with_only(part, part.triangles[decal.triangles])
+        material = material_of(source, part.material)
+        image = pixels(material.image or b"")
+        crop = cropped(image, material, decal.box)
         crop[decal.mask, :3] = decal.colours
         images.append(encode_image(crop[..., :3] if crop[..., 3].min() == 255 else crop, compress_level=1))
-        uv = (texel_uv(part, look, image) - decal.box[:2]) / (decal.box[2:] - decal.box[:2])
-        parts.append(_with_next_image(part, look, uv.astype(np.float32), document))
+        uv = (texel_uv(part, material, image) - decal.box[:2]) / (decal.box[2:] - decal.box[:2])
+        parts.append(_with_next_image(part, material, uv.astype(np.float32), document))
     return replace(source, parts=tuple(parts), document=document, images=tuple(images))
 
 
-def texel_uv(part: Part, look: Material, image: Array) -> Array:
+def texel_uv(part: Part, material: Material, image: Array) -> Array:
     """(V, 2) where a part's vertices fall in its colour texture, in texels."""
-    return look.texture_uv(part.attributes[look.uv_name].astype(float)) * image.shape[1::-1]
+    return material.texture_uv(part.attributes[material.uv_name].astype(float)) * image.shape[1::-1]
 
 
-def cropped(image: Array, look: Material, box: Array) -> Array:
+def cropped(image: Array, material: Material, box: Array) -> Array:
     """A copy of a box of texels, which may reach beyond the image."""
 
     def wrapped(index: Array, size: int, mode: int) -> Array:
@@ -107,26 +114,30 @@ def cropped(image: Array, look: Material, box: Array) -> Array:
             return np.minimum(index % (2 * size), (-1 - index) % (2 * size))
         return np.clip(index, 0, size - 1) if mode == CLAMP else index % size
 
-    columns, rows = (wrapped(np.arange(box[k], box[k + 2]), image.shape[1 - k], look.wrap[k]) for k in (0, 1))
+    columns, rows = (wrapped(np.arange(box[k], box[k + 2]), image.shape[1 - k], material.wrap[k]) for k in (0, 1))
     return image[np.ix_(rows, columns)]
 
 
-def _with_next_image(part: Part, look: Material, uv: Array, document: Json) -> Part:
+def _with_next_image(part: Part, material: Material, uv: Array, document: Json) -> Part:
     """Give the part a copy of its material, whose colour is read at `uv` from an image added to `document`.
 
-    Its other textures, such as a normal map, go on reading the old UVs from a further set.
+    Its other textures, such as a normal map, keep the old UVs, which move to a new UV set.
     """
-    material, attributes = deepcopy(document["materials"][part.material]), {**part.attributes, look.uv_name: uv}
+    definition = deepcopy(document["materials"][part.material])
+    attributes = {**part.attributes, material.uv_name: uv}
     spare = next(k for k in count() if f"TEXCOORD_{k}" not in attributes)
-    for slot, info in list(named_references(material)):
+    for slot, info in list(named_references(definition)):
         if slot in ("baseColorTexture", "diffuseTexture"):
             document["samplers"].append({**sampler_of(document, info), "wrapS": CLAMP, "wrapT": CLAMP})
             document["textures"].append({"source": len(document["images"]), "sampler": len(document["samplers"]) - 1})
             info.clear()
-            info |= {"index": len(document["textures"]) - 1, "texCoord": int(look.uv_name.removeprefix("TEXCOORD_"))}
-        elif placed(info).uv_name == look.uv_name:
+            info |= {
+                "index": len(document["textures"]) - 1,
+                "texCoord": int(material.uv_name.removeprefix("TEXCOORD_")),
+            }
+        elif placed(info).uv_name == material.uv_name:
             info.get("extensions", {}).get("KHR_texture_transform", {}).pop("texCoord", None)
-            info["texCoord"], attributes[f"TEXCOORD_{spare}"] = spare, part.attributes[look.uv_name]
+            info["texCoord"], attributes[f"TEXCOORD_{spare}"] = spare, part.attributes[material.uv_name]
     document["images"].append({})
-    document["materials"].append(material)
+    document["materials"].append(definition)
     return replace(part, attributes=attributes, material=len(document["materials"]) - 1)

@@ -21,7 +21,7 @@ def pack(change: Change) -> bytes:
         for k, e in enumerate(change.edits)
     } | {f"decal/{k}": vars(decal) for k, decal in enumerate(change.decals)}
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:  # NumPy's own writer stamps the time, and runs would differ
+    with zipfile.ZipFile(buffer, "w") as archive:  # np.savez stores the time, so two runs would differ
         for group, fields in groups.items():
             for name, value in fields.items():
                 array, member = np.asarray(value), io.BytesIO()
@@ -74,8 +74,8 @@ def _edit(fields: Mapping[str, Array], source: Asset) -> Edit:
 def _decal(fields: Mapping[str, Array], source: Asset) -> Decal:
     index = int(_numbers(fields["part"], 0, len(source.parts)))
     part, box, mask, colours = source.parts[index], fields["box"], fields["mask"], fields["colours"]
-    look = material_of(source, part.material)
-    _require(look.image and look.uv_name in part.attributes)
+    material = material_of(source, part.material)
+    _require(material.image and material.uv_name in part.attributes)
     _require(box.dtype == np.int32 and box.shape == (4,))
     _require(mask.dtype == bool and mask.size and mask.shape == (box[3] - box[1], box[2] - box[0]))
     _require(colours.dtype == np.uint8 and colours.shape == (mask.sum(), 3))

@@ -13,7 +13,8 @@ from mien.study.stimuli.change import Change, Decal, cropped, texel_uv
 from mien.study.stimuli.footprint import GRID, Footprint, drawn_in, footprints
 from mien.study.stimuli.head import MM, RADIUS, SourceHead
 
-PYRAMID, QUALITY = {1: 4, 2: 6}, {1: 10, 2: 7}
+PYRAMID = {1: 4, 2: 6}  # for each distortion level, how many pyramid levels the blur goes down
+QUALITY = {1: 10, 2: 7}  # for each distortion level, the JPEG quality
 STUDY_TEXEL = 0.35 * MM  # typical on the face, when one 2048² texture holds a whole head
 
 
@@ -29,11 +30,15 @@ class Layer:
 
 
 def textured_parts(head: SourceHead) -> list[int]:
-    """Those with UVs and a colour texture that can be decoded."""
+    """Return the indices of the parts that have UVs and a colour texture that can be decoded."""
     found = []
-    for index, look in enumerate(head.surface.looks):
+    for index, material in enumerate(head.surface.looks):
         try:
-            if look.image and look.uv_name in head.source.parts[index].attributes and head.pixels(look.image).size:
+            if (
+                material.image
+                and material.uv_name in head.source.parts[index].attributes
+                and head.pixels(material.image).size
+            ):
                 found.append(index)
         except InputError:  # the renderer has warned of it
             continue
@@ -60,7 +65,8 @@ class Painter:
     def _change(self, distorted: Callable[[Layer, int], Array], amount: int) -> Change:
         decals = []
         for layer in self.layers:
-            (triangles, box, weights, _), inside = layer.footprint, (slice(layer.pad, -layer.pad),) * 2
+            triangles, box, weights, _ = layer.footprint
+            inside = (slice(layer.pad, -layer.pad),) * 2
             before, after = layer.window[inside], distorted(layer, amount)[inside]
             blend = cv2.blendLinear(after, before, weights, 1 - weights)
             if (mask := (blend != before).any(axis=2)).any():
@@ -73,7 +79,11 @@ def _compressed(layer: Layer, quality: int) -> Array:
 
 
 def _blurred(layer: Layer, levels: int) -> Array:
-    """Down the pyramid of a texture as fine as the study's, and bicubically up. The atlas's background stays out."""
+    """Blur by going down a Gaussian pyramid and scaling back up bicubically.
+
+    The pyramid starts at the study's texel size, so the blur does not depend on the texture's resolution. Unused texels
+    are filled first, so that the atlas's background does not bleed in.
+    """
     texel = layer.footprint.texel
     skipped = int(np.clip(np.log2(texel.min() / STUDY_TEXEL), 0, levels - 2))  # levels finer than the texture
     size = np.array(layer.window.shape[1::-1])
@@ -89,12 +99,12 @@ def _blurred(layer: Layer, levels: int) -> Array:
 
 
 def _layers(head: SourceHead, index: int, centre: Array, touching: Array, around: Array) -> Iterator[Layer]:
-    part, look = head.source.parts[index], head.surface.looks[index]
-    image = head.pixels(look.image or b"")
-    uv, points = texel_uv(part, look, image), head.surface.positions[head.surface.piece(index)[0]]
+    part, material = head.source.parts[index], head.surface.looks[index]
+    image = head.pixels(material.image or b"")
+    uv, points = texel_uv(part, material, image), head.surface.positions[head.surface.piece(index)[0]]
     for found in footprints(uv[part.triangles[touching]], points[part.triangles[touching]] - centre):
         pad = GRID * int(min(np.ceil(RADIUS / found.texel.min() / GRID), 16))
         wide = found.box + pad * np.array([-1, -1, 1, 1])
-        window = np.ascontiguousarray(cropped(image, look, wide)[..., :3])
+        window = np.ascontiguousarray(cropped(image, material, wide)[..., :3])
         used = drawn_in(uv[part.triangles[around]], wide).covered
         yield Layer(index, found._replace(triangles=touching[found.triangles]), window, pad, used)

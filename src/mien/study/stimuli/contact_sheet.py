@@ -16,14 +16,15 @@ from mien.study.stimuli.head import RADIUS, SourceHead
 from mien.web.reports.pages import data_url, render_page
 
 PIXELS, WIDTH = 160, 2.6 * RADIUS
-LABELS, HEADER, GAP, ROWS = 170, 28, 2, 100  # more rows go on in a further block to the right
-PAPER, INK = (27, 26, 25), (233, 230, 226)
+LABELS, HEADER, GAP = 170, 28, 2  # in pixels
+ROWS = 100  # further rows continue in a new block to the right
+BACKGROUND, TEXT_COLOUR = (27, 26, 25), (233, 230, 226)
 
 Rows = Mapping[str, Sequence[Array | None]]  # for each point, a picture or none under each title
 
 
 class CloseUp:
-    """One ball, from the side that it faces, within the turn that observers have."""
+    """Renders one ball from the direction that it faces, limited to the angles that observers can turn the head to."""
 
     def __init__(self, head: SourceHead, centre: Array) -> None:
         outward = centre - HEAD_CENTRE
@@ -34,14 +35,14 @@ class CloseUp:
         self._colour, self._depth = self._draw(replace(head.source, parts=tuple(self._parts)))
 
     def of(self, change: Change) -> Array:
-        """(PIXELS, PIXELS, 3) uint8. An empty change gives the reference."""
+        """Render a change as (PIXELS, PIXELS, 3) uint8. An empty change gives the reference."""
         source, colour = self._head.source, self._colour
         if change.edits:
             parts = list(self._parts)
             for edit in change.edits:
                 parts[edit.part] = edited(source.parts[edit.part], edit, self._among[edit.part])
             colour, _ = self._draw(replace(source, parts=tuple(parts)))
-        if change.decals:  # drawn alone, which spares decoding the source's images again
+        if change.decals:  # drawing them alone avoids decoding the source's images again
             over, depth = self._draw(decals_alone(source, change, self._head.pixels))
             colour = np.where((np.isfinite(depth) & (depth <= self._depth + 1e-5))[..., None], over, colour)
         return to_bytes(shrunk(colour, (PIXELS, PIXELS)))
@@ -55,14 +56,14 @@ def contact_sheet(titles: Sequence[str], rows: Rows) -> bytes:
     """A JPEG with a row for each point."""
     step = PIXELS + GAP
     block = LABELS + len(titles) * step
-    sheet = Image.new("RGB", (block * -(-len(rows) // ROWS), HEADER + min(len(rows), ROWS) * step), PAPER)
+    sheet = Image.new("RGB", (block * -(-len(rows) // ROWS), HEADER + min(len(rows), ROWS) * step), BACKGROUND)
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
     for number, (name, pictures) in enumerate(rows.items()):
         left, top = number // ROWS * block, HEADER + number % ROWS * step
-        draw.text((left + 8, top + PIXELS // 2 - 8), name, INK, font)
+        draw.text((left + 8, top + PIXELS // 2 - 8), name, TEXT_COLOUR, font)
         for column, (title, picture) in enumerate(zip(titles, pictures, strict=True)):
             if top == HEADER:
-                draw.text((left + LABELS + column * step + 4, 5), title, INK, font)
+                draw.text((left + LABELS + column * step + 4, 5), title, TEXT_COLOUR, font)
             if picture is not None:
                 sheet.paste(Image.fromarray(picture), (left + LABELS + column * step, top))
     return _jpeg(np.asarray(sheet))
@@ -74,5 +75,5 @@ def report_page(name: str, titles: Sequence[str], rows: Rows, notes: Sequence[st
 
 
 def _jpeg(picture: Array) -> bytes:
-    """Fine enough that its own faults are not taken for a stimulus's."""
+    """Encode at a quality so high that JPEG artefacts are not mistaken for the distortion."""
     return encode_image(picture, "JPEG", quality=95, subsampling=0)

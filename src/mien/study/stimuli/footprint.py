@@ -1,4 +1,4 @@
-"""Where a ball falls in a texture, whose islands may be mirrored, lie over one another or touch."""
+"""Finds the texels that a ball covers, in a texture whose UV islands may be mirrored, overlap or touch."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -18,8 +18,8 @@ from mien.study.stimuli.head import RADIUS
 # A box lies on this grid and has this margin, so that its JPEG blocks and its mip-maps are those of the whole image.
 GRID, MARGIN = 64, 32
 GUTTER = 8  # texels past an island's edge that are repainted with it
-MOST_TEXELS = 8192**2  # in a box; only a tiled detail texture has more
-SAMPLES = np.vstack([np.full(3, 1 / 3), 0.1 + 0.7 * np.eye(3)])  # where a triangle is tested for overlap
+MOST_TEXELS = 8192**2  # the limit for one box; only a tiled detail texture exceeds it
+SAMPLES = np.vstack([np.full(3, 1 / 3), 0.1 + 0.7 * np.eye(3)])  # barycentric points at which overlap is tested
 BLEEDS = (2, 4, 8)  # texels over which the first mip-maps mix islands
 
 
@@ -28,14 +28,14 @@ class Footprint(NamedTuple):
 
     triangles: Array
     box: Array  # left, top, right, bottom
-    weights: Array  # (H, W) the distorted texture's share in the box
+    weights: Array  # (H, W) the blend weight of the distorted texture in the box
     texel: Array  # (2,) a texel's width and height on the surface
 
 
 def footprints(flat: Array, offsets: Array) -> Iterator[Footprint]:
-    """Of triangles given in texels (T, 3, 2) and from the ball's centre (T, 3, 3).
+    """Yield the footprints of triangles, given in texels (T, 3, 2) and as offsets from the ball's centre (T, 3, 3).
 
-    Those whose texels are so large that they would reach out of the ball are left out.
+    Triangles whose texels are so large that they would reach out of the ball are left out.
     """
     mapped = np.flatnonzero(np.abs(signed_areas(flat)) > 1e-9)
     for group in _groups(flat[mapped]):
@@ -62,7 +62,7 @@ def falloff(distance: Array) -> Array:
 
 
 def _groups(flat: Array) -> list[Array]:
-    """Triangles (T, 3, 2) that lie close together in the texture and turn the same way there."""
+    """Group the triangles (T, 3, 2) that lie close together in the texture and have the same winding there."""
     if not len(flat):
         return []
     mirrored = signed_areas(flat) < 0
@@ -77,7 +77,7 @@ def _groups(flat: Array) -> list[Array]:
 
 
 def _texel_size(flat: Array, corners: Array) -> Array:
-    """The median by surface area, which a few stretched triangles do not sway."""
+    """Return a texel's size on the surface. It is an area-weighted median, to ignore a few stretched triangles."""
     edges = corners[:, 1:] - corners[:, :1]
     steps = lengths(np.linalg.solve(flat[:, 1:] - flat[:, :1], edges))
     sizes = lengths(np.cross(edges[:, 0], edges[:, 1])) + 1e-30
@@ -94,7 +94,10 @@ def drawn_in(flat: Array, box: Array) -> Fragments:
 
 
 def _covered(flat: Array, corners: Array, box: Array, texel: Array) -> Array:
-    """(T,) the triangles whose texels another one, from elsewhere on the surface, has taken. Never all."""
+    """(T,) marks the triangles whose texels are taken by a triangle from elsewhere on the surface.
+
+    It never marks all.
+    """
     drawn = drawn_in(flat, box)
     column, line = np.moveaxis((SAMPLES @ flat - box[:2]).astype(int), -1, 0)
     owners = drawn.triangle[line, column]
@@ -104,9 +107,10 @@ def _covered(flat: Array, corners: Array, box: Array, texel: Array) -> Array:
 
 
 def _clashing(flat: Array, offsets: Array, box: Array, texel: Array) -> Array:
-    """The later of each two triangles that share texels, or nearly, and want other weights there.
+    """Find pairs of triangles that share texels, or nearly do, but need different weights there. Return the later one
+    of each pair.
 
-    This finds the slight overlaps that `_covered` misses, but only two at a texel at a time.
+    This finds the slight overlaps that `_covered` misses, but only two triangles for each texel in one call.
     """
     order = np.arange(len(flat))
     views = [(drawn_in(flat[turn], box), turn) for turn in (order, order[::-1])]
@@ -134,7 +138,8 @@ def _weights(flat: Array, offsets: Array, box: Array, texel: Array) -> Array:
     distance = lengths(_points(drawn, offsets))
     within = drawn.covered & (distance < RADIUS - np.hypot(*texel))  # filtering spreads a texel that far
     weights = drawn.spread(np.where(within, falloff(distance), 0).astype(np.float32))
-    foreign = drawn.covered & (distance > RADIUS + GUTTER * texel.max())  # as where two islands' corners touch
+    # For example where the corners of two islands touch.
+    foreign = drawn.covered & (distance > RADIUS + GUTTER * texel.max())
     return weights * (_grown(drawn.covered, GUTTER) & ~_grown(foreign, BLEEDS[1]))
 
 

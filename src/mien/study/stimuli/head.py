@@ -1,4 +1,4 @@
-"""The source, made ready for distorting. Lengths are in eye distances, in the face's frame."""
+"""The source head, prepared for distortion. Lengths are in eye distances, in the face's coordinate frame."""
 
 from functools import cache
 from itertools import product
@@ -13,13 +13,14 @@ from mien.geometry.measure import lengths
 from mien.io.images import decode_image
 from mien.render import Scene
 
-RADIUS = 0.34
+RADIUS = 0.34  # of the ball that a distortion fills; 22 mm on a typical head
 MM = 1 / 64  # on a head whose eyes are 64 mm apart
+# The views that decide what is visible, in degrees, and their size. More or larger views take longer to render.
 YAWS, PITCHES, PIXELS = (-80, -40, 0, 40, 80), (-45, 0, 45), 768
 
 
 class SourceHead:
-    """A still asset, whose parts are the pieces of its surface."""
+    """An asset without a rig, with its flattened surface. Part i of the asset is piece i of the surface."""
 
     def __init__(self, source: Asset, from_world: Array) -> None:
         self.source, self.from_world = source, from_world
@@ -27,7 +28,8 @@ class SourceHead:
         self.pixels = cache(decode_image)
         self.first_triangles = np.searchsorted(self.surface.pieces, np.arange(len(source.parts) + 1))
         self._middles, self._reach = bounding_balls(self.surface.positions[self.surface.triangles])
-        scene, cameras = Scene(self.surface), [head_camera(*turn, pixels=PIXELS) for turn in product(YAWS, PITCHES)]
+        scene = Scene(self.surface)
+        cameras = [head_camera(*turn, pixels=PIXELS) for turn in product(YAWS, PITCHES)]
         # The farthest depth around each pixel, so that steep slopes do not hide themselves.
         self._views = [
             (camera, cv2.dilate(np.minimum(scene.fragments(camera).depth, 99).astype(np.float32), np.ones((3, 3))))

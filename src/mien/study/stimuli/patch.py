@@ -1,4 +1,4 @@
-"""The mesh in and around one ball, refined, and the way back from it to a change."""
+"""Cuts the mesh in and around one ball out as a refined patch, and turns a distorted patch into a `Change`."""
 
 from dataclasses import dataclass, replace
 
@@ -24,11 +24,11 @@ class Patch:
     points: Array  # (V, 3) in the face's frame
     attributes: dict[str, Array]  # (V, K) in the parts' own space; zero where a vertex's part lacks one
     pieces: Array  # (V,)
-    sites: Array  # (V,) from 0 without gaps; vertices with one number are one point, and move as one
+    sites: Array  # (V,) consecutive numbers from 0; vertices at the same position share one, and move together
     origins: Array  # (V,) each vertex's number in its part, or -1 if it is new or changed
     triangles: Array  # (T, 3)
     parents: Array  # (T,) the surface's triangle that each one lies in, or -1
-    replaces: Array  # the surface's triangles that the patch stands for
+    replaces: Array  # the surface's triangles that the patch replaces
 
     def site_points(self) -> Array:
         points = np.zeros((self.sites.max() + 1, 3))
@@ -36,7 +36,7 @@ class Patch:
         return points
 
     def site_normals(self, points: Array) -> Array:
-        """(S, 3) the mesh's own normals if its sites lay at `points`."""
+        """(S, 3) the normals that the mesh would have if its sites lay at `points`."""
         return vertex_normals(points, self.sites[self.triangles])
 
     def inner(self) -> Array:
@@ -48,7 +48,7 @@ class Patch:
 
 
 def cut_patch(head: SourceHead, centre: Array) -> Patch:
-    """The triangles that reach into the ball, split until they can carry a distortion, and their neighbours."""
+    """Return the triangles that reach into the ball and their neighbours, split finely enough to show a distortion."""
     surface, touching = head.surface, head.near(centre, RADIUS)
     reach = lengths(surface.positions[surface.triangles[touching]] - centre).max(initial=0)
     around = np.flatnonzero(head.near(centre, reach + 2 * WELD))
@@ -68,7 +68,10 @@ def cut_patch(head: SourceHead, centre: Array) -> Patch:
 
 
 def _sites(points: Array) -> Array:
-    """Exporters round the two sides of a seam differently, so points that nearly meet are one."""
+    """Number the distinct positions.
+
+    Points that nearly meet are merged, as exporters round a seam's two sides differently.
+    """
     firsts, equal = distinct_rows(points)
     pairs = KDTree(points[firsts]).query_pairs(WELD, output_type="ndarray")
     return distinct_rows(components(pairs[:, [0, 1, 1]], len(firsts))[equal])[1]
@@ -100,7 +103,7 @@ def _refined(patch: Patch, touching: Array) -> Patch:
 
 
 def moved(head: SourceHead, patch: Patch, free: Array, points: Array, normals: Array) -> Patch:
-    """With the `free` (V,) vertices at `points`, or as near as the ball allows, and with `normals`."""
+    """Return the patch with its `free` (V,) vertices moved to `points`, clamped to the ball, and given `normals`."""
     offsets = points - patch.centre
     points = patch.centre + offsets * np.minimum(1, 0.999 * RADIUS / np.maximum(lengths(offsets), 1e-9))[:, None]
     to_part = np.linalg.inv(head.from_world[:3, :3]).T
@@ -114,7 +117,7 @@ def moved(head: SourceHead, patch: Patch, free: Array, points: Array, normals: A
 
 
 def change_of(head: SourceHead, patch: Patch) -> Change:
-    """The patch, less the triangles that the source has already."""
+    """Return the patch as a change, leaving out the triangles that the source already has."""
     edits, owners = [], patch.pieces[patch.triangles[:, 0]]
     same: Array = (patch.origins[patch.triangles].min(axis=1) >= 0) & (patch.parents >= 0)
     removed = np.setdiff1d(patch.replaces, patch.parents[same])

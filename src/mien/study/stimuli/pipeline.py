@@ -45,7 +45,7 @@ Words = str | Iterable[str] | None
 
 @dataclass(frozen=True, eq=False)
 class _Made:
-    """What one ball gave. A distortion that changed nothing is absent."""
+    """The stimuli of one ball. A distortion that changed nothing is absent."""
 
     reference: Array
     changes: dict[Stimulus, bytes]
@@ -67,12 +67,51 @@ def distort(
     report: PathLike | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Write a head's stimuli into the folder `output`, for `open_stimuli`, and return a summary.
+    """Write a head's stimuli into a folder that `serve` and `open_stimuli` can read.
 
-    There is one for each point, distortion and level, unless it would change nothing. `points` picks
-    landmarks by name or code, and `random` takes so many points on the face in their place.
-    `export` also writes each as a GLB into that folder, and `whole` into `output`/whole.
-    Earlier stimuli in `output` are replaced, unless they have answers. No other file is.
+    There is one stimulus for each point, distortion and level, unless it would change nothing.
+
+    Parameters
+    ----------
+    asset : path or Asset
+        The head.
+    output : path
+        The folder to write into. Earlier stimuli in it are replaced, unless they have answers. No other file is.
+    points : str or iterable of str, optional
+        Landmarks by name or code, such as "nose_tip", "eye" or "r10". By default all 32 are used.
+    random : int, optional
+        Use this many random points on the face in place of the landmarks.
+    distortions : str or iterable of str, optional
+        Any of smoothing, noise, simplification, compression and blur. By default all are used.
+    levels : int, str or iterable of int, optional
+        1, 2 or by default both. Level 2 is the stronger.
+    export : path, optional
+        Also write each stimulus as a complete GLB file into this folder.
+    whole : bool, default False
+        The same as `export`, into the sub-folder "whole" of `output`.
+    landmarks : path or landmarks, optional
+        Use these landmarks, and do not search for the face.
+    seed : int, default 0
+        Seeds the noise and the random points.
+    report : path, optional
+        An HTML file to write a self-contained page to.
+    progress : callable, optional
+        Called with the number of points that are done, and their total.
+
+    Returns
+    -------
+    dict
+        A summary: the numbers of `stimuli`, `points` and `bytes`, the ids that were `skipped`, and the paths of
+        the `manifest` and the contact `sheet`.
+
+    Raises
+    ------
+    InputError
+        If the asset or an option is not valid, or no distortion changes anything.
+    NoFaceError
+        If no face is found on the asset.
+    OutputError
+        If the folder holds answers, or another file would be overwritten.
     """
     folder, places = Path(output), _places(points, random)
     kinds = _chosen(distortions, "distortion", {w: code for code, kind in DISTORTIONS.items() for w in (code, kind)})
@@ -80,14 +119,15 @@ def distort(
     if seed < 0:
         raise InputError(f"the seed is {seed}; give one from 0 up")
     if export is not None and whole:
-        raise InputError("--whole is --export into the stimuli's own folder; give one of them")
+        raise InputError("--whole is --export into the stimuli's own folder; give only one of them")
     exports = folder / WHOLE if whole else None if export is None else Path(export)
     asset = load(asset)
     inputs = [*asset.sources, *([Path(landmarks)] if isinstance(landmarks, str | os.PathLike) else [])]
     _check_outputs(folder, [_stimulus(*each) for each in product(places, kinds, steps)], exports, report, inputs)
     with about(asset.file):
         surface = flatten(asset)
-        face, (source,) = face_of(surface, landmarks), encode(still(asset, surface), SOURCE).values()
+        face = face_of(surface, landmarks)
+        (source,) = encode(still(asset, surface), SOURCE).values()
         head = SourceHead(store.read_source(folder, source), face.from_world)
         if random is None:
             centres = transform(face.from_world, np.array([face.landmarks[place.name] for place in places]))
@@ -101,7 +141,8 @@ def distort(
             raise InputError("none of these distortions changes anything at these points; choose others")
     if skipped := [entry.id for row in planned for entry in row if entry not in changes]:
         notes.append(f"left out {len(skipped)} stimuli that would change nothing, such as {skipped[0]}")
-    name, titles = _name(asset), ["reference", *(f"{DISTORTIONS[k]} {level}" for k, level in product(kinds, steps))]
+    name = _name(asset)
+    titles = ["reference", *(f"{DISTORTIONS[k]} {level}" for k, level in product(kinds, steps))]
     rows = {r[0].landmark: [ball.reference, *map(ball.pictures.get, r)] for r, ball in zip(planned, made, strict=True)}
     facts = {
         "name": name,
@@ -144,7 +185,7 @@ def _words(given: str | int | Iterable[object], what: str) -> list[str]:
 
 
 def _chosen(given: str | int | Iterable[object] | None, what: str, known: Mapping[str, Any]) -> list[Any]:
-    """The values of `known` that the given words name, each once and in its order."""
+    """Return the values of `known` that the given words name, each once and in the order of `known`."""
     words = list(known) if given is None else _words(given, what)
     if unknown := [word for word in words if word not in known]:
         raise InputError(f"{unknown[0]!r} is not a {what}; use {', '.join(known)}")
@@ -170,7 +211,7 @@ def _name(asset: Asset) -> str:
 def _check_outputs(
     folder: Path, entries: Sequence[Stimulus], exports: Path | None, report: PathLike | None, inputs: Sequence[Path]
 ) -> None:
-    """Refuse before the work what could not be written after it."""
+    """Check before the work starts that its files can be written."""
     store.replaceable(folder, [SOURCE, SHEET, *(entry.file for entry in entries)], inputs)
     if report:
         output_format(report, (".html", ".htm"))
@@ -181,7 +222,7 @@ def _check_outputs(
 
 
 def _possible(head: SourceHead, kinds: list[str]) -> tuple[list[str], list[str]]:
-    """The distortions that this head can take, and what to say of the others."""
+    """Return the distortions that apply to this head, and a note about any that do not."""
     lost = [] if textured_parts(head) else [kind for kind in kinds if kind in OF_TEXTURE]
     names = " and ".join(DISTORTIONS[kind] for kind in lost)
     if lost == kinds:

@@ -1,4 +1,4 @@
-"""Where the balls lie: on the study's landmarks, or at random on the face."""
+"""Chooses the centres of the balls: the study's landmarks, or random points on the face."""
 
 import difflib
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from mien.study.analysis.codes import PARTS
 from mien.study.stimuli.head import RADIUS, SourceHead
 
 MOST_RANDOM = 499  # ten stimuli each, and a study has at most 5,000 conditions
-CANDIDATES = 20_000
+CANDIDATES = 20_000  # points drawn before those that are hidden or far from the landmarks are dropped
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Place:
 
 
 def landmark_places(wanted: Sequence[str] | None) -> list[Place]:
-    """In the study's order. A name without a side, or a code such as r10, means both sides."""
+    """Return the wanted landmarks in the study's order. A name without a side, or a code such as r10, means both."""
     places, codes = {}, {name: code for code, name in PARTS.items()}
     for name in NAMES:
         stem = name.removesuffix("_left").removesuffix("_right")

@@ -1,4 +1,4 @@
-"""An asset as it stands, without its rig."""
+"""Bakes an asset's default pose into its vertices, and drops its rig."""
 
 import json
 from dataclasses import replace
@@ -8,13 +8,20 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset, Part, Surface
 from mien.asset.formats.build import Builder
-from mien.asset.pose import mirrors, move_vectors, placement, world_matrices
+from mien.asset.pose import moved_tangents, placement, world_matrices
 from mien.asset.tangents import perpendicular
 from mien.geometry.weld import distinct_rows, distinct_triangles
 
+# If a smaller share of a part's triangles is distinct, the part is taken to have a reversed copy of each triangle
+# (which makes the share 0.5). Such copies cannot be simplified, so a double-sided material replaces them.
+MOST_DISTINCT = 0.75
+
 
 def still(asset: Asset, surface: Surface) -> Asset:
-    """One part, mesh and node for each piece of `surface`, which is `asset` flattened. Materials are kept whole."""
+    """Return an asset with one part, mesh and node for each piece of `surface`, which is `asset` flattened.
+
+    Materials keep all their textures.
+    """
     builder, worlds = Builder(), world_matrices(asset)
     materials = list(asset.document.get("materials", []))
     for piece, (index, node) in enumerate(asset.instances()):
@@ -22,11 +29,10 @@ def still(asset: Asset, surface: Surface) -> Asset:
         attributes = {name: v for name, v in part.attributes.items() if name.startswith(("TEXCOORD_", "COLOR_"))}
         attributes |= {"POSITION": surface.positions[vertices], "NORMAL": surface.normals[vertices]}
         if "TANGENT" in part.attributes:
-            matrices, tangents = placement(asset, part, node, worlds), part.attributes["TANGENT"]
-            along = perpendicular(move_vectors(matrices[:, :3, :3], tangents[:, :3]), attributes["NORMAL"])
-            attributes["TANGENT"] = np.c_[along, tangents[:, -1] * (-1 if mirrors(matrices) else 1)]
+            tangents = moved_tangents(placement(asset, part, node, worlds), part.attributes["TANGENT"])
+            attributes["TANGENT"] = np.c_[perpendicular(tangents[:, :3], attributes["NORMAL"]), tangents[:, 3]]
         material, once = part.material, _without_copies(surface, vertices, triangles)
-        if len(once) < 0.75 * len(triangles):  # a reversed copy of each triangle, which could not be simplified
+        if len(once) < MOST_DISTINCT * len(triangles):
             plain = {"pbrMetallicRoughness": {"baseColorFactor": surface.looks[piece].colour, "metallicFactor": 0}}
             materials.append((plain if material is None else materials[material]) | {"doubleSided": True})
             material, triangles = len(materials) - 1, once
@@ -45,6 +51,6 @@ def still(asset: Asset, surface: Surface) -> Asset:
 
 
 def _without_copies(surface: Surface, vertices: slice, triangles: Array) -> Array:
-    """The first of the triangles that lie and look alike, in either winding."""
+    """Keep one of each set of triangles with the same positions, UVs and colours, in either winding."""
     _, alike = distinct_rows(surface.positions[vertices], surface.uv[vertices], surface.colours[vertices])
     return triangles[distinct_triangles(alike[triangles])]

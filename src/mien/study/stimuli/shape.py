@@ -14,9 +14,10 @@ from mien.study.stimuli.change import Change
 from mien.study.stimuli.head import MM, RADIUS
 from mien.study.stimuli.patch import change_of, moved
 
-NOISE, CYCLES_PER_MM, OCTAVES = {1: 0.10, 2: 0.15}, 2, 2
-SMOOTHING = {1: 0.8, 2: 1.0}
-HELD = 1e9  # the weight that holds a site in the biharmonic fill, in millimetres
+NOISE = {1: 0.10, 2: 0.15}  # for each level, the amplitude as a share of the distance to the ball's boundary
+CYCLES_PER_MM, OCTAVES = 2, 2
+SMOOTHING = {1: 0.8, 2: 1.0}  # for each level, the share of the way to the biharmonic fill
+HELD = 1e9  # the penalty weight that fixes a site in the biharmonic fill, which is solved in millimetres
 
 
 def noise(ball: Ball, levels: Sequence[int], *, seed: int) -> list[Change]:
@@ -40,7 +41,8 @@ def smooth(ball: Ball, levels: Sequence[int]) -> list[Change]:
     fill, sites = ball.points.copy(), ball.patch.sites
     fill[used[~held]] = ball.patch.centre + membrane.fit(everywhere, local, HELD * held)[~held] * MM
     facing = facing_of(ball.normals, ball.patch.site_normals(ball.points)[sites])
-    # A file's normals are seldom exactly its mesh's. Their difference is filled in too, or the rim would show.
+    # A file's normals seldom match its geometry exactly. The difference is interpolated too, or the ball's rim would
+    # show.
     shaped, given = ball.patch.site_normals(fill), sum_at(sites[:, None], facing * ball.normals, len(fill))
     shaped[used] += membrane.fit(everywhere, (normalised(given) - shaped)[used], HELD * held, stretch=1, bend=0)
     way, turn = fill - ball.points, facing * normalised(shaped)[sites] - ball.normals

@@ -16,8 +16,8 @@ from mien.study.stimuli.ball import LEAST_MOVE, Ball, facing_of
 from mien.study.stimuli.change import Change
 from mien.study.stimuli.patch import Patch, change_of, moved
 
-KEPT = {1: 0.1, 2: 0.0}
-UV_WEIGHT = 0.1  # against 1 for a distance; enough to keep the texture from sliding
+KEPT = {1: 0.1, 2: 0.0}  # for each level, the share of the inner vertices that is kept
+UV_WEIGHT = 0.1  # relative to a weight of 1 for position; enough to keep the texture from sliding
 
 
 def simplify(ball: Ball, levels: Sequence[int]) -> list[Change]:
@@ -79,7 +79,7 @@ def _with_mesh(ball: Ball, mesh: Decimated, loose: Array) -> Patch:
     patch, count = ball.patch, len(ball.points)
     vertices = np.zeros(count, int)  # one at each site
     vertices[patch.sites] = np.arange(len(patch.sites))
-    # A vertex that has stayed or landed on a held site belongs to it, to the last bit.
+    # A vertex that ends up on a fixed site takes that site's exact position, so no crack opens.
     distance, landed = KDTree(ball.points).query(mesh.positions)
     held = (distance < 4 * WELD) & ~ball.free[landed]
     sites = landed.copy()
@@ -88,10 +88,8 @@ def _with_mesh(ball: Ball, mesh: Decimated, loose: Array) -> Patch:
     new = (patch.sites[nearest] != sites) | (mesh.weights.max(axis=1) < 1)
     added = {name: interpolate(v, mesh.corners[new], mesh.weights[new]) for name, v in patch.attributes.items()}
     added["POSITION"] = patch.attributes["POSITION"][vertices[landed[new]]]  # free ones are moved below
-    made, stay = (
-        np.where(new, len(patch.sites) + np.cumsum(new) - 1, nearest)[mesh.triangles],
-        patch.triangles[~loose],
-    )
+    made = np.where(new, len(patch.sites) + np.cumsum(new) - 1, nearest)[mesh.triangles]
+    stay = patch.triangles[~loose]
     result = replace(
         patch,
         points=np.vstack([patch.points, mesh.positions[new]]),

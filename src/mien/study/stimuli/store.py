@@ -33,7 +33,7 @@ _OWN_FILE = re.compile(rf"source\.glb|sheet\.jpg|changes/{_WORD}\.npz")
 class Stimulus:
     id: str  # such as "eye_left-noise-2"
     part: str  # FaceMap's code, the same for both sides: m0 to r18, or p0 and on for random points
-    landmark: str  # such as "eye_left"; a random point goes by its code
+    landmark: str  # such as "eye_left"; for a random point, its code
     side: str  # "left", "right" or ""
     distortion: str  # jpg, resample, simp, smooth or noise
     level: int
@@ -79,7 +79,23 @@ class Stimuli:
 
 
 def open_stimuli(folder: PathLike) -> Stimuli:
-    """Read what `distort` wrote. Raises `InputError` if a file is missing, altered, or from a later release."""
+    """Open a folder of stimuli.
+
+    Parameters
+    ----------
+    folder : path
+        A folder that `distort` wrote.
+
+    Returns
+    -------
+    Stimuli
+        Its `entries` list the stimuli, and `asset(entry)` gives one as a complete head.
+
+    Raises
+    ------
+    InputError
+        If a file is missing, has been altered, or comes from a later release.
+    """
     return Stimuli(Path(folder), _read_manifest(Path(folder)))
 
 
@@ -125,7 +141,10 @@ def _entry(row: Json) -> Stimulus:
 
 
 def replaceable(folder: Path, names: Sequence[str], inputs: Sequence[Path]) -> list[Path]:
-    """The files of earlier stimuli in `folder`. Refuses if they have answers, or one of `names` is anything else."""
+    """Return the files of earlier stimuli in `folder`, which may be replaced.
+
+    Raises `OutputError` if those stimuli have answers, or if one of `names` exists and is not such a file.
+    """
     check_folder(folder)
     with about(folder):
         if os.path.lexists(folder / ANSWERS):

@@ -24,7 +24,10 @@ class Section:
 def document(
     title: str, summary: str, sections: Sequence[Section], *, sliders: Mapping[str, Any] | None = None
 ) -> bytes:
-    """`sliders` are shapes to move and turn above the sections, as sliders.js reads them."""
+    """Render a report.
+
+    `sliders` describes interactive shapes to show above the sections, in the form that sliders.js reads.
+    """
     content = {"title": title, "summary": summary, "sections": list(map(_filled, sections))}
     return render_page(
         "web/reports/sliders.html" if sliders else "web/reports/document.html", sliders=sliders, **content

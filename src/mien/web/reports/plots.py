@@ -29,7 +29,7 @@ def _styled() -> Iterator[None]:
 
 
 def new_figure(width: float, height: float, *, rows: int = 1, columns: int = 1) -> tuple[Figure, list[Axes]]:
-    """Sizes are in inches."""
+    """Return a figure of this size in inches, and its axes."""
     with _styled():
         figure = Figure((width, height), layout="constrained")
         return figure, list(figure.subplots(rows, columns, squeeze=False).ravel())
@@ -38,6 +38,6 @@ def new_figure(width: float, height: float, *, rows: int = 1, columns: int = 1) 
 def encode_figure(figure: Figure, ending: str) -> bytes:
     with _styled():
         for text in figure.findobj(Text):
-            text.set_parse_math(False)  # labels are users' text, in which $ is a dollar
+            text.set_parse_math(False)  # labels come from users, so $ must not start a formula
         figure.savefig(buffer := io.BytesIO(), format=ending[1:], dpi=110, metadata=_NO_DATE.get(ending))
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-// Requests that outlast a restart of the server, people's keys, and a page's screens.
+// Shared by all served pages: requests that survive a server restart, secret keys, and switching between screens.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -31,7 +31,7 @@ function newKey() {
   return Array.from(crypto.getRandomValues(new Uint8Array(24)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-// The same in every tab of this browser, until it is dropped for the next observer.
+// The key is the same in every tab of this browser, until nextObserver drops it.
 function observerKey() {
   return (localStorage.mienObserver ??= newKey());
 }

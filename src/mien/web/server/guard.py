@@ -1,4 +1,4 @@
-"""What stands between the network and a server's pages: host names, sizes, headers and the owner's token."""
+"""Protects a server: it checks host names and request sizes, sets security headers, and keeps the owner's token."""
 
 import ipaddress
 import os
@@ -23,7 +23,7 @@ HEADERS = {
     "referrer-policy": "no-referrer",
     "x-content-type-options": "nosniff",
 }
-TELLING = ("etag", "last-modified")  # they would tell one file from another
+IDENTIFYING = ("etag", "last-modified")  # these headers would let an observer identify a stimulus's file
 
 
 class Guard:
@@ -37,7 +37,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS)
-                for name in TELLING:
+                for name in IDENTIFYING:
                     del headers[name]
             await send(message)
 
@@ -62,7 +62,7 @@ class Guard:
 
 
 def owner_token(path: Path) -> str:
-    """The secret in a file that only its owner can read, made on first use."""
+    """Return the secret token from a file that only its owner can read. The file is created on first use."""
     with about(path):
         try:
             with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+", errors="replace") as file:

@@ -1,4 +1,4 @@
-"""The URLs of a server that collects answers. None of them takes a path."""
+"""The routes that every server for collecting answers has. None of them takes a file path."""
 
 import logging
 import secrets
@@ -13,8 +13,9 @@ from pydantic import BaseModel, Field
 from mien.errors import MienError
 from mien.web.reports.pages import PACKAGE, render_page
 from mien.web.server.guard import SECRET
+from mien.web.server.site import Medium, Site
 from mien.web.server.store import Json, Store
-from mien.web.server.trial_session import Medium, Refusal, Site
+from mien.web.server.trial_session import Refusal, TrialSession
 
 _TYPES = {".js": "text/javascript", ".css": "text/css"}
 
@@ -29,7 +30,7 @@ class Answer(Ticket, strict=True):
 
 
 def _bearer(authorization: Annotated[str, Header()] = "") -> str:
-    """Secrets travel in a header, which no other site can make a browser send."""
+    """Return the request's secret. It is sent in a header, which another site cannot make a browser send."""
     if not SECRET.fullmatch(secret := authorization.removeprefix("Bearer ")):
         raise Refusal(401, "This needs a key.")
     return secret
@@ -38,8 +39,19 @@ def _bearer(authorization: Annotated[str, Header()] = "") -> str:
 Secret = Annotated[str, Depends(_bearer)]
 
 
+def session_router(session: TrialSession) -> APIRouter:
+    """Return a router that takes answers. Each server adds its own routes for joining to it."""
+    router = APIRouter(prefix="/api")
+
+    @router.post("/answer")
+    def answer(key: Secret, given: Answer) -> Json:
+        return session.answer(key, given.ticket, given.answer, given.milliseconds)
+
+    return router
+
+
 def application(site: Site, people: APIRouter, store: Store, token: str) -> FastAPI:
-    """`people` holds the routes by which observers or raters join and answer."""
+    """Build the server. `people` holds the routes by which observers or raters join and answer."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     for router in (_files(site, store), people, _owner(site, store, token)):
         app.include_router(router)

@@ -15,19 +15,21 @@ from mien.web.server.guard import Guard
 
 
 class Address(NamedTuple):
-    url: str  # for observers
-    token: str  # the owner's
+    """Where a running server can be reached."""
+
+    url: str  # the page for observers or raters
+    token: str  # the secret that opens the results
 
     @property
     def results(self) -> str:
-        """The owner's page. Browsers send a fragment to no server, so no log holds the token."""
+        """The URL of the owner's page. The token is in the fragment, which browsers do not send, so no log holds it."""
         return f"{self.url}results#{self.token}"
 
 
 def until_interrupted(
     server: AbstractContextManager[Address], ready: Callable[[Address], object] | None, who: str
 ) -> None:
-    """Keep a server up until Ctrl+C. `ready` is told the address, or it is printed for `who`."""
+    """Keep a server running until Ctrl+C. Call `ready` with its address, or else print that with the label `who`."""
     with suppress(KeyboardInterrupt), server as address:
         if ready:
             ready(address)
@@ -38,7 +40,7 @@ def until_interrupted(
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 picks a free one."""
+    """Open a listening socket. Port 0 picks a free port."""
     if not host or not 0 <= port < 65536:
         raise InputError("--host must be an address, and --port from 0 to 65535")
     try:

@@ -1,4 +1,4 @@
-"""Observers, their trials and their answers in one SQLite file. What a trial holds is its task's business."""
+"""Stores observers, their trials and their answers in one SQLite file. Each task defines its own trial content."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
     observer: int
     number: int  # from 0, in the order shown
     training: bool
-    ticket: str  # random: all that the page knows it by
+    ticket: str  # a random id, which is all that the page knows of the trial
     content: Json
     answer: int | None
     milliseconds: int | None
@@ -76,18 +76,21 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the block's changes or none, with no other writer between its steps."""
+        """Make all of the block's changes or none, and lock other writers out meanwhile."""
         with self._lock, self._failures():
             self._db.execute("BEGIN IMMEDIATE")
             with self._db:
                 yield
 
     def design(self) -> Json:
-        """What the answers are answers to."""
+        """Return the stored description of the study that the answers belong to."""
         return {name: json.loads(value) for name, value in self._run("SELECT name, value FROM design")}
 
     def adopt(self, design: Mapping[str, Any]) -> bool:
-        """Take on a design. False, and nothing changes, if there are answers to another; practice does not count."""
+        """Store a design.
+
+        If there are answers to a different one, change nothing and return False. Practice answers do not count.
+        """
         with self.transaction():
             if self.design() == json.loads(json.dumps(design)):
                 return True
@@ -100,7 +103,7 @@ class Store:
             return True
 
     def observer(self, key: str) -> int | None:
-        """Whose secret key this is."""
+        """Return the number of the observer who has this secret key, or None."""
         return next((row[0] for row in self._run("SELECT id FROM observers WHERE key_hash = ?", hashed(key))), None)
 
     def join(self, key: str) -> int:
@@ -109,8 +112,8 @@ class Store:
             self._run("INSERT INTO observers (key_hash, joined) VALUES (?, ?)", hashed(key), _now())
             return int(self._run("SELECT last_insert_rowid()")[0][0])
 
-    def deal(self, observer: int, contents: Iterable[Json], *, training: bool = False) -> None:
-        """Put trials after an observer's others."""
+    def assign(self, observer: int, contents: Iterable[Json], *, training: bool = False) -> None:
+        """Append trials to an observer's queue."""
         with self._lock:
             first = self._run("SELECT coalesce(max(number) + 1, 0) FROM trials WHERE observer = ?", observer)[0][0]
             for number, content in enumerate(contents, first):
@@ -118,7 +121,7 @@ class Store:
                 self._run("INSERT INTO trials VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL)", *row)
 
     def answer(self, ticket: str, answer: int, milliseconds: int) -> None:
-        """The first answer to a trial stands."""
+        """Record an answer, unless the trial already has one."""
         statement = "UPDATE trials SET answer = ?, milliseconds = ?, time = ? WHERE ticket = ? AND answer IS NULL"
         self._run(statement, answer, milliseconds, _now(), ticket)
 
@@ -127,6 +130,9 @@ class Store:
 
     def trials(self, observer: int) -> list[Trial]:
         return self._trials("observer = ?", observer)
+
+    def waiting(self, observer: int) -> list[Trial]:
+        return self._trials("observer = ? AND answer IS NULL", observer)
 
     def answered(self, *, training: bool = False) -> list[Trial]:
         return self._trials("answer IS NOT NULL AND training = ?", training)

@@ -1,4 +1,4 @@
-// The one WebGL2 context, and what meshes and splats both need of it.
+// The page's single WebGL2 context, and the functions that mesh and splat rendering share.
 "use strict";
 
 const stage = document.createElement("canvas");
@@ -34,7 +34,7 @@ function release(arrays, buffers, textures = []) {
   textures.forEach((made) => gl.deleteTexture(made));
 }
 
-// An orthographic view for square canvases of this one's size. Angles are in radians.
+// Returns an orthographic view at the size of this square canvas. Angles are in radians.
 function viewOf(canvas, { centre, width, depth }, yaw, pitch = 0) {
   const side = Math.max(1, Math.round(canvas.clientWidth * Math.max(devicePixelRatio, 1.5)));
   const [cy, sy, cp, sp] = [Math.cos(yaw), Math.sin(yaw), Math.cos(pitch), Math.sin(pitch)];
@@ -54,7 +54,7 @@ function paint(canvas, model, view) {
   canvas.getContext("2d").drawImage(stage, 0, 0);
 }
 
-// Switches to a program, and gives it the orthographic view. `turn` is a rotation by rows.
+// Switches to a program, and gives it the orthographic view. `turn` is a rotation matrix in row-major order.
 function useView(program, { turn, centre, extent, mode }) {
   gl.useProgram(program);
   gl.uniformMatrix3fv(uniform("turn"), true, turn);
@@ -63,7 +63,7 @@ function useView(program, { turn, centre, extent, mode }) {
   gl.uniform1i(uniform("saliency"), mode === "saliency");
 }
 
-// Calls `turn` with radians of yaw and pitch for drags and arrow keys. `more` gives further keys their actions.
+// On drags and arrow keys, calls `turn` with the yaw and pitch in radians. `more` maps further keys to actions.
 function turnable(canvas, turn, more = {}) {
   const keys = {
     ArrowLeft: () => turn(-0.15, 0), ArrowRight: () => turn(0.15, 0), ArrowUp: () => turn(0, -0.15),

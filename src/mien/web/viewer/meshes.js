@@ -14,7 +14,7 @@ out vec3 vNormal, vHeat;
 out vec2 vUv;
 out vec4 vColour;
 void main() {
-  // Lines come a little forward: with polygon offset, software renderers hide most of them.
+  // Lines are moved slightly towards the viewer. With polygon offset, software renderers hide most of them.
   gl_Position = vec4((turn * (position - centre) + vec3(0, 0, lines ? 0.006 * extent.x : 0.0)) / extent, 1.0);
   vNormal = turn * normal; vUv = uv; vColour = colour; vHeat = heat;
 }`;

@@ -46,7 +46,7 @@ function drawSurface(panel, points, view) {
   model.free();
 }
 
-// A blank canvas whose sides run from 0 to 1000.
+// Clears a canvas, and returns a 2D context whose coordinates run from 0 to 1000.
 function pen(canvas, side) {
   canvas.width = canvas.height = side;
   const context = canvas.getContext("2d");

@@ -1,7 +1,7 @@
 // Gaussian splats (Kerbl et al. 2023): one quad around each projected ellipse, blended from back to front.
 "use strict";
 
-const TABLE_WIDTH = 2048;  // texels; the least that WebGL2 promises
+const TABLE_WIDTH = 2048;  // in texels; every WebGL2 implementation supports this size
 
 // A splat's rows are its three scaled axes, its opacity, its saliency's colour, and its harmonics.
 const SPLAT_VERTEX = `#version 300 es

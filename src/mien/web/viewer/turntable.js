@@ -1,9 +1,9 @@
-// Moves a trial's stimuli together. Models turn, and drift when left alone; videos play in step.
+// Moves a trial's stimuli together. Models turn, and rotate slowly when left alone. Videos play in sync.
 "use strict";
 
 const TURN_LIMIT = Math.PI / 3, DRIFT = 0.3 / 1000, IDLE = 2000;  // radians, radians a millisecond, milliseconds
 
-// `end` is the extreme to start at, 1 or -1. Returns `turn`, by radians, and `stop`.
+// `end` is 1 or -1, and says at which limit the rotation starts. Returns the functions `turn` (in radians) and `stop`.
 function turntable(stimuli, end) {
   const models = stimuli.filter(({ draw }) => draw), videos = stimuli.map(({ element }) => element).filter((e) => e.play);
   let yaw = end * TURN_LIMIT, direction = -end, touched = performance.now(), last = touched, drawn, frame;
