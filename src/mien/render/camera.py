@@ -21,24 +21,28 @@ def orbit(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Array:
 
 
 class Projection(ABC):
+    """What both kinds of camera share: a 4×4 matrix from the world to clip space."""
+
     @abstractmethod
     def matrix(self) -> Array:
         """The 4×4 map from world points to (x·w, y·w, w, depth); depth grows away from the viewer."""
 
     def clip(self, points: Array) -> Array:
-        """(N, 4) `points` under `matrix`."""
+        """(N, 4) the clip-space coordinates of (N, 3) world points."""
         matrix = self.matrix()
         return floats(points @ matrix[:, :3].T + matrix[:, 3])
 
 
 @dataclass(frozen=True, eq=False)
 class Camera(Projection):
+    """An orthographic or perspective camera that is aimed at a point."""
+
     centre: Array  # (3,) the point in the middle of the picture
     rotation: Array  # (3, 3); its rows point to image right, up, and towards the viewer
     width: float  # of the picture at `centre`, in world units
     size: tuple[int, int] = (512, 512)  # pixels across and down
     distance: float | None = None  # from the eye to `centre`; None is orthographic
-    reach: float = np.inf  # what lies further than this before or behind `centre` is not drawn
+    reach: float = np.inf  # what lies further than this in front of or behind `centre` is not drawn
 
     @property
     def pixel(self) -> float:

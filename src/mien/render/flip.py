@@ -1,7 +1,7 @@
 """LDR-FLIP (Andersson et al. 2020): how different two pictures look, at 67 pixels to a degree.
 
-Each picture is filtered by itself, so a reference's `appearance` serves any number of comparisons. The tests hold
-the result equal to that of NVIDIA's flip-evaluator.
+Each picture is filtered separately, so a reference's `appearance` can be reused for many comparisons. The tests check
+that the result equals that of NVIDIA's flip-evaluator.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.io.images import to_linear
 
-_PIXELS_A_DEGREE = 3840 * np.pi / 180  # a 4K screen, from as far as it is wide
+_PIXELS_A_DEGREE = 3840 * np.pi / 180  # a 4K screen, viewed from a distance equal to its width
 _XYZ = np.array([
     (10135552 / 24577794, 8788810 / 24577794, 4435075 / 24577794),
     (2613072 / 12288897, 8788810 / 12288897, 887015 / 12288897),
@@ -22,7 +22,7 @@ _XYZ /= _XYZ.sum(axis=1, keepdims=True)  # from linear RGB, with white at (1, 1,
 # Y, Cx and Cz without their scales and offset, which the filters would pass through.
 _OPPONENTS = np.array([(0, 1, 0), (1, -1, 0), (0, 1, -1)]) @ _XYZ
 _LAB = np.array([(0, 116, 0, -16), (500, -500, 0, 0), (0, 200, -200, 0)], float)
-_KNEE, _AT_KNEE = 0.4, 0.95  # that share of the largest colour distance takes that much of the error's range
+_KNEE, _AT_KNEE = 0.4, 0.95  # 40% of the largest colour distance maps to an error of 0.95
 
 
 class Appearance(NamedTuple):
@@ -39,8 +39,8 @@ def _sensitivity(*gaussians: tuple[float, float]) -> list[Array]:
     """Separable filters whose sum is one channel's contrast sensitivity, from each Gaussian's height and width."""
     degrees = np.arange(-10, 11) / _PIXELS_A_DEGREE
     taps = [np.sqrt(a * np.sqrt(np.pi / b)) * np.exp(-((np.pi * degrees) ** 2) / b) for a, b in gaussians]
-    total = np.sqrt(sum(own.sum() ** 2 for own in taps))
-    return [own[own > 1e-9 * total] / total for own in taps]
+    total = np.sqrt(sum(row.sum() ** 2 for row in taps))
+    return [row[row > 1e-9 * total] / total for row in taps]
 
 
 def _detectors() -> tuple[Array, ...]:
@@ -58,7 +58,7 @@ _BELL, _SLOPE, _BEND = _detectors()
 
 
 def appearance(picture: Array) -> Appearance:
-    """Of an (H, W, 3) sRGB picture."""
+    """Filter an (H, W, 3) sRGB picture as the eye does."""
     channels = cv2.split(cv2.transform(to_linear(picture.astype(np.float32).clip(0, 1)), _OPPONENTS))
     blurred = [
         sum(_filtered(channel, taps, taps) for taps in filters)
@@ -72,7 +72,10 @@ def appearance(picture: Array) -> Appearance:
 
 
 def _length(a: Array, b: Array) -> Array:
-    """OpenCV's `magnitude` rounds by where its arrays lie in memory, and LODs that follow from it would not repeat."""
+    """The hypotenuse.
+
+    The rounding of OpenCV's `magnitude` depends on memory alignment, which would make LODs differ from run to run.
+    """
     return np.sqrt(a * a + b * b)
 
 
@@ -96,7 +99,7 @@ _FARTHEST = _distance(_hunt(_GREEN), _hunt(_BLUE)).item()
 
 
 def difference(a: Appearance, b: Appearance) -> Array:
-    """(H, W) from 0, for the same, to 1."""
+    """(H, W) the FLIP error, from 0 (identical) to 1."""
     share = _distance(a, b) / _FARTHEST
     colour = np.minimum(share * (_AT_KNEE / _KNEE), _AT_KNEE + (share - _KNEE) * ((1 - _AT_KNEE) / (1 - _KNEE)))
     feature = np.sqrt(np.maximum(np.abs(a.edges - b.edges), np.abs(a.points - b.points)) * 0.5**0.5)

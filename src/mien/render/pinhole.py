@@ -27,5 +27,5 @@ class Pinhole(Projection):
         return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1], [0, 0, 1]]) @ self.view
 
     def moved(self, matrix: Array) -> "Pinhole":
-        """The camera that sees the same after the world has had a 4×4 rotation, uniform scale and shift."""
+        """The camera that sees the same picture after the world is moved by a 4×4 similarity transform."""
         return replace(self, view=self.view @ np.linalg.inv(matrix) * scale_of(matrix))

@@ -20,8 +20,10 @@ from mien.render.texture import Materials, mip_level, pack_materials, sample
 from mien.runtime.jit import helper, kernel, real, spread
 
 _WIDE = 12  # pixels; in a narrower triangle, finding a row's ends costs more than trying every pixel
-_LAYERS = 6  # of blended surfaces at a pixel; any behind these are left out
-_FAINTEST = 1 / 255
+_LAYERS = 6  # the most blended surfaces that are drawn at a pixel; each costs one more pass
+_FAINTEST = 1 / 255  # the lowest alpha that is drawn
+
+Corners = tuple[int, int, int]  # a triangle's vertices
 
 
 class Drawable(NamedTuple):
@@ -68,9 +70,11 @@ def rasterise(
     Only what lies strictly between the depths `near` and `far` is drawn. Each is a number, or has one for each pixel.
     """
     shape = size[::-1]
-    ids, weights, depth = np.full(shape, -1, np.int32), np.zeros((*shape, 3), np.float32), np.full(shape, far, float)
+    ids = np.full(shape, -1, np.int32)
+    weights = np.zeros((*shape, 3), np.float32)
+    depth = np.full(shape, far, float)
     nearest = np.broadcast_to(np.asarray(near, float), shape)
-    # Every band of rows looks at every triangle, so bands pay only when pixels outnumber triangles.
+    # Each thread's band of rows tests every triangle, so more bands help only when pixels outnumber triangles.
     grain = max(32, min(len(mesh.triangles) // size[0], size[1] // 2))
     spread(_draw, size[1], clip, mesh, nearest, ids, weights, depth, grain=grain)
     if np.ndim(far) or far < np.inf:
@@ -79,14 +83,17 @@ def rasterise(
 
 
 def _only(mesh: Drawable, marked: Array, cutoffs: Array) -> Drawable:
-    """With only the `marked` looks drawn, at these cutoffs."""
+    """A copy of the mesh in which only the `marked` materials are drawn, with these alpha cutoffs."""
     looks = mesh.materials.looks.copy()
     looks["cutoff"] = np.where(marked, cutoffs, np.inf)
     return mesh._replace(materials=mesh.materials._replace(looks=looks))
 
 
 def with_solid_blends(opaque: Fragments, clip: Array, mesh: Drawable, reach: float) -> Fragments:
-    """What `rasterise` gives for the whole mesh, from what `peel` found to be opaque. It draws over `opaque`."""
+    """Add the solid parts of blended materials to the `opaque` fragments that `peel` returned.
+
+    The result equals that of `rasterise` on the whole mesh. The arrays of `opaque` are overwritten.
+    """
     looks, depth = mesh.materials.looks, np.minimum(opaque.depth, reach)
     blends, nearest = _only(mesh, looks["blended"], looks["cutoff"]), np.broadcast_to(-float(reach), depth.shape)
     spread(_draw, len(depth), clip, blends, nearest, opaque.triangle, opaque.weights, depth, grain=len(depth) // 2 + 1)
@@ -94,16 +101,20 @@ def with_solid_blends(opaque: Fragments, clip: Array, mesh: Drawable, reach: flo
 
 
 def peel(clip: Array, mesh: Drawable, size: tuple[int, int], reach: float) -> tuple[Fragments, list[Fragments]]:
-    """What is opaque, and the blended layers before it from front to back (depth peeling; Everitt 2001)."""
+    """Return the opaque fragments and the blended layers in front of them, nearest first.
+
+    The method is depth peeling (Everitt 2001).
+    """
     looks = mesh.materials.looks
     solids, blends = _only(mesh, ~looks["blended"], looks["cutoff"]), _only(mesh, looks["blended"], np.array(_FAINTEST))
-    opaque, veils = rasterise(clip, solids, size, -reach, reach), list[Fragments]()
+    opaque = rasterise(clip, solids, size, -reach, reach)
+    layers: list[Fragments] = []
     near: Array | float = -reach
     far = np.minimum(opaque.depth, reach) + 1e-12  # a decal that lies exactly on a surface shows, as in engines
-    while len(veils) < _LAYERS and (veil := rasterise(clip, blends, size, near, far)).covered.any():
-        veils.append(veil)
-        near = veil.depth
-    return opaque, veils
+    while len(layers) < _LAYERS and (layer := rasterise(clip, blends, size, near, far)).covered.any():
+        layers.append(layer)
+        near = layer.depth
+    return opaque, layers
 
 
 def rasterise_uv(uv: Array, triangles: Array, size: tuple[int, int]) -> Fragments:
@@ -111,23 +122,23 @@ def rasterise_uv(uv: Array, triangles: Array, size: tuple[int, int]) -> Fragment
     corners = uv[triangles]
     corners = (corners - np.floor(corners.mean(axis=1, keepdims=True))).reshape(-1, 2)
     clip = np.ascontiguousarray(np.c_[corners * size, np.ones(len(corners)), np.zeros(len(corners))])
-    own = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
+    indices = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
     unused = np.zeros((0, 4))
     return rasterise(
-        clip, Drawable(own, np.zeros(len(own), np.int32), unused, unused, pack_materials([Material()])), size
+        clip, Drawable(indices, np.zeros(len(indices), np.int32), unused, unused, pack_materials([Material()])), size
     )
 
 
 @helper
 def _span(a: float, b: float, c: float, first: int, last: int) -> tuple[int, int]:
-    """The pixels from `first` to `last` whose centres lie within three coordinates."""
+    """The range of pixels, within `first` to `last`, whose centres lie between the least and greatest of a, b and c."""
     low, high = max(min(a, b, c) - 0.500001, first), min(max(a, b, c) - 0.499999, last - 1.0)
     return (math.ceil(low), math.floor(high) + 1) if low <= high else (0, 0)
 
 
 @helper
 def _inside(slope: float, offset: float, first: int, last: int) -> tuple[int, int]:
-    """Those pixels of a row at which `slope` · x + `offset` is positive, and one more for the sake of rounding."""
+    """Narrow a row to the pixels at which `slope` · x + `offset` is positive, with one to spare for rounding."""
     crossing = -offset / slope
     if slope > 0 and crossing > first + 1:
         return int(min(crossing - 1, last)), last
@@ -137,11 +148,18 @@ def _inside(slope: float, offset: float, first: int, last: int) -> tuple[int, in
 
 
 @helper
+def uv_at(uv: Array, corners: Corners, at: Vector) -> tuple[float, float]:
+    """The texture coordinates at a barycentric point of a triangle."""
+    i, j, k = corners
+    return dot(at, (uv[i, 0], uv[j, 0], uv[k, 0])), dot(at, (uv[i, 1], uv[j, 1], uv[k, 1]))
+
+
+@helper
 def is_hole(mesh: Drawable, t: int, at: Vector, level: float) -> bool:
     """Whether a mask cuts away this barycentric point of triangle `t`, at a mip level."""
     triangles, pieces, uv, colours, materials = mesh
     i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-    u, v = dot(at, (uv[i, 0], uv[j, 0], uv[k, 0])), dot(at, (uv[i, 1], uv[j, 1], uv[k, 1]))
+    u, v = uv_at(uv, (i, j, k), at)
     alpha = dot(at, (colours[i, 3], colours[j, 3], colours[k, 3])) * sample(materials, pieces[t], u, v, level)[3]
     return alpha < materials.looks[pieces[t]].cutoff
 
@@ -165,19 +183,21 @@ def _draw(
         if left >= right or max(a[2], b[2], c[2]) <= 0:
             continue
         edge_a, edge_b, edge_c = cross(b, c), cross(c, a), cross(a, b)
-        look, turn = materials.looks[pieces[t]], dot(a, edge_a)  # negative from the front, as y points down
-        if turn == 0 or (turn > 0 and not look.two_sided):
+        material = materials.looks[pieces[t]]
+        winding = dot(a, edge_a)  # negative for a front face, because y points down
+        if winding == 0 or (winding > 0 and not material.two_sided):
             continue
-        masked = look.cutoff > 0 and look.least_alpha * min(colours[i, 3], colours[j, 3], colours[k, 3]) < look.cutoff
+        least_alpha = material.least_alpha * min(colours[i, 3], colours[j, 3], colours[k, 3])
+        masked = material.cutoff > 0 and least_alpha < material.cutoff
         level = mip_level(materials, pieces[t], clip, uv, i, j, k) if masked else 0.0
         for y in range(top, bottom):
             start, stop = left, right
             if right - left > _WIDE:
                 for edge in (edge_a, edge_b, edge_c):
-                    start, stop = _inside(edge[0] * turn, (edge[1] * (y + 0.5) + edge[2]) * turn, start, stop)
+                    start, stop = _inside(edge[0] * winding, (edge[1] * (y + 0.5) + edge[2]) * winding, start, stop)
             for x in range(start, stop):
                 pixel = (x + 0.5, y + 0.5, 1.0)
-                p, q, r = dot(edge_a, pixel) * turn, dot(edge_b, pixel) * turn, dot(edge_c, pixel) * turn
+                p, q, r = dot(edge_a, pixel) * winding, dot(edge_b, pixel) * winding, dot(edge_c, pixel) * winding
                 if min(p, q, r) < 0:
                     continue
                 share = 1 / (p + q + r)

@@ -41,7 +41,7 @@ class Picture:
 
 
 class Scene:
-    """A surface with its textures made ready, to be drawn many times."""
+    """A surface whose textures are decoded once, so that it can be drawn many times."""
 
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
@@ -53,7 +53,7 @@ class Scene:
             floats(surface.colours),
             materials,
         )
-        self._blends = any(look.blended for look in surface.looks)
+        self._blends = any(material.blended for material in surface.looks)
         self._frames = Frames(
             floats(surface.positions),
             floats(surface.normals),
@@ -75,22 +75,22 @@ class Scene:
     def draw(
         self, camera: Camera, *, light: Light = STUDY_LIGHT, samples: int = 1, background: float = 0.02
     ) -> tuple[Array, Picture, Fragments]:
-        """As `render`, with the vertices under `Camera.clip` and what each sample saw."""
-        clip, picture, seen = self._drawn(camera, light, samples, background)
+        """Like `render`, but return the vertices in clip space, the picture, and each sample's fragment."""
+        clip, picture, fragments = self._drawn(camera, light, samples, background)
         if self._blends:
-            seen = with_solid_blends(seen, clip, self.mesh, camera.reach)
-        return clip, picture, seen
+            fragments = with_solid_blends(fragments, clip, self.mesh, camera.reach)
+        return clip, picture, fragments
 
     def _drawn(self, camera: Camera, light: Light, samples: int, background: float) -> tuple[Array, Picture, Fragments]:
         fine = replace(camera, size=(camera.size[0] * samples, camera.size[1] * samples))
         clip = fine.clip(self.surface.positions)
         if self._blends:
-            opaque, veils = peel(clip, self.mesh, fine.size, camera.reach)
+            opaque, layers = peel(clip, self.mesh, fine.size, camera.reach)
         else:
-            opaque, veils = rasterise(clip, self.mesh, fine.size, -camera.reach, camera.reach), []
+            opaque, layers = rasterise(clip, self.mesh, fine.size, -camera.reach, camera.reach), []
         lighting = lighting_of(light, camera)
         total = np.empty((*opaque.depth.shape, 4), np.float32)
-        for number, layer in enumerate((opaque, *veils[::-1])):
+        for number, layer in enumerate((opaque, *layers[::-1])):
             self._shade(clip, layer.triangle, layer.weights, lighting, number > 0, total)
         return clip, _resolved(total, samples, background), opaque
 
@@ -107,8 +107,8 @@ class Scene:
         spread(_mark_solid, len(solid), self.mesh, integers(triangle), floats(weights), solid)
         return solid
 
-    def _shade(self, clip: Array, ids: Array, weights: Array, lighting: Lighting, veil: bool, total: Array) -> None:
-        spread(shade, len(ids), self.mesh, self._frames, (clip, ids, weights), lighting, veil, total, grain=64)
+    def _shade(self, clip: Array, ids: Array, weights: Array, lighting: Lighting, over: bool, total: Array) -> None:
+        spread(shade, len(ids), self.mesh, self._frames, (clip, ids, weights), lighting, over, total, grain=64)
 
 
 def lighting_of(light: Light, camera: Camera) -> Lighting:

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from mien.arrays import Array
 from mien.geometry.vectors import Vector, add, blend, cross, dot, row, scale, sub, unit
-from mien.render.raster import Drawable
+from mien.render.raster import Corners, Drawable, uv_at
 from mien.render.texture import mip_level, sample
 from mien.runtime.jit import helper, kernel, real
 
 SHININESS = 32
-
-Corners = tuple[int, int, int]
 
 
 class Frames(NamedTuple):
@@ -20,26 +18,21 @@ class Frames(NamedTuple):
     positions: Array
     normals: Array
     normal_uv: Array
-    tangents: Array  # without rows if the surface has none
+    tangents: Array  # empty if the surface has none
 
 
 class Lighting(NamedTuple):
     lamps: Array  # (L, 4) the direction to each lamp, and its strength
-    halfway: Array  # (L, 3) between that direction and the viewer's
+    halfway: Array  # (L, 3) the Blinn–Phong half vector of each lamp
     ambient: float
     gloss: float
 
 
 @helper
-def _uv_at(uv: Array, corners: Corners, at: Vector) -> tuple[float, float]:
-    i, j, k = corners
-    return dot(at, (uv[i, 0], uv[j, 0], uv[k, 0])), dot(at, (uv[i, 1], uv[j, 1], uv[k, 1]))
-
-
-@helper
 def _tangent_frame(frames: Frames, corners: Corners, at: Vector, normal: Vector) -> tuple[Vector, Vector]:
-    """The directions of a normal map's red and green. Without tangents they follow the UVs (Schüler 2006)."""
-    (i, j, k), (positions, _, uv, tangents) = corners, frames
+    """The tangent and bitangent for a normal map. If the mesh has no tangents, they follow the UVs (Schüler 2006)."""
+    i, j, k = corners
+    positions, _, uv, tangents = frames
     if len(tangents) and tangents[i, 3] != 0:
         tangent = unit(blend(row(tangents, i), row(tangents, j), row(tangents, k), at))
         return tangent, scale(cross(normal, tangent), tangents[i, 3])
@@ -65,40 +58,41 @@ def _lit(albedo: Vector, normal: Vector, lighting: Lighting) -> Vector:
 @kernel
 def shade(
     first: int, last: int, mesh: Drawable, frames: Frames, view: tuple[Array, Array, Array], lighting: Lighting,
-    veil: bool, total: Array,
+    over: bool, total: Array,
 ) -> None:  # fmt: skip
-    """Write linear, premultiplied RGBA into `total` (H, W, 4). A `veil` is blended over what is there."""
+    """Write linear, premultiplied RGBA into `total` (H, W, 4). With `over`, blend it over what is there."""
     triangles, pieces, uv, colours, materials = mesh
-    (clip, ids, weights), normals = view, frames.normals
+    clip, ids, weights = view
+    normals = frames.normals
     current, level, normal_level, side = -1, 0.0, 0.0, 1.0
     for y in range(first, last):
         for x in range(ids.shape[1]):
             t = ids[y, x]
             if t < 0:
-                if not veil:
+                if not over:
                     total[y, x, 0] = total[y, x, 1] = total[y, x, 2] = total[y, x, 3] = 0
                 continue
             corners = i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-            look = materials.looks[pieces[t]]
+            material = materials.looks[pieces[t]]
             if t != current:
                 current, level = t, mip_level(materials, pieces[t], clip, uv, i, j, k)
                 side = -1.0 if dot(row(clip, i), cross(row(clip, j), row(clip, k))) > 0 else 1.0
-                if look.normal_map:
-                    normal_level = mip_level(materials, look.normal_map, clip, frames.normal_uv, i, j, k)
+                if material.normal_map:
+                    normal_level = mip_level(materials, material.normal_map, clip, frames.normal_uv, i, j, k)
             at = real(weights[y, x, 0]), real(weights[y, x, 1]), real(weights[y, x, 2])
-            u, v = _uv_at(uv, corners, at)
+            u, v = uv_at(uv, corners, at)
             texel = sample(materials, pieces[t], u, v, level)
             tint = blend(row(colours, i), row(colours, j), row(colours, k), at)
             colour = texel[0] * tint[0], texel[1] * tint[1], texel[2] * tint[2]
-            if not look.unlit:
+            if not material.unlit:
                 normal = unit(blend(row(normals, i), row(normals, j), row(normals, k), at))
-                if look.normal_map:
-                    u, v = _uv_at(frames.normal_uv, corners, at)
-                    red, green, blue, _ = sample(materials, look.normal_map, u, v, normal_level)
+                if material.normal_map:
+                    u, v = uv_at(frames.normal_uv, corners, at)
+                    red, green, blue, _ = sample(materials, material.normal_map, u, v, normal_level)
                     right, up = _tangent_frame(frames, corners, at, normal)
                     tilt = add(scale(right, 2 * red - 1), scale(up, 2 * green - 1))
-                    normal = unit(add(scale(tilt, look.normal_scale), scale(normal, 2 * blue - 1)))
+                    normal = unit(add(scale(tilt, material.normal_scale), scale(normal, 2 * blue - 1)))
                 colour = _lit(colour, scale(normal, side), lighting)
-            alpha = texel[3] * dot(at, (colours[i, 3], colours[j, 3], colours[k, 3])) if veil else 1.0
+            alpha = texel[3] * dot(at, (colours[i, 3], colours[j, 3], colours[k, 3])) if over else 1.0
             for channel, value in enumerate((colour[0], colour[1], colour[2], 1.0)):
-                total[y, x, channel] = total[y, x, channel] + alpha * (value - total[y, x, channel]) if veil else value
+                total[y, x, channel] = total[y, x, channel] + alpha * (value - total[y, x, channel]) if over else value

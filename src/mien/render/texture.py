@@ -19,10 +19,12 @@ from mien.runtime.jit import helper, side_by_side
 
 Colour = tuple[float, float, float, float]
 
-MOST_TEXELS = 3 * 4096**2  # of all images together; beyond this, the largest are drawn from smaller mip-maps
-_MOST_KEPT = 6  # sets of images
-_LEVELS = np.array([np.arange(256) / 255, to_linear(np.arange(256) / 255)])  # bytes as data, and as sRGB
-_LOOK = np.dtype(
+MOST_TEXELS = 3 * 4096**2  # bounds memory: above this total, the largest images are drawn from smaller mip-maps
+_MOST_KEPT = 6  # how many sets of decoded images are cached
+_LEVELS = np.array(
+    [np.arange(256) / 255, to_linear(np.arange(256) / 255)]
+)  # each byte's value as linear data, and as sRGB
+_RECORD = np.dtype(
     [("colour", "f8", 4), ("cutoff", "f8"), ("first", "i8"), ("levels", "i8"), ("wrap_u", "i8"), ("wrap_v", "i8"),
      ("two_sided", "?"), ("tinted", "?"), ("blended", "?"), ("unlit", "?"), ("is_colour", "i1"), ("normal_map", "i8"),
      ("normal_scale", "f8"), ("least_alpha", "f8")],
@@ -42,24 +44,28 @@ class Materials(NamedTuple):
 
 
 def pack_materials(looks: Sequence[Material]) -> Materials:
-    """A piece's `normal_map` is the number of that map's record, or 0 if it has none."""
-    bumps = list(dict.fromkeys(look.normal_map for look in looks if look.normal_map))
-    images = tuple(dict.fromkeys(look.image for look in (*looks, *bumps) if look.image))
+    """Pack materials for the kernels. A record's `normal_map` is the index of that map's record, or 0 for none."""
+    normal_maps = list(dict.fromkeys(material.normal_map for material in looks if material.normal_map))
+    images = tuple(dict.fromkeys(material.image for material in (*looks, *normal_maps) if material.image))
     spans, least_alphas, levels, texels = _packed(images) if images else _pack_images((), MAX_SIDE)
-    numbers: dict[Material | None, int] = {own: k for k, own in enumerate(bumps, len(looks)) if own.image in spans}
+    numbers: dict[Material | None, int] = {
+        item: k for k, item in enumerate(normal_maps, len(looks)) if item.image in spans
+    }
+    untinted = [replace(item, colour=(1, 1, 1, 1)) for item in normal_maps]
     rows = [
         (
-            look.colour, look.cutoff, *spans.get(look.image or b"", (0, 0)), *look.wrap, look.two_sided, look.tinted,
-            look.blended, look.unlit, number < len(looks), numbers.get(look.normal_map, 0), look.normal_scale,
-            look.colour[3] * least_alphas.get(look.image or b"", 1),
+            material.colour, material.cutoff, *spans.get(material.image or b"", (0, 0)), *material.wrap,
+            material.two_sided, material.tinted, material.blended, material.unlit, number < len(looks),
+            numbers.get(material.normal_map, 0), material.normal_scale,
+            material.colour[3] * least_alphas.get(material.image or b"", 1),
         )
-        for number, look in enumerate((*looks, *(replace(own, colour=(1, 1, 1, 1)) for own in bumps)))
+        for number, material in enumerate((*looks, *untinted))
     ]  # fmt: skip
-    return Materials(np.array(rows, _LOOK), levels, texels)
+    return Materials(np.array(rows, _RECORD), levels, texels)
 
 
 class _Packed(NamedTuple):
-    spans: dict[bytes, tuple[int, int]]  # for each image that is not damaged: its first level, and their number
+    spans: dict[bytes, tuple[int, int]]  # for each image that is not damaged: its first level and its level count
     least_alphas: dict[bytes, float]
     levels: Array
     texels: Array
@@ -70,8 +76,9 @@ _recent_lock = Lock()
 
 
 def _packed(images: Sequence[bytes]) -> _Packed:
-    """A source and its LODs share their textures, so recent ones are kept, up to twice `MOST_TEXELS`."""
-    wanted, sizes = frozenset(images), []
+    """Decode images, with a cache of up to twice `MOST_TEXELS`, because a source and its LODs share textures."""
+    wanted = frozenset(images)
+    sizes = []
     with _recent_lock:
         for place, (held, full_size, packed) in enumerate(_recent):
             if wanted == held or (full_size and wanted < held):
@@ -81,9 +88,10 @@ def _packed(images: Sequence[bytes]) -> _Packed:
             with suppress(InputError):
                 sizes.append(image_size(image))
         side = side_within(sizes, MOST_TEXELS)
-        _recent.insert(0, (wanted, side == MAX_SIDE, packed := _pack_images(images, side)))
+        packed = _pack_images(images, side)
+        _recent.insert(0, (wanted, side == MAX_SIDE, packed))
         del _recent[_MOST_KEPT:]
-        while _recent[2:] and sum(len(own.texels) for *_, own in _recent) > 2 * MOST_TEXELS:
+        while _recent[2:] and sum(len(item.texels) for *_, item in _recent) > 2 * MOST_TEXELS:
             _recent.pop()
         return packed
 
@@ -94,7 +102,7 @@ def _mip_maps(image: bytes, side: int) -> list[Array]:
     except InputError:
         return []
     while max(chain[-1].shape[:2]) > 1:
-        height, width = (max(own // 2, 1) for own in chain[-1].shape[:2])
+        height, width = (max(item // 2, 1) for item in chain[-1].shape[:2])
         chain.append(cv2.resize(chain[-1], (width, height), interpolation=cv2.INTER_AREA))
     return chain
 
@@ -128,25 +136,25 @@ def wrapped(index: int, size: int, mode: int) -> int:
 @helper
 def sample(materials: Materials, piece: int, u: float, v: float, level: float) -> Colour:
     """A piece's linear colour and alpha at (u, v), without vertex colours. `level` is the mip level."""
-    look, texels = materials.looks[piece], materials.texels
-    red = green = blue = alpha = 0.0 if look.levels else 1.0
-    level = min(level, look.levels - 1.0) if level > 0 else 0.0
-    for step in range(min(look.levels, 2 if level > int(level) else 1)):
-        row = look.first + int(level) + step
+    material, texels = materials.looks[piece], materials.texels
+    red = green = blue = alpha = 0.0 if material.levels else 1.0
+    level = min(level, material.levels - 1.0) if level > 0 else 0.0
+    for step in range(min(material.levels, 2 if level > int(level) else 1)):
+        row = material.first + int(level) + step
         first, width, height = materials.levels[row, 0], materials.levels[row, 1], materials.levels[row, 2]
         x, y = u * width - 0.5, v * height - 0.5
         left, top = math.floor(x), math.floor(y)
         for tap in range(4):
             i, j = left + tap % 2, top + tap // 2
             share = (1 - abs(level - int(level) - step)) * (1 - abs(x - i)) * (1 - abs(y - j))
-            texel = first + wrapped(j, height, look.wrap_v) * width + wrapped(i, width, look.wrap_u)
-            red += share * _LEVELS[look.is_colour, texels[texel, 0]]
-            green += share * _LEVELS[look.is_colour, texels[texel, 1]]
-            blue += share * _LEVELS[look.is_colour, texels[texel, 2]]
+            texel = first + wrapped(j, height, material.wrap_v) * width + wrapped(i, width, material.wrap_u)
+            red += share * _LEVELS[material.is_colour, texels[texel, 0]]
+            green += share * _LEVELS[material.is_colour, texels[texel, 1]]
+            blue += share * _LEVELS[material.is_colour, texels[texel, 2]]
             alpha += share * texels[texel, 3] / 255
-    if not look.tinted:
+    if not material.tinted:
         red = green = blue = 1.0
-    return red * look.colour[0], green * look.colour[1], blue * look.colour[2], alpha * look.colour[3]
+    return red * material.colour[0], green * material.colour[1], blue * material.colour[2], alpha * material.colour[3]
 
 
 @helper

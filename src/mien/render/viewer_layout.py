@@ -27,24 +27,29 @@ def mesh_images(surface: Surface, side: int, known: Container[bytes | None] = ()
     """The (H, W, 4) pixels of each encoded colour texture that is not `known`, halved until at most `side` long."""
     materials = pack_materials(surface.looks)
     return {
-        look.image: next(level for level in levels if max(level.shape[:2]) <= side)
-        for piece, look in enumerate(surface.looks)
-        if look.image not in known and (levels := materials.mip_maps(piece))
+        material.image: next(level for level in levels if max(level.shape[:2]) <= side)
+        for piece, material in enumerate(surface.looks)
+        if material.image not in known and (levels := materials.mip_maps(piece))
     }
 
 
 def mesh_pieces(surface: Surface, textures: Mapping[bytes | None, int]) -> list[dict[str, Any]]:
-    """Each piece's triangles and look. `textures` numbers the encoded images; number 0 must be white."""
+    """Each piece's triangles and material. `textures` numbers the encoded images; number 0 must be white."""
     counts = np.bincount(surface.pieces, minlength=len(surface.looks))
     return [
-        {"first": int(first), "count": int(count), "texture": textures.get(look.image, 0), "colour": look.colour}
-        | {"wrap": look.wrap, "cutoff": look.cutoff, "twoSided": look.two_sided}
-        for look, first, count in zip(surface.looks, np.cumsum(counts) - counts, counts, strict=True)
+        {
+            "first": int(first),
+            "count": int(count),
+            "texture": textures.get(material.image, 0),
+            "colour": material.colour,
+        }
+        | {"wrap": material.wrap, "cutoff": material.cutoff, "twoSided": material.two_sided}
+        for material, first, count in zip(surface.looks, np.cumsum(counts) - counts, counts, strict=True)
     ]
 
 
 def splat_arrays(splats: Splats, heat: Array | float = 0) -> dict[str, Array]:
-    """`heat` is the (N, 3) colours that stand for saliency."""
+    """The arrays that the splat viewer draws. `heat` is the (N, 3) colours of the saliency heat map."""
     axes = Rotation.from_quat(splats.rotations).as_matrix().transpose(0, 2, 1) * splats.scales[..., None]
     opacities, colours = np.tile(splats.opacities[:, None], 3), np.broadcast_to(heat, splats.positions.shape)
     rows = np.clip(np.hstack([axes, opacities[:, None], colours[:, None], splats.harmonics]), -6e4, 6e4)

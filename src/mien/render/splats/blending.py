@@ -1,7 +1,7 @@
-"""One splat at one pixel, forwards and backwards.
+"""Alpha blending of one splat at one pixel, and its gradient.
 
-Both passes go from front to back. The backward one starts from all that the pixel shows, weighted
-by the loss's gradient, and takes each splat's part away, which leaves what lies behind that splat.
+Both passes go from front to back. The backward pass starts from the pixel's final colour, weighted by the loss's
+gradient, and subtracts each splat's contribution. What remains is the contribution of the splats behind it.
 """
 
 from mien.arrays import Array
@@ -10,7 +10,7 @@ from mien.runtime.jit import portable
 from mien.runtime.jit import single as f
 
 FAINTEST, DENSEST = f(1 / 255), f(0.99)
-OPAQUE = f(1e-4)  # the transmittance at which a pixel is done
+OPAQUE = f(1e-4)  # the transmittance below which a pixel takes no more splats
 
 Colour = tuple[float, float, float]
 Shape = tuple[float, float, float, float]
@@ -19,7 +19,7 @@ Sums = tuple[float, float, float, float, float, float, float, float, float]
 
 @portable
 def footprint(footprints: Array, i: int, left: int, top: int) -> tuple[float, float, Shape, Colour]:
-    """A splat's centre as seen from the centre of pixel (left, top), its shape and its colour."""
+    """A splat's centre relative to the centre of pixel (left, top), its inverse covariance and opacity, and its RGB."""
     x, y = footprints[i, X] - f(left) - f(0.5), footprints[i, Y] - f(top) - f(0.5)
     shape = footprints[i, XX], footprints[i, XY], footprints[i, YY], footprints[i, ALPHA]
     return x, y, shape, (footprints[i, RED], footprints[i, GREEN], footprints[i, BLUE])
@@ -69,9 +69,11 @@ def blend(alpha: float, colour: Colour, pixel: Shape) -> Shape:
 
 @portable
 def unblend(alpha: float, colour: Colour, pull: Colour, transmittance: float, behind: float) -> Shape:
-    """The splat's share of the pixel, the gradient by its log alpha, and the next transmittance and `behind`.
+    """The backward step of `blend`.
 
-    `pull` is the loss's gradient by the pixel's colour, and `behind` its product with what is yet to be drawn.
+    `pull` is the loss's gradient with respect to the pixel's colour, and `behind` is its dot product with the colour
+    that is still to be drawn. Returns the splat's share of the pixel, the gradient with respect to its log alpha, and
+    the next values of `transmittance` and `behind`.
     """
     share = alpha * transmittance
     own = share * (pull[0] * colour[0] + pull[1] * colour[1] + pull[2] * colour[2])
@@ -87,7 +89,7 @@ def no_sums() -> Sums:
 
 @portable
 def summed(sums: Sums, dx: float, dy: float, share: float, slope: float, pull: Colour) -> Sums:
-    """A footprint's gradients with one more pixel."""
+    """Add one pixel's contribution to a footprint's gradients."""
     by_x, by_y = slope * dx, slope * dy
     return (
         sums[0] + by_x, sums[1] + by_y, sums[2] + by_x * dx, sums[3] + by_x * dy, sums[4] + by_y * dy, sums[5] + slope,
@@ -104,7 +106,7 @@ def store(picture: Array, x: int, y: int, pixel: Shape, backdrop: Colour) -> Non
 
 @portable
 def pull_at(picture: Array, pulls: Array, x: int, y: int, size: tuple[int, int]) -> tuple[Colour, float]:
-    """`pull` and the first `behind` of `unblend`."""
+    """The `pull` and the initial `behind` that `unblend` takes for a pixel."""
     if x >= size[0] or y >= size[1]:
         return (f(0), f(0), f(0)), f(0)
     pull = pulls[0, y, x], pulls[1, y, x], pulls[2, y, x]

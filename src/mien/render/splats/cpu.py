@@ -29,7 +29,7 @@ from mien.runtime.jit import kernel, spread, vector_kernel
 from mien.runtime.jit import single as f
 
 PIXELS = TILE * TILE
-_CHECK = 8  # splats between looks at whether a tile is done
+_CHECK = 8  # after this many splats, test whether the whole tile is opaque
 _COLUMN, _ROW = (np.ascontiguousarray(grid.ravel(), np.float32) for grid in np.mgrid[:TILE, :TILE][::-1])
 
 
@@ -128,7 +128,7 @@ def _draw_back(
     first: int, last: int, footprints: Array, starts: Array, splats: Array, size: tuple[int, int], picture: Array,
     pulls: Array, parts: Array, ends: Array,
 ) -> None:  # fmt: skip
-    """Fills a row of `parts` for each entry of the lists, up to each tile's place in `ends`."""
+    """Fill a row of `parts` for each entry of the tiles' lists. `ends` records where each tile stopped."""
     pixels, across = np.empty((5, PIXELS), np.float32), (size[0] + TILE - 1) // TILE
     for tile in range(first, last):
         left, top, ends[tile] = tile % across * TILE, tile // across * TILE, starts[tile + 1]

@@ -34,17 +34,17 @@ PIXELS = TILE * TILE
 BATCH = 32  # splats that a block takes at a time
 THREADS = 128
 LANES = 8  # threads that share one splat's tiles
-SORTED = 1024  # splats of a list that is sorted in shared memory
+SORTED = 1024  # the longest list that is sorted in shared memory
 _PADDED = PIXELS + 1  # so that the threads of a warp read different banks of shared memory
 
 kernel: Callable[[Callable[..., None]], Any] = cuda.jit(fastmath=True, cache=True)
 routine: Callable[[Function], Function] = cuda.jit(device=True)
-warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")  # of small pictures
+warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")  # small pictures cause this warning
 
 
 @cache
 def _on_card(helper: Any) -> Any:
-    """A CPU helper's own code, and that of all it calls, as device functions."""
+    """Compile a CPU helper, and every helper that it calls, as CUDA device functions."""
     plain = helper.py_func
     named = {name: plain.__globals__.get(name) for name in plain.__code__.co_names}
     scope = plain.__globals__ | {name: _on_card(value) for name, value in named.items() if is_jitted(value)}
@@ -74,18 +74,18 @@ class Cuda:
         _grid_kernel(function)[-(-math.prod(shape) // THREADS), THREADS](shape, arguments)
 
     def _buffer(self, name: str, length: int, kind: type = np.int32) -> Array:
-        """At least so many numbers, which are zero when new."""
+        """A reusable array of at least `length` numbers. A new one is filled with zeros."""
         if name not in self._buffers or self._buffers[name].shape[0] < length:
             self._buffers[name] = self.upload(np.zeros(length + length // 2 + 1, kind))
         return self._buffers[name]
 
     def sort(self, footprints: Array, size: tuple[int, int]) -> tuple[Array, Array]:
-        """Each tile has the two ends of its list, and the lists lie in any order."""
+        """Return the start and end of each tile's list, and the lists, which are stored in no fixed order."""
         (across, down), blocks = tiles_over(size), -(-footprints.shape[0] * LANES // THREADS)
         tiles = across * down
         counts, ends = self._buffer("counts", tiles), self._buffer("ends", 2 * tiles)
         _count[blocks, THREADS](footprints, across, down, counts)
-        _allot[-(-tiles // THREADS), THREADS](counts, tiles, ends, self._total)
+        _reserve_lists[-(-tiles // THREADS), THREADS](counts, tiles, ends, self._total)
         if (total := int(self.download(self._total)[0])) >= 2**30:
             raise MemoryError("the splats cover too many tiles")
         splats, depths = self._buffer("splats", total), self._buffer("depths", total, np.float32)
@@ -118,7 +118,7 @@ def _launch(shape: Cell, arguments: tuple[Any, ...]) -> None:
 
 @routine
 def _my_tiles(footprints: Array, across: int, down: int) -> tuple[int, int, int, int]:
-    """This thread's splat, and of that one's box of tiles the first, the width and the number."""
+    """This thread's splat, and the first tile, the width and the tile count of that splat's bounding box."""
     i = cuda.grid(1) // LANES
     left, right, top, bottom = tiles_under(footprints, min(i, footprints.shape[0] - 1), across, down)
     return i, top * across + left, right - left, (right - left) * (bottom - top) if i < footprints.shape[0] else 0
@@ -132,7 +132,7 @@ def _count(footprints: Array, across: int, down: int, counts: Array) -> None:
 
 
 @kernel
-def _allot(counts: Array, tiles: int, ends: Array, total: Array) -> None:
+def _reserve_lists(counts: Array, tiles: int, ends: Array, total: Array) -> None:
     tile = cuda.grid(1)
     if tile < tiles:
         first = cuda.atomic.add(total, 0, counts[tile]) if counts[tile] else 0
@@ -141,7 +141,7 @@ def _allot(counts: Array, tiles: int, ends: Array, total: Array) -> None:
 
 @kernel
 def _fill(footprints: Array, across: int, down: int, counts: Array, ends: Array, splats: Array, depths: Array) -> None:
-    """Counts back down to zero, which leaves `counts` ready for the next picture."""
+    """Fill the lists. This counts `counts` back down to zero, ready for the next picture."""
     i, corner, width, number = _my_tiles(footprints, across, down)
     for k in range(cuda.threadIdx.x % LANES, number, LANES):
         tile = corner + k // width * across + k % width
@@ -151,7 +151,7 @@ def _fill(footprints: Array, across: int, down: int, counts: Array, ends: Array,
 
 @routine
 def _bitonic(splats: Array, depths: Array, first: int, count: int) -> None:
-    """Batcher's network in the form whose comparisons all point one way, so that any length needs no padding."""
+    """Batcher's bitonic sort, in the form where all comparisons point the same way, so no length needs padding."""
     run = 1
     while run < count:
         mask, step = 2 * run - 1, run
@@ -170,7 +170,7 @@ def _bitonic(splats: Array, depths: Array, first: int, count: int) -> None:
 
 @kernel
 def _sort(ends: Array, splats: Array, depths: Array, total: Array) -> None:
-    """In shared memory, if the list fits. It also clears `total` for the next picture."""
+    """Sort a tile's list by depth, in shared memory if it fits. Also clear `total` for the next picture."""
     near_splats = cuda.shared.array(SORTED, np.int32)
     near_depths = cuda.shared.array(SORTED, np.float32)
     first, thread = ends[2 * cuda.blockIdx.x], cuda.threadIdx.x
@@ -204,7 +204,8 @@ def _fetch(footprints: Array, splats: Array, first: int, count: int, batch: Arra
 
 @kernel
 def _draw(footprints: Array, ends: Array, splats: Array, backdrop: Colour, picture: Array) -> None:
-    batch, (tile, left, top, column, row) = cuda.shared.array((BATCH, FOOTPRINT), np.float32), _my_pixel()
+    batch = cuda.shared.array((BATCH, FOOTPRINT), np.float32)
+    tile, left, top, column, row = _my_pixel()
     pixel = f(0), f(0), f(0), f(1)
     for first in range(ends[2 * tile], ends[2 * tile + 1], BATCH):
         count = min(BATCH, ends[2 * tile + 1] - first)
@@ -221,8 +222,13 @@ def _draw(footprints: Array, ends: Array, splats: Array, backdrop: Colour, pictu
 def _draw_back(
     footprints: Array, ends: Array, splats: Array, size: tuple[int, int], picture: Array, pulls: Array, sums: Array
 ) -> None:
-    """Threads walk their pixels through a batch, and then each sums half the pixels for one of its splats."""
-    batch, (tile, left, top, column, row) = cuda.shared.array((BATCH, FOOTPRINT), np.float32), _my_pixel()
+    """The backward pass.
+
+    For each batch, a thread first follows its own pixel through the splats, and then sums half of the tile's pixels for
+    one splat.
+    """
+    tile, left, top, column, row = _my_pixel()
+    batch = cuda.shared.array((BATCH, FOOTPRINT), np.float32)
     found = cuda.shared.array((2, BATCH, _PADDED), np.float32)  # the simulator needs each on a line of its own
     pulled = cuda.shared.array((3, PIXELS), np.float32)
     thread, transmittance = cuda.threadIdx.x, f(1)

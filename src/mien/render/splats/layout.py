@@ -1,4 +1,4 @@
-"""The float32 tables that the kernels read, column by column."""
+"""The columns of the float32 tables that the splat kernels read."""
 
 import numpy as np
 from scipy.special import expit, logit
@@ -40,7 +40,7 @@ def splats_of(parameters: Array) -> Splats:
 
 
 def lens_of(camera: Camera | Pinhole) -> Array:
-    """(5, 4)"""
+    """(5, 4) the camera's matrix, followed by the position of its eye in homogeneous coordinates."""
     if isinstance(camera, Pinhole):
         eye = np.r_[camera.eye, 1]
     elif camera.distance:

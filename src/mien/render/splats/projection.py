@@ -1,4 +1,4 @@
-"""From one splat's parameters to its footprint on the screen, and the gradients back."""
+"""Projects one splat's parameters to its footprint on the screen, and backpropagates the gradients."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ from mien.runtime.jit import portable
 from mien.runtime.jit import single as f
 
 BLUR = f(0.3)  # pixels², added to every footprint's variance
-NEAR = f(0.01)  # of the camera's w
+NEAR = f(0.01)  # the near plane, as a value of the camera's w
 
 basis = portable(harmonics.basis)
 
@@ -29,7 +29,7 @@ def _put(table: Array, row: int, column: int, vector: Vector) -> None:
 
 @portable
 def _place(lens: Array, point: Vector) -> tuple[float, float, float, Vector, Vector]:
-    """A point's x, y and w, and how x and y change with it."""
+    """A point's pixel coordinates and w, and the gradients of both coordinates with respect to the point."""
     to_x, to_y, to_w = _vector(lens, 0, 0), _vector(lens, 1, 0), _vector(lens, 2, 0)
     w = dot(to_w, point) + lens[2, 3]
     shrink = f(1) / max(w, NEAR)
@@ -39,7 +39,7 @@ def _place(lens: Array, point: Vector) -> tuple[float, float, float, Vector, Vec
 
 @portable
 def _quaternion(parameters: Array, i: int) -> tuple[Vector, float, float]:
-    """The unit quaternion's vector and scalar, and the inverse of the length that it had."""
+    """The normalised quaternion's vector and scalar parts, and 1 / its original length."""
     vector, w = _vector(parameters, i, at.ROTATION), parameters[i, at.ROTATION + 3]
     shrink = f(1) / math.sqrt(dot(vector, vector) + w * w + f(1e-30))
     return scale(vector, shrink), w * shrink, shrink
@@ -63,7 +63,7 @@ def _along(axes: tuple[Vector, Vector, Vector], direction: Vector) -> Vector:
 
 
 @portable
-def _sight(lens: Array, point: Vector) -> tuple[Vector, float]:
+def _view_direction(lens: Array, point: Vector) -> tuple[Vector, float]:
     """The unit direction from the eye, and the inverse of the distance: 0 if the view is orthographic."""
     ray = sub(scale(point, lens[at.EYE, 3]), _vector(lens, at.EYE, 0))
     shrink = f(1) / math.sqrt(dot(ray, ray))
@@ -72,7 +72,7 @@ def _sight(lens: Array, point: Vector) -> tuple[Vector, float]:
 
 @portable
 def project(cell: Cell, parameters: Array, lens: Array, size: tuple[int, int], footprints: Array) -> None:
-    """Fill a splat's row of `footprints`. One that cannot show gets a reach of 0."""
+    """Fill a splat's row of `footprints`. An invisible splat gets a bounding box of size 0."""
     i = cell[1]
     point = _vector(parameters, i, at.POSITION)
     x, y, w, to_x, to_y = _place(lens, point)
@@ -80,13 +80,13 @@ def project(cell: Cell, parameters: Array, lens: Array, size: tuple[int, int], f
     axes = _axes(parameters, i)
     u, v = _along(axes, to_x), _along(axes, to_y)
     xx, xy, yy, area = dot(u, u) + BLUR, dot(u, v), dot(v, v) + BLUR, cross(u, v)
-    determinant = dot(area, area) + BLUR * (xx + yy - BLUR)  # in this form nothing cancels
-    # Far off the picture's side the linear projection is wild, and would smear a splat across it.
+    determinant = dot(area, area) + BLUR * (xx + yy - BLUR)  # this form avoids cancellation
+    # Far outside the picture the linearised projection is badly wrong, and would smear a splat across the picture.
     aside = abs(x / f(size[0]) - f(0.5)) + abs(y / f(size[1]) - f(0.5)) > f(3)
     footprints[i, at.REACH_X] = footprints[i, at.DEPTH] = f(0)
     if aside or not (w > NEAR and opacity * f(255) > f(1) and determinant < f(1e30)):
         return
-    colour, shares = (f(0.5), f(0.5), f(0.5)), basis(*_sight(lens, point)[0])
+    colour, shares = (f(0.5), f(0.5), f(0.5)), basis(*_view_direction(lens, point)[0])
     for k in range(16):
         if at.HARMONICS + 3 * k < parameters.shape[1]:
             colour = add(colour, scale(_vector(parameters, i, at.HARMONICS + 3 * k), shares[k]))
@@ -100,7 +100,7 @@ def project(cell: Cell, parameters: Array, lens: Array, size: tuple[int, int], f
 
 @portable
 def project_back(cell: Cell, parameters: Array, lens: Array, footprints: Array, sums: Array, out: Array) -> None:
-    """Fill a splat's row of `out` with the gradient by its parameters, and clear its `sums`."""
+    """Fill a splat's row of `out` with the gradient with respect to its parameters, and clear its `sums`."""
     i = cell[1]
     if sums[i, at.ALPHA] == 0 and sums[i, at.RED] == 0 and sums[i, at.GREEN] == 0 and sums[i, at.BLUE] == 0:
         for column in range(out.shape[1]):
@@ -118,7 +118,7 @@ def project_back(cell: Cell, parameters: Array, lens: Array, footprints: Array, 
 
 @portable
 def _shape_back(i: int, parameters: Array, lens: Array, footprints: Array, sums: Array, out: Array) -> Vector:
-    """Write the gradients by scale and rotation, and return the one by position."""
+    """Write the gradients for scale and rotation, and return the gradient for position."""
     _, _, w, to_x, to_y = _place(lens, _vector(parameters, i, at.POSITION))
     axes, (xx, xy, yy), moments = _axes(parameters, i), _vector(footprints, i, at.XX), _vector(sums, i, at.XX)
     u, v = _along(axes, to_x), _along(axes, to_y)
@@ -143,13 +143,13 @@ def _shape_back(i: int, parameters: Array, lens: Array, footprints: Array, sums:
 
 @portable
 def _colour_back(i: int, parameters: Array, lens: Array, footprints: Array, sums: Array, out: Array) -> Vector:
-    """Write the gradients by the harmonics, and return the one by position."""
+    """Write the gradients for the harmonics, and return the gradient for position."""
     pull = (
         sums[i, at.RED] if footprints[i, at.RED] > 0 else f(0),
         sums[i, at.GREEN] if footprints[i, at.GREEN] > 0 else f(0),
         sums[i, at.BLUE] if footprints[i, at.BLUE] > 0 else f(0),
     )
-    direction, nearness = _sight(lens, _vector(parameters, i, at.POSITION))
+    direction, nearness = _view_direction(lens, _vector(parameters, i, at.POSITION))
     shares, slopes, turn = basis(*direction), _basis_slopes(*direction), (f(0), f(0), f(0))
     for k in range(16):
         if at.HARMONICS + 3 * k < parameters.shape[1]:
@@ -160,7 +160,7 @@ def _colour_back(i: int, parameters: Array, lens: Array, footprints: Array, sums
 
 @portable
 def _basis_slopes(x: float, y: float, z: float) -> tuple[Any, ...]:
-    """The gradient of each of `basis`."""
+    """The gradient of each function of `basis`."""
     xx, yy, zz, xy, yz, xz, zero, two = x * x, y * y, z * z, x * y, y * z, x * z, f(0), f(2)
     return (
         (zero, zero, zero),

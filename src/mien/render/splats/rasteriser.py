@@ -1,4 +1,4 @@
-"""Draws splats, and carries a picture's gradient back to their parameters."""
+"""Draws splats, and backpropagates a picture's gradient to their parameters."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +11,8 @@ from mien.io.images import to_srgb
 from mien.render.camera import Camera
 from mien.render.pinhole import Pinhole
 from mien.render.scene import Picture
-from mien.render.splats.device import Device, device_named
+from mien.render.splats.backends import device_named
+from mien.render.splats.device import Device
 from mien.render.splats.layout import FOOTPRINT, GRADIENTS, TILE, lens_of, parameters_of, tiles_over
 from mien.render.splats.projection import project, project_back
 
@@ -21,11 +22,11 @@ class Rasteriser:
 
     def __init__(self, device: Device, parameters: Array, largest: tuple[int, int]) -> None:
         self.device, self.parameters = device, device.upload(parameters)
-        # Rows of a power of two would all fall on the same lines of the cache.
+        # The rows are padded: if their length were a power of two, they would compete for the same cache lines.
         across, down = tiles_over(largest)
         self.plane = down * TILE + 16, (across * TILE + 16) | 16
         self.picture = self.zeros(4, *self.plane)
-        """Red, green, blue and transmittance, from the top left corner on."""
+        """Planes of red, green, blue and transmittance. A smaller picture fills their top left corner."""
         self._footprints = self.zeros(len(parameters), FOOTPRINT)
 
     def zeros(self, *shape: int) -> Array:
@@ -47,7 +48,7 @@ class Rasteriser:
         device.draw(self._footprints, self._lists, size, tuple(map(np.float32, backdrop)), self.picture)
 
     def draw_back(self, pulls: Array) -> None:
-        """Fill `gradient`, given three planes of the gradient by the colours of the last `draw`."""
+        """Fill `gradient`. `pulls` is the loss's gradient with respect to the RGB planes of the last `draw`."""
         device, count = self.device, self.parameters.shape[0]
         device.draw_back(self._footprints, self._lists, self._size, self.picture, pulls, self._sums)
         device.each(
@@ -56,8 +57,9 @@ class Rasteriser:
 
 
 def draw_splats(splats: Splats, camera: Camera | Pinhole, *, background: float = 0.02) -> Picture:
-    """`background` is a linear grey. Splats blend in sRGB, as in the viewers that show them."""
-    rasteriser, (width, height) = Rasteriser(device_named("cpu"), parameters_of(splats), camera.size), camera.size
+    """Draw splats over `background`, a linear grey. They are blended in sRGB, as splat viewers do."""
+    rasteriser = Rasteriser(device_named("cpu"), parameters_of(splats), camera.size)
+    width, height = camera.size
     rasteriser.draw(lens_of(camera), (int(width), int(height)), to_srgb(np.full(3, background)).tolist())
     planes = rasteriser.picture[:, :height, :width]
     return Picture(np.ascontiguousarray(np.clip(np.moveaxis(planes[:3], 0, 2), 0, 1)), 1 - planes[3])
