@@ -1,6 +1,6 @@
 """Rebuild src/mien/face/model/anchors.json: where landmarks lie on the bundled head.
 
-The 32 study points are model-labelled: each is a sight line onto the neutral head, chosen to match
+The 32 study points are model-labelled: each is a ray cast onto the neutral head, chosen to match
 the anatomy that FaceMap's authors marked on their scan. The 468 dense points are the median of where
 the landmarker puts them on renders of varied heads.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 from mien.asset import flatten
 from mien.asset.formats.build import mesh_asset
-from mien.face.landmarks.back_projection import face_camera, scenes_of, sight
+from mien.face.landmarks.back_projection import back_project, face_camera, scenes_of
 from mien.face.landmarks.mesh_fitting import Template
 from mien.face.model import bundled as head
 from mien.face.synthesis.skin import Complexion, paint_skin
@@ -49,7 +49,7 @@ def study_points(vertices, triangles, regions):
 
 
 def dense_points():
-    """For each look, the landmarker's points carried back to the neutral head."""
+    """In colour and on clay, the landmarker's points carried back to the neutral head."""
     coarse, smooth = head.head_model(), head.head_model(smooth=True)
     template = Template(coarse)
     unit = np.ptp(coarse.vertices[:, 0]) / np.ptp(template.mean[:, 0])
@@ -64,16 +64,16 @@ def dense_points():
         )
         scenes = scenes_of(flatten(smooth.asset(shape, texture=textures[seed % len(textures)])))
         tree = TriangleTree(shape, smooth.triangles)
-        for look, scene in scenes.items():
+        for style, scene in scenes.items():
             for yaw in (0, 20, -20):
-                points = sight(scene, face_camera(np.eye(4), yaw)).points
+                points = back_project(scene, face_camera(np.eye(4), yaw)).points
                 found = tree.closest(np.nan_to_num(points))
-                seen[look].append(np.where(np.isnan(points), np.nan, interpolate(smooth.vertices, *found[1:3])))
-    return {look: np.nanmedian(points, axis=0) for look, points in seen.items()}
+                seen[style].append(np.where(np.isnan(points), np.nan, interpolate(smooth.vertices, *found[1:3])))
+    return {style: np.nanmedian(points, axis=0) for style, points in seen.items()}
 
 
 def closest(points, vertices, triangles):
-    """Closed lips touch, so a point on their inner edge is kept to its own lip: the one that the jaw moves, or not."""
+    """Closed lips touch, so inner lip points are matched to their own lip. The lower is the one that the jaw moves."""
     found, arrays = TriangleTree(vertices, triangles).closest(points), head.head_arrays()
     drop = -arrays["expression"][arrays["expression_names"] == "jawOpen"][0, :, 1][triangles] / 0.03
     for numbers, lip in ((LOWER_LIP, drop.min(axis=1) > 0.4), (UPPER_LIP, drop.max(axis=1) < 0.4))[

@@ -93,3 +93,15 @@ def test_baselines_pick_out_a_bump(name):
     distance = np.linalg.norm(positions - (0, 0, 1), axis=1)
     values = baseline(name, positions * (1 + 0.2 * np.exp(-((distance / 0.12) ** 2)))[:, None], triangles)
     assert values[distance < 0.2].mean() > values[distance > 1].mean() + 0.3
+
+
+def test_the_functions_write_what_their_commands_write(head, face, tmp_path):
+    marks, preview = tmp_path / "marks.json", tmp_path / "marks.jpg"
+    mien.landmarks(head, landmarks=face, output=marks, preview=preview)
+    assert "nose_tip" in marks.read_text() and preview.read_bytes().startswith(b"\xff\xd8")
+    with pytest.raises(mien.MienError, match="input"):
+        mien.faces(head, landmarks=marks, output=marks)
+    result = mien.saliency(head, landmarks=face, output=tmp_path / "map.npy")
+    assert result.files == (tmp_path / "map.npy",) and np.allclose(np.load(result.files[0]), result.values)
+    with pytest.raises(mien.MienError, match=r"map\.txt"):  # before the asset is read
+        mien.saliency(tmp_path / "missing.glb", output=tmp_path / "map.txt")

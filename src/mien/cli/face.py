@@ -6,52 +6,42 @@ from typing import Annotated
 from typer import Option
 
 from mien.cli import options as o
-from mien.cli.results import Results
+from mien.cli.output import show
 
 
 def landmarks(
     asset: o.AssetFile,
-    output: Annotated[Path | None, o.output("FILE.json", "Write them, and do not print them.")] = None,
-    preview: Annotated[Path | None, Option(metavar="FILE.png", help="Draw them on the asset from three sides.")] = None,
+    output: Annotated[
+        Path | None, o.output("FILE.json", "Write the landmarks to this file instead of printing them.")
+    ] = None,
+    preview: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw the landmarks on the asset, seen from three sides.")
+    ] = None,
     landmarks: o.Landmarks = None,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
     """Find the face and its 32 study points."""
-    import numpy as np
-
     import mien
-    from mien.asset import flatten
-    from mien.face.landmarks import landmark_file
-    from mien.face.landmarks import preview as drawing
-    from mien.io.images import encode_image
+    from mien.face.landmarks.landmark_file import describe
 
-    results = Results(output, endings=(".json",), report=report, inputs=[landmarks])
-    results.reserve(preview, (".png", ".jpg", ".jpeg"))
-    results.protect((loaded := mien.load(asset)).sources)
-    faces = mien.faces(loaded, landmarks=landmarks)
-    if output:
-        results.files[output] = landmark_file.encode_landmarks(*faces)
-    if preview:
-        kind = "PNG" if preview.suffix.lower() == ".png" else "JPEG"
-        results.files[preview] = encode_image(
-            np.vstack([drawing.preview(flatten(loaded), face) for face in faces]), kind
-        )
+    _check_report(report)
+    loaded = mien.load(asset) if report else asset
+    faces = mien.faces(loaded, landmarks=landmarks, output=output, preview=preview)
     if report:
-        from mien.optimizer.comparison import Comparison
-
-        results.report_comparison(Comparison(mien.saliency(loaded, landmarks=faces), ()))
+        mien.compare(loaded, kind="overall", landmarks=faces, report=report)
+    written = [file for file in (output, preview, report) if file]
     found = "; ".join(f"eyes {face.eye_distance:.4g} apart, confidence {face.confidence:.2f}" for face in faces)
     which = f"{len(faces)} faces" if faces[1:] else "the face"
-    results.finish(landmark_file.describe(*faces), as_json or not results.files, f"Found {which}: {found}.")
+    show(describe(*faces), as_json or not written, f"Found {which}: {found}.", written=written)
 
 
 def saliency(
     asset: o.AssetFile,
     output: Annotated[Path, o.output("FILE", ".glb or .ply for vertex colours, .png for UV space, .npy for values.")],
     kind: o.Kind = "overall",
-    size: Annotated[int, Option(metavar="PX", help="The side of a .png.")] = 1024,
+    size: Annotated[int, Option(metavar="PX", help="The width and height of a .png output.")] = 1024,
     table: o.Table = None,
     landmarks: o.Landmarks = None,
     report: o.Report = None,
@@ -60,16 +50,23 @@ def saliency(
 ) -> None:
     """Map how visible a distortion is at each place."""
     import mien
-    from mien.perception.painted import ENDINGS, encode_saliency
 
-    results = Results(output, endings=ENDINGS, report=report, inputs=[asset, landmarks, table])
-    maps = mien.saliency(asset, kind=kind, landmarks=landmarks, table=table)
-    results.protect(maps.asset.sources)
-    results.files |= encode_saliency(maps, output, size)
+    _check_report(report)
+    maps = mien.saliency(asset, kind=kind, landmarks=landmarks, table=table, output=output, size=size)
     if report:
-        from mien.optimizer.comparison import Comparison
-
-        results.report_comparison(Comparison(maps, ()))
+        mien.compare(maps.asset, kind=kind, landmarks=maps.anatomy.faces, table=table, report=report)
+    written = [str(file) for file in (*maps.files, report) if file]
     low, high = float(maps.values.min()), float(maps.values.max())
-    result = {"files": list(map(str, results.files)), "kind": kind, "min": low, "max": high, "white": maps.peak}
-    results.finish(result, as_json, f"The {kind} map runs from {low:.2f} to {high:.2f} JOD.")
+    result = {"files": written, "kind": kind, "min": low, "max": high, "white": maps.peak}
+    show(result, as_json, f"The {kind} map runs from {low:.2f} to {high:.2f} JOD.", written=written)
+
+
+def _check_report(report: Path | None) -> None:
+    """Refuse a bad name before any other file is written.
+
+    The page is that of `compare` with no candidates. It belongs to the optimizer, which the functions of these two
+    commands cannot import, so the commands ask for it in a second call.
+    """
+    from mien.web.reports.outputs import Outputs
+
+    Outputs(report=report)

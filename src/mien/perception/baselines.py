@@ -13,7 +13,7 @@ from mien.geometry.measure import vertex_normals
 
 
 def baseline(name: str, positions: Array, triangles: Array) -> Array:
-    """(V,) from 0 to 1, by "curvature" or "spectral", computed on a coarser copy and carried back."""
+    """(V,) "curvature" or "spectral" saliency from 0 to 1, computed on a simplified copy and transferred back."""
     method, count = {"curvature": (_curvature, 20_000), "spectral": (_spectral, 2_400)}[name]
     points, faces = coarsen(positions, triangles, count)
     diagonal = np.linalg.norm(np.ptp(points, axis=0))
@@ -52,7 +52,8 @@ def _curvature(points: Array, triangles: Array) -> Array:
     stiffness, mass = robust_laplacian.mesh_laplacian(points, triangles)
     curvature = np.einsum("ij,ij->i", stiffness @ points, vertex_normals(points, triangles)) / (2 * mass.diagonal())
     curvature = np.clip(curvature, *np.quantile(curvature, [0.005, 0.995]))[:, None]
-    sigmas, (i, j) = 0.003 * np.arange(2, 7), _neighbours(triangles, len(points))
+    sigmas = 0.003 * np.arange(2, 7)
+    i, j = _neighbours(triangles, len(points))
     pairs, total = _pairs(points, 4 * sigmas[-1]), np.zeros(len(points))
     for sigma in sigmas:
         level = np.abs(_blurred(pairs, curvature, sigma, 2) - _blurred(pairs, curvature, 2 * sigma, 2))[:, 0]
@@ -68,10 +69,8 @@ def _spectral(points: Array, triangles: Array) -> Array:
     lengths = np.linalg.norm(points[i] - points[j], axis=1)
     wider = lengths.mean() * np.bincount(i) / (np.bincount(i, lengths) + 1e-30) + 1  # more where edges are short
     variances = 0.002**2 * np.arange(1, 6)
-    pairs, total = (
-        _pairs(points, max(2.5 * np.sqrt(variances[-1] * wider.max()), 2.5 * lengths.mean())),
-        np.zeros(len(points)),
-    )
+    pairs = _pairs(points, max(2.5 * np.sqrt(variances[-1] * wider.max()), 2.5 * lengths.mean()))
+    total = np.zeros(len(points))
     for variance in variances:
         fine, coarse = (_irregularity(_blurred(pairs, points, np.sqrt(variance * k), 2.5), i, j) for k in (1, wider))
         total += np.abs(coarse - fine)

@@ -1,6 +1,7 @@
-"""Saliency maps as files: written to be looked at or painted over, and read back.
+"""Writes saliency maps to files, to view or to paint over, and reads them back.
 
-Images and vertex colours run from black at 0 to white, or magma's lightest, at the table's highest value.
+Images run from black at 0 to white at the table's highest value. Vertex colours use the magma colour map over the same
+range.
 """
 
 import io
@@ -28,7 +29,30 @@ _LUMA = (0.299, 0.587, 0.114)
 
 
 def save_saliency(result: Saliency, path: PathLike, *, size: int = 1024) -> list[Path]:
-    """Write the chosen map as a coloured mesh, a grey image in UV space, or an array; returns the files."""
+    """Write a saliency map to a file.
+
+    Parameters
+    ----------
+    result : Saliency
+        The result of `saliency`. The map of its `kind` is written.
+    path : path
+        The ending picks the format: a mesh format such as .glb or .ply for vertex colours, .png for a grey image in UV
+        space, or .npy for one value per vertex, in JOD.
+    size : int, default 1024
+        The side of a .png in pixels, from 16 to 8192.
+
+    Returns
+    -------
+    list of Path
+        The files that were written. An asset with several UV spaces gets one image for each.
+
+    Raises
+    ------
+    InputError
+        If `size` is out of range.
+    OutputError
+        If a file cannot be written or would replace an input, or an image is wanted of an asset without UVs.
+    """
     files = encode_saliency(result, Path(path), size)
     write_files(files, inputs=result.asset.sources)
     return list(files)
@@ -44,12 +68,12 @@ def encode_saliency(result: Saliency, path: Path, size: int) -> dict[Path, bytes
     if not 16 <= size <= MAX_SIZE:
         raise InputError(f"the size is {size}; it must be from 16 to {MAX_SIZE} pixels")
     surface = result.surface
-    sheets = _sheets(result.asset, surface, result.face, path)
-    if not sheets:
+    spaces = _uv_spaces(result.asset, surface, result.face, path)
+    if not spaces:
         with about(result.asset.file):
             raise OutputError("has no UVs to draw a map in; write .glb, .ply or .npy")
     files = {}
-    for file, pieces in sheets.items():
+    for file, pieces in spaces.items():
         triangles = surface.triangles[np.isin(surface.pieces, pieces)]
         # The first triangle to reach a texel keeps it, so where UVs overlap the more salient goes first.
         triangles = triangles[np.argsort(-result.values[triangles].sum(axis=1), kind="stable")]
@@ -69,7 +93,7 @@ def _coloured(result: Saliency) -> Asset:
     return replace(builder.asset(), sources=result.asset.sources)
 
 
-def _sheets(asset: Asset, surface: Surface, face: Face | None, path: Path) -> dict[Path, list[int]]:
+def _uv_spaces(asset: Asset, surface: Surface, face: Face | None, path: Path) -> dict[Path, list[int]]:
     """The pieces in each UV space, by the file that holds its map.
 
     Materials with one colour texture share a space. The face's space takes `path`, and each other
@@ -78,9 +102,9 @@ def _sheets(asset: Asset, surface: Surface, face: Face | None, path: Path) -> di
     spaces: dict[object, list[int]] = {}
     names: dict[object, str] = {}
     for piece, (index, _) in enumerate(asset.instances()):
-        part, look = asset.parts[index], surface.looks[piece]
-        if look.uv_name in part.attributes:
-            key = look.image or part.material
+        part, drawn = asset.parts[index], surface.looks[piece]
+        if drawn.uv_name in part.attributes:
+            key = drawn.image or part.material
             spaces.setdefault(key, []).append(piece)
             material = {} if part.material is None else asset.document["materials"][part.material]
             name = plain_name(str(material.get("name") or f"material{part.material}"))
@@ -101,7 +125,9 @@ def read_painted(path: PathLike, asset: Asset, surface: Surface, face: Face | No
     path = Path(path)
     with about(path):
         if not path.suffix:
-            raise InputError("is no saliency; choose facemap, uniform, spectral or curvature, or name a file")
+            raise InputError(
+                "is not a kind of saliency; choose facemap, uniform, spectral or curvature, or name a file"
+            )
         if path.suffix.lower() == ".npy":
             return _read_array(read_bytes(path), len(surface.positions))
         if path.suffix.lower() in READERS:
@@ -135,11 +161,11 @@ def _read_colours(painted: Surface, surface: Surface) -> Array:
 
 def _read_images(path: Path, asset: Asset, surface: Surface, face: Face | None) -> Array:
     read_bytes(path)
-    sheets = _sheets(asset, surface, face, path)
-    if not sheets:
+    spaces = _uv_spaces(asset, surface, face, path)
+    if not spaces:
         raise InputError("is an image, but the asset has no UVs; paint vertex colours on a copy of the mesh")
     values = np.full(len(surface.positions), np.nan)
-    for file, pieces in sheets.items():
+    for file, pieces in spaces.items():
         if file.is_file():
             with about(file):
                 pixels = decode_image(read_bytes(file)) / np.float32(255)

@@ -15,8 +15,8 @@ from mien.face.landmarks.points import HEAD_CENTRE, HEAD_WIDTH, Face, Head
 from mien.geometry.measure import areas, lengths, normalised, transform
 
 HEAD_SIZE = 2.9  # the mean of a head's width, height and depth, in eye distances
-BUST = 7  # eye distances; an asset that reaches no further from its head has no hands to look for
-LARGEST_HAND = 0.35  # of the figure's height
+BUST = 7  # eye distances; an asset that stays this close to its head is a bust, and has no hands
+LARGEST_HAND = 0.35  # as a share of the figure's height
 FEWEST_VERTICES = 8
 
 
@@ -39,12 +39,12 @@ class Anatomy:
 
     @property
     def found(self) -> str:
-        """What steers a budget: "face", "head" or "visibility"."""
+        """What the importance weights are based on: "face", "head" or "visibility"."""
         return "face" if self.faces else "head" if self.heads else "visibility"
 
     @cached_property
     def subjects(self) -> tuple[Head, ...]:
-        """What close views show: the heads or, without any, the whole asset in a head's place."""
+        """What close-up views are aimed at: the heads or, if there are none, the whole asset framed like a head."""
         if self.heads:
             return self.heads
         points = self.surface.positions[np.unique(self.surface.triangles)]
@@ -75,7 +75,8 @@ class Anatomy:
     @cached_property
     def hands(self) -> tuple[Array, ...]:
         """Each hand's vertices in the surface: from the rig, or else from its shape."""
-        points, owners = self.surface.positions, self.owners(self.surface.positions)
+        points = self.surface.positions
+        owners = self.owners(points)
         reach = np.min([lengths(transform(head.from_world, points) - HEAD_CENTRE) for head in self.subjects], axis=0)
         height = max(np.ptp(points[owners == number], axis=0).max() for number in np.unique(owners))
         hands = _limbs(self.asset, ("leftHand", "rightHand"), ("hand", "wrist"))
@@ -83,7 +84,8 @@ class Anatomy:
             triangles = self.surface.triangles
             away = (reach[triangles].min(axis=1) > HEAD_WIDTH / 2) | (not self.heads)
             shaped = hands_by_shape(points, triangles[away], height) if away.any() else []
-            hands = sorted(shaped, key=lambda own: -reach[own].mean())[: 2 * len(self.subjects)]  # braids end nearer
+            # Braids of hair can look like fingers, but they end nearer to the head.
+            hands = sorted(shaped, key=lambda own: -reach[own].mean())[: 2 * len(self.subjects)]
         return tuple(own for own in hands if 0 < np.ptp(points[own], axis=0).max() < LARGEST_HAND * height)
 
 
@@ -95,7 +97,7 @@ def _limbs(asset: Asset, bones: tuple[str, ...], words: tuple[str, ...]) -> list
         return []
     carriers, pieces = rig.carriers(asset), asset.instances()
     shown_by = np.repeat([node for _, node in pieces], [len(asset.parts[part].positions) for part, _ in pieces])
-    # A mesh's own name counts only if no joint has the word, and then a sword that hangs from it is no hand.
+    # Mesh names are used only if no joint matches. Their children, such as a sword in a hand, are then left out.
     for roots, follows in ((mapped or [node for node in named if node in joints], carriers), (named, shown_by)):
         tops = [root for root in roots if set(roots).isdisjoint(rig.ancestors(parents, root))]
         limbs = [_followers(asset, top, follows, joints) for top in tops]
@@ -105,7 +107,10 @@ def _limbs(asset: Asset, bones: tuple[str, ...], words: tuple[str, ...]) -> list
 
 
 def _followers(asset: Asset, top: int, follows: Array, joints: set[int]) -> Array:
-    """What is skinned to a node and those under it; rigid things there count only if nothing is skinned."""
+    """The vertices that are skinned to a node or its descendants.
+
+    If there are none, those that are rigidly attached.
+    """
     nodes = rig.subtree(asset, top)
     skinned = np.flatnonzero(np.isin(follows, [node for node in nodes if node in joints]))
     return skinned if len(skinned) else np.flatnonzero(np.isin(follows, nodes))

@@ -1,4 +1,4 @@
-"""Looks at a surface through the landmark networks, and lifts what they see onto it."""
+"""Renders a surface, finds 2D landmarks in the picture, and projects them back onto the surface."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface
+from mien.face.landmarks.points import Head
 from mien.face.photo_fit.networks import Crop, mark
 from mien.geometry.measure import vertex_normals
 from mien.geometry.weld import compact, distinct_rows
@@ -15,15 +16,15 @@ PORTRAIT_LIGHT = Light(lamps=((0.0, 0.55, 0.8, 0.9),), ambient=0.06, gloss=0.05)
 BACKGROUND = 0.1
 CLAY = (0.62, 0.45, 0.36)
 FACE_CENTRE, FACE_WIDTH = (0.0, -0.45, 0.0), 4.1  # the landmarker's crop, in the face's frame
-PIXELS = 192
-DRAFT_TRIANGLES = 60_000
+PIXELS = 192  # the side of the landmarker's input
+DRAFT_TRIANGLES = 60_000  # a denser surface is simplified by vertex clustering, so that it draws faster
 
 
 @dataclass(frozen=True, eq=False)
 class BackProjection:
-    points: Array  # (468, 3) on the surface; NaN where a landmark fell beside it
-    guessed: Array  # (468, 3) with the network's own depth
-    presence: float
+    points: Array  # (468, 3) on the surface; NaN where the ray through a landmark misses it
+    guessed: Array  # (468, 3) at the depth that the network estimates
+    presence: float  # log-odds that the picture shows a face
 
 
 def draft(surface: Surface, centre: Array, radius: float) -> Surface:
@@ -41,30 +42,28 @@ def draft(surface: Surface, centre: Array, radius: float) -> Surface:
 
 
 def scenes_of(surface: Surface) -> dict[str, Scene]:
-    """The ways to show a surface: in its own "colour" if it has any, and as "clay", which needs only shape."""
+    """Scenes of a surface in its own "colour", if it has any, and as untextured "clay"."""
     surface = replace(surface.matte(), normals=vertex_normals(surface.positions, surface.triangles))
     clay = surface.painted(CLAY)
-    scenes = {"clay": Scene(replace(clay, looks=tuple(replace(look, two_sided=True) for look in clay.looks)))}
-    if any(look.image for look in surface.looks) or np.ptp(surface.colours[:, :3], axis=0).max() > 0.1:
+    scenes = {"clay": Scene(replace(clay, looks=tuple(replace(material, two_sided=True) for material in clay.looks)))}
+    if any(material.image for material in surface.looks) or np.ptp(surface.colours[:, :3], axis=0).max() > 0.1:
         return {"colour": Scene(surface), **scenes}
     return scenes
 
 
 def photograph(scene: Scene, camera: Camera) -> tuple[Array, Array]:
-    """The picture, and the depth at twice its size."""
+    """Render for the landmark networks. Returns the picture, and a depth map at twice its resolution."""
     _, picture, seen = scene.draw(camera, light=PORTRAIT_LIGHT, samples=2, background=BACKGROUND)
     return picture.colour, seen.depth
 
 
 def face_camera(frame: Array, yaw: float = 0, pitch: float = 0) -> Camera:
     """The view that fills the landmarker's input with the face whose frame is given."""
-    unit = np.linalg.norm(frame[:3, 0])
-    centre = (frame @ (*FACE_CENTRE, 1))[:3]
-    return Camera(centre, orbit(yaw, pitch) @ frame[:3, :3].T / unit, float(FACE_WIDTH * unit), (PIXELS, PIXELS))
+    return Head(frame).in_world(Camera(np.array(FACE_CENTRE), orbit(yaw, pitch), FACE_WIDTH, (PIXELS, PIXELS)))
 
 
-def sight(scene: Scene, camera: Camera) -> BackProjection:
-    """The landmarks of a face that fills `camera`'s picture."""
+def back_project(scene: Scene, camera: Camera) -> BackProjection:
+    """Find the landmarks of a face that fills `camera`'s picture, and project them onto the surface."""
     image, depths = photograph(scene, camera)
     marks = mark(image, Crop(PIXELS / 2, PIXELS / 2, PIXELS))
     column, line = np.clip(marks.points[:, :2] * 2, 0, 2 * PIXELS - 1).astype(int).T

@@ -1,6 +1,8 @@
 """Finds the face on an asset, or takes it from the user's landmarks."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -8,10 +10,11 @@ from mien.arrays import Array
 from mien.asset import Surface, flatten, load
 from mien.asset.formats.dispatch import AssetLike
 from mien.errors import InputError, NoFaceError, about
-from mien.face.landmarks.back_projection import draft, face_camera, scenes_of, sight
-from mien.face.landmarks.landmark_file import read_landmarks
+from mien.face.landmarks.back_projection import back_project, draft, face_camera, scenes_of
+from mien.face.landmarks.landmark_file import encode_landmarks, read_landmarks
 from mien.face.landmarks.mesh_fitting import Evidence, Registration, Target, Template, frame_of, register, template_of
 from mien.face.landmarks.points import EYES, HEAD_CENTRE, NAMES, Face
+from mien.face.landmarks.preview import PREVIEW_ENDINGS, encode_preview
 from mien.face.landmarks.search import PRESENCE, Candidate, candidates, candidates_beside
 from mien.face.model.bundled import head_model
 from mien.face.model.linear import Anchors
@@ -20,40 +23,115 @@ from mien.geometry.measure import lengths, smoothstep, transform, vertex_normals
 from mien.geometry.weld import distinct_rows, distinct_triangles
 from mien.io.files import PathLike
 from mien.runtime.blas import one_thread
+from mien.web.reports.outputs import Outputs
 
 LandmarksLike = Face | Mapping[str, Array] | Sequence[Face | Mapping[str, Array]] | PathLike | None
 
-# Distances in eye distances. A candidate's miss is under CLEAR for human proportions, and under
-# POSSIBLE for stylised ones. A flat picture or an upside-down face fails MISFIT.
-CLEAR, POSSIBLE, MISFIT = 0.09, 0.17, 0.035
+# Distances are in eye distances. A candidate's residual is under CLEAR for human proportions, and under POSSIBLE for
+# stylised ones. Raising a limit accepts more stylised faces and more false ones; see benchmarks/landmarks.py.
+CLEAR, POSSIBLE = 0.09, 0.17
+MAX_RESIDUAL = 0.035  # of the fitted model; a flat picture or an upside-down face exceeds it
 PATIENCE = 6  # possible faces to collect before the best is taken
-SIGHTS = ((0, 0), (20, 0), (-20, 0))  # yaw and pitch
-SIGHT_TRUST = 30_000  # inverse variance, summed over the landmarker's points
-GIVEN_TRUST = 10_000  # of each of the user's points
+VIEWS = ((0, 0), (20, 0), (-20, 0))  # yaw and pitch
+VIEW_PRECISION = 30_000  # inverse variance, summed over the landmarker's points
+GIVEN_TRUST = 10_000  # the inverse variance of each point that the user gives
 MOST_FACES = 16
 TAKEN = 2.0  # the radius of a head, within which no further face is looked for
-SMALLEST = 0.4  # of a further face, against the first; what is smaller is an ornament
+SMALLEST = 0.4  # a further face must be this large relative to the first, or it is taken for an ornament
 
 
-def landmarks(asset: AssetLike, *, landmarks: LandmarksLike = None) -> Face:
-    """Find the face on a head, bust or body. Raises `NoFaceError` if there is none.
+def landmarks(
+    asset: AssetLike, *, landmarks: LandmarksLike = None, output: PathLike | None = None,
+    preview: PathLike | None = None,
+) -> Face:  # fmt: skip
+    """Find the face on an asset, with the 32 points of the FaceMap study and 468 dense landmarks.
 
-    `landmarks` takes the place of the search: a file, or points by name in world coordinates. They
-    are kept exactly; four or more are enough, and the fitted model supplies the rest.
+    Parameters
+    ----------
+    asset : Asset or path
+        A head, a bust or a whole body, with any axes and units.
+    landmarks : path, mapping, Face or a list of them, optional
+        Use these points instead of searching: a landmark file, or points by name in world coordinates. They are kept
+        exactly. Four points are enough, and the fitted head model supplies the rest. A list has one item for each face.
+    output : path, optional
+        A .json file for the landmarks of the face. You can correct it and pass it back as `landmarks`.
+    preview : path, optional
+        A .png or .jpg file that shows the landmarks on the asset from three sides.
+
+    Returns
+    -------
+    Face
+        The first face that is found, in the asset's world coordinates. `faces` finds all of them.
+
+    Raises
+    ------
+    NoFaceError
+        If no face is found.
+    InputError
+        If the asset cannot be read, or the given landmarks do not fit it.
+    OutputError
+        If a file cannot be written, or would replace an input.
     """
-    asset = load(asset)
-    with about(asset.file):
-        return face_of(flatten(asset), landmarks)
+    return _find_and_write(asset, landmarks, output, preview, most=1)[0]
 
 
-def faces(asset: AssetLike, *, landmarks: LandmarksLike = None) -> list[Face]:
-    """Every face in an asset, of which `landmarks` gives the first. Raises `NoFaceError` if there is none.
+def faces(
+    asset: AssetLike, *, landmarks: LandmarksLike = None, output: PathLike | None = None,
+    preview: PathLike | None = None,
+) -> list[Face]:  # fmt: skip
+    """Find every face on an asset, up to 16.
 
-    `landmarks` may also be a list with the points of each face.
+    Parameters
+    ----------
+    asset : Asset or path
+        A head, a bust or a whole body, with any axes and units.
+    landmarks : path, mapping, Face or a list of them, optional
+        Use these points instead of searching: a landmark file, or points by name in world coordinates. They are kept
+        exactly. Four points are enough, and the fitted head model supplies the rest. A list has one item for each face.
+    output : path, optional
+        A .json file for the landmarks of all the faces. You can correct it and pass it back as `landmarks`.
+    preview : path, optional
+        A .png or .jpg file that shows the landmarks on the asset from three sides.
+
+    Returns
+    -------
+    list of Face
+        The first is the one that `landmarks` returns.
+
+    Raises
+    ------
+    NoFaceError
+        If no face is found.
+    InputError
+        If the asset cannot be read, or the given landmarks do not fit it.
+    OutputError
+        If a file cannot be written, or would replace an input.
     """
+    return _find_and_write(asset, landmarks, output, preview, most=MOST_FACES)
+
+
+def _find_and_write(
+    asset: AssetLike, given: LandmarksLike, output: PathLike | None, preview: PathLike | None, *, most: int
+) -> list[Face]:
+    outputs = Outputs(output, endings=(".json",), inputs=[landmark_path(given)])
+    picture = Path(preview) if preview else None
+    outputs.reserve(picture, PREVIEW_ENDINGS)
     asset = load(asset)
+    outputs.protect(asset.sources)
     with about(asset.file):
-        return list(faces_of(flatten(asset), landmarks))
+        surface = flatten(asset)
+        found = faces_of(surface, given, most)
+    if outputs.output:
+        outputs.files[outputs.output] = encode_landmarks(*found)
+    if picture:
+        outputs.files[picture] = encode_preview(surface, found, picture)
+    outputs.write()
+    return list(found)
+
+
+def landmark_path(given: LandmarksLike) -> Path | None:
+    """The file that `given` names, if it names one. No output may replace that file."""
+    return Path(given) if isinstance(given, str | os.PathLike) else None
 
 
 def face_of(surface: Surface, given: LandmarksLike = None) -> Face:
@@ -67,8 +145,9 @@ def faces_of(surface: Surface, given: LandmarksLike = None, most: int = MOST_FAC
     if isinstance(given, Sequence) and not isinstance(given, str):
         if not given:
             raise NoFaceError("no face was given; leave the landmarks out to have it found")
-        return tuple(face for own in given[:most] for face in faces_of(surface, own))
-    surface, template = _single_sided(surface), template_of(head_model())
+        return tuple(face for item in given[:most] for face in faces_of(surface, item))
+    surface = _single_sided(surface)
+    template = template_of(head_model())
     # Threaded sums differ in their last bits with the number of cores, and every LOD would then differ too.
     with one_thread():
         if given is not None:
@@ -83,68 +162,69 @@ def faces_of(surface: Surface, given: LandmarksLike = None, most: int = MOST_FAC
 
 
 def _further(surface: Surface, template: Template, known: list[Face]) -> Face | None:
+    """Search for one more face, away from the `known` ones."""
+
     def is_free(points: Array) -> Array:
         return np.all([lengths(transform(face.from_world, points) - HEAD_CENTRE) > TAKEN for face in known], axis=0)
 
-    rest, frame = (
-        surface.only(np.flatnonzero(is_free(surface.positions)[surface.triangles].all(axis=1))),
-        known[0].frame,
-    )
+    rest = surface.only(np.flatnonzero(is_free(surface.positions)[surface.triangles].all(axis=1)))
+    frame = known[0].frame
     if not len(rest.triangles):
         return None
     beside = candidates_beside(rest.moved(known[0].from_world), template)
-    places = (Candidate(frame @ own.frame, own.miss) for own in beside if scale_of(own.frame) > SMALLEST)
-    return _best(surface, template, (own for own in places if is_free(own.frame[None, :3, 3])[0]))
+    places = (Candidate(frame @ item.frame, item.residual) for item in beside if scale_of(item.frame) > SMALLEST)
+    return _best(surface, template, (item for item in places if is_free(item.frame[None, :3, 3])[0]))
 
 
 def _single_sided(surface: Surface) -> Surface:
-    """Without the reversed copies that some exporters add, whose normals would cancel."""
+    """Drop the reversed copies of triangles that some exporters add, because their normals would cancel."""
     return surface.only(distinct_triangles(np.take(distinct_rows(surface.positions)[1], surface.triangles)))
 
 
 def _best(surface: Surface, template: Template, places: Iterable[Candidate]) -> Face | None:
     possible: list[Candidate] = []
     for candidate in places:
-        if candidate.miss < CLEAR and (face := _confirm(surface, template, candidate)):
+        if candidate.residual < CLEAR and (face := _confirm(surface, template, candidate)):
             return face
-        if CLEAR <= candidate.miss < POSSIBLE:
+        if CLEAR <= candidate.residual < POSSIBLE:
             possible.append(candidate)
         if len(possible) == PATIENCE:
-            if face := _confirm(surface, template, min(possible, key=lambda c: c.miss)):
+            if face := _confirm(surface, template, min(possible, key=lambda c: c.residual)):
                 return face
             possible.clear()
-    return _confirm(surface, template, min(possible, key=lambda c: c.miss)) if possible else None
+    return _confirm(surface, template, min(possible, key=lambda c: c.residual)) if possible else None
 
 
 def _confirm(surface: Surface, template: Template, candidate: Candidate) -> Face | None:
-    """Look again from close by and fit the model. None if the surface does not bear the face out."""
+    """Render the candidate from close by and fit the head model. Returns None if the surface does not fit a face."""
     local = surface.moved(np.linalg.inv(candidate.frame))
-    evidence = _look(draft(local, np.array(HEAD_CENTRE), 3.2), template)
+    evidence = _observe(draft(local, np.array(HEAD_CENTRE), 3.2), template)
     if evidence is None:
         return None
     target = Target(local.positions, local.triangles)
     fit = register(template, target, evidence)
-    if fit.misfit > MISFIT:
+    if fit.residual > MAX_RESIDUAL:
         return None
     return _face(template, fit, _on_surface(template, fit, target), candidate.frame)
 
 
-def _look(local: Surface, template: Template) -> Evidence | None:
+def _observe(local: Surface, template: Template) -> Evidence | None:
+    """Back-project the landmarks from several views. Returns None unless at least two pictures show a face."""
     normals = vertex_normals(template.mean, template.model.triangles)
     rows = []
-    for look, scene in scenes_of(local).items():
-        anchors = template.model.dense[look]
-        for yaw, pitch in SIGHTS:
+    for style, scene in scenes_of(local).items():
+        anchors = template.model.dense[style]
+        for yaw, pitch in VIEWS:
             camera = face_camera(np.eye(4), yaw, pitch)
-            seen = sight(scene, camera)
+            seen = back_project(scene, camera)
             hit = np.isfinite(seen.points[:, 0])
             if seen.presence >= PRESENCE:
                 squareness = smoothstep(0.2, 0.8, anchors.on(normals) @ camera.rotation[2])
                 rows.append((*anchors.take(hit), seen.points[hit], squareness[hit]))
     if len(rows) < 2:
         return None
-    corners, weights, points, trust = map(np.concatenate, zip(*rows, strict=True))
-    return Evidence(Anchors(corners, weights), points, trust * SIGHT_TRUST / trust.sum())
+    corners, weights, points, precision = map(np.concatenate, zip(*rows, strict=True))
+    return Evidence(Anchors(corners, weights), points, precision * VIEW_PRECISION / precision.sum())
 
 
 def _from_points(surface: Surface, template: Template, given: Mapping[str, Array]) -> Face:
@@ -178,5 +258,5 @@ def _on_surface(template: Template, fit: Registration, target: Target) -> Array:
 
 def _face(template: Template, fit: Registration, points: Array, to_world: Array) -> Face:
     points, fitted = transform(to_world, points), transform(to_world, fit.vertices)
-    confidence = float(np.exp(-((fit.misfit / MISFIT) ** 2) * np.log(2)))
+    confidence = float(np.exp(-((fit.residual / MAX_RESIDUAL) ** 2) * np.log(2)))
     return Face(frame_of(template, points), points, template.model.dense["colour"].on(fitted), fitted, confidence)

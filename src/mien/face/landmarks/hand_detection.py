@@ -15,10 +15,10 @@ from mien.geometry.weld import distinct_rows
 from mien.runtime.jit import helper, kernel
 
 SHORTEST, LONGEST = 0.014, 0.09  # a finger's length, as a share of the figure's height; toes are shorter
-STOUTEST = 2.2  # a finger's girth over its length
-FLATTEST = 0.6  # how far its normals may agree; on a strip of hair or cloth they all do
-FEWEST, MOST = 3, 7
-PALM = 1.3  # the rest of the hand, in fingers' lengths
+STOUTEST = 2.2  # the largest ratio of a finger's circumference to its length
+FLATTEST = 0.6  # the greatest length of a finger's mean normal; on a strip of hair or cloth it is close to 1
+FEWEST, MOST = 3, 7  # fingers on a hand
+PALM = 1.3  # the size of the rest of the hand, in finger lengths
 
 
 def hands_by_shape(positions: Array, triangles: Array, height: float) -> list[Array]:
@@ -63,7 +63,7 @@ def _peak_of(above: Array, point: int) -> int:
 def _branches(
     order: Array, distance: Array, starts: Array, neighbours: Array, shares: Array, shortest: float
 ) -> tuple[Array, Array, Array]:
-    """The tip and base of each unforked branch of at least the `shortest` length, and the sum of its `shares`."""
+    """Find the unforked branches that are at least `shortest` long. Returns their tips, bases and summed `shares`."""
     above, forked = np.full(len(order), -1), np.zeros(len(order), np.bool_)
     bases, totals, whole = np.full(len(order), -1), shares.copy(), shares.copy()
     for point in order:

@@ -19,14 +19,15 @@ from mien.geometry.measure import area_vectors, normalised, smoothstep, sum_at, 
 from mien.geometry.smooth import Membrane, point_matrix
 from mien.geometry.weld import compact
 
-MODES = 70
-MAX_TRIANGLES = 60_000  # of the mesh; beyond that, a sample of its small triangles stands for them
-SLIDER_SPREAD = 0.5  # of each slider by itself: modelled characters range wider than the prior of real people
+MODES = 70  # principal components of the sliders that are fitted; more follow the face more closely, but are slower
+MAX_TRIANGLES = 60_000  # on a larger mesh, the small triangles are subsampled
+# The standard deviation of each slider. Modelled characters vary more than the prior of real people allows.
+SLIDER_SPREAD = 0.5
 EXPRESSION_SPREAD = 0.15
-# How far the surface may lie from the model before it counts as hair or glasses, round by round.
+# How far the surface may lie from the model before it counts as hair or glasses, for each iteration.
 REACHES = (0.25, 0.25, 0.15, 0.15, 0.1, 0.1, 0.06, 0.06, 0.04, 0.04, 0.03, 0.03)
-WARPS = ((3e-3, 0.06), (3e-4, 0.04), (3e-5, 0.03))  # bending stiffness and reach
-SURFACE_TRUST = 60_000  # inverse variance, summed over the shell
+WARPS = ((3e-3, 0.06), (3e-4, 0.04), (3e-5, 0.03))  # the bending stiffness and the reach of each step of the warp
+SURFACE_PRECISION = 60_000  # inverse variance, summed over the shell
 
 
 class Evidence(NamedTuple):
@@ -41,7 +42,7 @@ class Evidence(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Registration:
     vertices: Array  # (V, 3) all of the model's
-    misfit: float  # the face's mean distance from the best shape of the sliders, before the warp
+    residual: float  # the mean distance between the face and the fitted sliders' shape, before the warp
 
 
 class Template:
@@ -60,10 +61,10 @@ class Template:
         axes = np.linalg.eigh(on_shell @ on_shell.T)[1][:, ::-1][:, :MODES]
         self.modes: Array = np.tensordot(axes.T, both, 1) / np.float32(unit)
         _, y, z = self.mean[self.used].T
-        # Hair hides the skull and clothes the neck; the face and ears say most.
+        # Hair hides the skull and clothes hide the neck, so the face and ears get the most weight.
         self.faceness: Array = smoothstep(-1.8, -1.3, z) * smoothstep(1.2, 0.6, y) * smoothstep(-2.2, -1.8, y)
         share = np.sqrt(self.membrane.vertex_areas) * (0.1 + self.faceness)
-        self.trust: Array = SURFACE_TRUST * share / share.sum()
+        self.trust: Array = SURFACE_PRECISION * share / share.sum()
 
     def normals(self, shell_points: Array) -> Array:
         return normalised(sum_at(self.shell, area_vectors(shell_points, self.shell), len(shell_points)))
@@ -89,13 +90,13 @@ class Target:
         self.tree, self._normals = TriangleTree(positions, near), normalised(vectors)
 
     def match(self, points: Array, normals: Array, reach: float) -> tuple[Array, Array, Array]:
-        """For each point: the mesh's normal nearby, the distance along it, and how far to believe them."""
+        """For each point: the normal of the closest triangle, the distance along it, and a weight for the match."""
         found = self.tree.closest(points)
         theirs, offsets = self._normals[found.triangle], found.blend(self.tree.positions) - points
         agreement = np.einsum("ij,ij->i", theirs, normals)
         agreement *= np.sign(agreement.sum())  # the mesh may be inside out
-        belief = smoothstep(0.3, 0.8, agreement) * _robust(found.distance, reach)
-        return theirs, np.einsum("ij,ij->i", offsets, theirs), belief
+        confidence = smoothstep(0.3, 0.8, agreement) * _robust(found.distance, reach)
+        return theirs, np.einsum("ij,ij->i", offsets, theirs), confidence
 
 
 def _robust(distance: Array, reach: float) -> Array:
@@ -107,12 +108,12 @@ def register(template: Template, target: Target, evidence: Evidence) -> Registra
     vertices = _fit_sliders(template, target, evidence)
     distance = target.tree.closest(vertices[template.used]).distance
     front = template.trust * smoothstep(-0.8, -0.4, template.mean[template.used, 2]) * template.faceness
-    misfit = float(np.average(np.minimum(distance, 0.15), weights=front))
-    return Registration(_warp(template, target, vertices), misfit)
+    residual = float(np.average(np.minimum(distance, 0.15), weights=front))
+    return Registration(_warp(template, target, vertices), residual)
 
 
 def _fit_sliders(template: Template, target: Target, evidence: Evidence) -> Array:
-    """Gauss–Newton on the landmarks' misses and the point-to-plane distances, with the prior."""
+    """Minimise the landmark errors, the point-to-plane distances and the prior by Gauss–Newton."""
     half = template.used[::2]
     pose = similarity(evidence.anchors.on(template.mean), evidence.points, evidence.trust)
     mark_modes, shell_modes = evidence.anchors.on(template.modes), template.modes[:, half]
@@ -120,15 +121,19 @@ def _fit_sliders(template: Template, target: Target, evidence: Evidence) -> Arra
     for step, reach in enumerate((np.inf, *REACHES)):
         vertices = transform(pose, shape)
         marks = evidence.anchors.on(vertices)
-        misses = evidence.points - marks
-        trust = evidence.trust * _robust(np.linalg.norm(misses, axis=1), max(reach, evidence.reach))
+        errors = evidence.points - marks
+        trust = evidence.trust * _robust(np.linalg.norm(errors, axis=1), max(reach, evidence.reach))
         blocks = [
-            (_rows(marks, np.broadcast_to(axis, marks.shape), mark_modes, pose), misses @ axis, trust)
+            (_rows(marks, np.broadcast_to(axis, marks.shape), mark_modes, pose), errors @ axis, trust)
             for axis in np.eye(3)
         ]
         if step:
-            normals, gaps, belief = target.match(vertices[half], template.normals(vertices[template.used])[::2], reach)
-            blocks.append((_rows(vertices[half], normals, shell_modes, pose), gaps, 2 * template.trust[::2] * belief))
+            normals, gaps, confidence = target.match(
+                vertices[half], template.normals(vertices[template.used])[::2], reach
+            )
+            blocks.append(
+                (_rows(vertices[half], normals, shell_modes, pose), gaps, 2 * template.trust[::2] * confidence)
+            )
         rows, residuals, weights = map(np.concatenate, zip(*blocks, strict=True))
         prior = np.r_[np.full(7, 1e-3), np.ones(len(code))]
         change = np.linalg.solve(
@@ -140,7 +145,7 @@ def _fit_sliders(template: Template, target: Target, evidence: Evidence) -> Arra
 
 
 def _rows(points: Array, directions: Array, modes: Array, pose: Array) -> Array:
-    """`pose_rows`, and the same under each of the (K, N, 3) modes."""
+    """Rows of the Jacobian: `pose_rows`, then a column for each of the (K, N, 3) modes."""
     along_modes = np.einsum("knc,nc->nk", modes, (directions @ pose[:3, :3]).astype(modes.dtype))
     return np.c_[pose_rows(points, directions), along_modes]
 
@@ -158,13 +163,13 @@ def nudge(change: Array) -> Array:
 
 
 def _warp(template: Template, target: Target, vertices: Array) -> Array:
-    """Draw the shell onto the surface; what lies inside it follows the nearest skin."""
+    """Warp the outer skin onto the surface. The parts inside it follow the nearest skin."""
     start = vertices[template.used]
     own = point_matrix(np.arange(len(start))[:, None], np.ones((len(start), 1)), len(start))
     moved = np.zeros_like(start)
     for bend, reach in WARPS:
-        normals, gaps, belief = target.match(start + moved, template.normals(start + moved), reach)
-        pull = (belief + 1e-3) * template.trust / SURFACE_TRUST
+        normals, gaps, confidence = target.match(start + moved, template.normals(start + moved), reach)
+        pull = (confidence + 1e-3) * template.trust / SURFACE_PRECISION
         moved = template.membrane.fit(
             own, moved + normals * gaps[:, None], pull * 20, stretch=bend * 10, bend=bend / 10
         )
@@ -172,7 +177,7 @@ def _warp(template: Template, target: Target, vertices: Array) -> Array:
 
 
 def frame_of(template: Template, points: Array) -> Array:
-    """The 4×4 face's frame for the 32 study points."""
+    """The face's frame, as a 4×4 matrix, from the 32 study points."""
     frame = similarity(template.model.landmarks.on(template.mean), points)
     right, left = points[EYES]
     frame[:3, :3] *= np.linalg.norm(left - right) / scale_of(frame)

@@ -1,6 +1,6 @@
 """Finds a blink, a smile and an open mouth among a rig's morph targets, by what each does to the face.
 
-Every target is drawn from the front and set beside the face at rest. Their names play no part in that.
+Every target is rendered from the front and compared with the face at rest. The choice does not use their names.
 """
 
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ Expressions = dict[str, dict[str, float]]
 # Lengths are in eye distances.
 CAMERA = Camera(np.array([0, -0.6, 0]), orbit(), 2.4, (96, 96))
 BEHIND = 0.02  # a point is hidden if the surface in its pixel is this much nearer
-EYE, MOUTH, CORNER = 0.3, 0.45, 0.12  # radii
-LEAST = {"blink": 0.004, "smile": 0.015, "jaw open": 0.015}
-ELSEWHERE = 2.0  # how much a target loses by moving other features too
+EYE, MOUTH, CORNER = 0.3, 0.45, 0.12  # the radii of the regions that are measured
+LEAST = {"blink": 0.004, "smile": 0.015, "jaw open": 0.015}  # the lowest score that counts as each expression
+ELSEWHERE = 2.0  # the penalty on a target that also moves other features
 LIPS, MOUTH_CORNERS = [13, 14], [61, 291]  # in MediaPipe's order; the subject's right comes first
 
 
@@ -34,15 +34,15 @@ class Effect(NamedTuple):
 
     closes: Array  # (2,) how far lids come down over each eye, on average
     lifts: Array  # (2,) how far each corner of the mouth goes up and out
-    opens: float  # the share of the mouth's window that shows something new
-    at_eyes: float  # the mean length of all motion there
-    at_mouth: float
+    opens: float  # the share of the mouth region that shows surface which was hidden at rest
+    at_eyes: float  # the mean length of the motion around the eyes
+    at_mouth: float  # and around the mouth
     shows: bool  # whether it moves anything that is visible at rest
-    pieces: set[int]  # that it moves
+    pieces: set[int]  # the pieces that it moves
 
 
 def expressions_of(asset: Asset, surface: Surface, faces: Sequence[Face]) -> Expressions:
-    """Morph weights for a "blink", a "smile" and a "jaw open". Failing all three, the targets that move most."""
+    """Morph weights for a "blink", a "smile" and a "jaw open". If none is found, the targets that move most."""
     if not any(part.targets for part in asset.parts):
         return {}
     found: Expressions = {}
@@ -122,6 +122,6 @@ def _chosen(effects: dict[str, Effect]) -> dict[str, list[str]]:
 
 
 def _companions(name: str, unseen: list[str]) -> list[str]:
-    """Teeth may have a target of their own. Of those that move other, hidden parts, it is named most like the jaw's."""
+    """Find the teeth's own target, if any: of the targets that move only hidden parts, the one named like the jaw's."""
     stems = {other.rpartition(".")[2].lower(): other for other in unseen}
     return [stems[stem] for stem in get_close_matches(name.rpartition(".")[2].lower(), stems, 1, 0.8)]

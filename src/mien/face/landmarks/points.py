@@ -13,7 +13,7 @@ from mien.render import Camera, orbit
 EYES = [NAMES.index("eye_right"), NAMES.index("eye_left")]
 
 HEAD_CENTRE = (0.0, -0.2, -1.1)  # in the face's frame
-HEAD_WIDTH = 4.4  # of a picture that holds the head, in eye distances
+HEAD_WIDTH = 4.4  # the width of a picture that shows the whole head, in eye distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Head:
         return np.linalg.inv(self.frame)
 
     def in_world(self, camera: Camera) -> Camera:
-        """An orthographic camera that is given in this frame, moved into the world."""
+        """Move an orthographic camera from the head's frame into the world."""
         unit, centre = self.eye_distance, transform(self.frame, camera.centre)
         rotation = camera.rotation @ self.frame[:3, :3].T / unit
         return replace(camera, centre=centre, rotation=rotation, width=camera.width * unit, reach=camera.reach * unit)
@@ -43,12 +43,31 @@ class Head:
 
 @dataclass(frozen=True, eq=False)
 class Face(Head):
-    """Where the face is on an asset. All points are in the asset's world coordinates."""
+    """Where a face is on an asset. All points are in the asset's world coordinates and units.
 
-    points: Array  # (32, 3) in the order of NAMES
-    dense: Array  # (468, 3) in MediaPipe's order
-    fitted: Array  # (V, 3) the bundled head model's vertices, fitted to the asset
-    confidence: float  # 0 to 1: how closely the surface follows a human face
+    Attributes
+    ----------
+    landmarks : dict of str to (3,) float
+        The 32 points of the FaceMap study by name, such as "nose_tip". Left and right are the subject's own.
+    points : (32, 3) float
+        The same points as one array, in the order of `landmarks`.
+    dense : (468, 3) float
+        The dense landmarks, in MediaPipe's order.
+    fitted : (V, 3) float
+        The vertices of the bundled head model, fitted to the asset.
+    frame : (4, 4) float
+        The transform from the face's frame to the world. That frame has its origin between the eyes, +X to the
+        subject's left, +Y up and +Z forward, and its unit is the distance between the eyes.
+    eye_distance : float
+        The distance between the eyes.
+    confidence : float
+        How closely the surface follows a human face, from 0 to 1.
+    """
+
+    points: Array
+    dense: Array
+    fitted: Array
+    confidence: float
 
     @property
     def landmarks(self) -> dict[str, Array]:

@@ -1,5 +1,8 @@
 """A picture of the landmarks on their asset, for checking by eye."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import cv2
 import numpy as np
 
@@ -7,14 +10,21 @@ from mien.arrays import Array
 from mien.asset import Surface
 from mien.face.landmarks.points import Face, head_camera
 from mien.geometry.measure import transform
-from mien.io.images import to_bytes
+from mien.io.images import encode_image, to_bytes
 from mien.render import Scene
 
-_SUBPIXEL = 4  # bits
+PREVIEW_ENDINGS = (".png", ".jpg", ".jpeg")
+_SUBPIXEL = 4  # fractional bits in the coordinates that OpenCV draws at
+
+
+def encode_preview(surface: Surface, faces: Sequence[Face], path: Path) -> bytes:
+    """An image with a row of views for each face, in the format that the ending of `path` names."""
+    kind = "PNG" if path.suffix.lower() == ".png" else "JPEG"
+    return encode_image(np.vstack([preview(surface, face) for face in faces]), kind)
 
 
 def preview(surface: Surface, face: Face, yaws: tuple[float, ...] = (70, 0, -70)) -> Array:
-    """(512, 512 × views, 3) uint8. A point that lies behind something, such as hair, is a ring."""
+    """(512, 512 × views, 3) uint8. A point that is hidden, for example by hair, is drawn as a ring."""
     scene, points = Scene(surface.moved(face.from_world)), transform(face.from_world, face.points)
     views = []
     for yaw in yaws:

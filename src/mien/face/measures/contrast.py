@@ -38,15 +38,25 @@ _GRID = np.kron(_STEPS, _STEPS)  # (81, 4) the corners' shares in each sample of
 
 
 def contrast_features(image: Array, points: Array) -> Array:
-    """(12,) int8 in the order of RELATIONS: 1 where it holds, −1 where it is reversed and 0 for a tie.
+    """Test Sinha's 12 ordinal contrast relations, such as "the eye is darker than the forehead", on a face.
 
-    `image` is (H, W, 3) uint8, and `points` are the (468, 2 or 3) landmarks in its pixels.
+    Parameters
+    ----------
+    image : (H, W, 3) uint8
+        An RGB photo. Its green channel is taken as the brightness.
+    points : (468, 2) or (468, 3) float
+        The landmarks in pixels, in MediaPipe's order, such as `fit_photo(image).landmarks`.
+
+    Returns
+    -------
+    (12,) int8
+        For each of `RELATIONS`: 1 if it holds, −1 if it is reversed, and 0 for a tie.
     """
     medians = np.median(brightness(image, _GRID @ points[_CORNERS, :2]), axis=1)
     return np.sign(medians[_BRIGHTER] - medians[_DARKER]).astype(np.int8)
 
 
 def brightness(image: Array, places: Array) -> Array:
-    """Of the pixels that hold (..., 2) places, or of the nearest on the image's edge."""
+    """The green values of the pixels at (..., 2) positions. Positions outside the image are clamped to its edge."""
     x, y = (np.clip(places[..., axis], 0, image.shape[1 - axis] - 1).astype(np.intp) for axis in (0, 1))
     return image[y, x, 1]

@@ -1,6 +1,6 @@
 """The configural model of a face at rest (Neth and Martinez 2009): short and wide looks angry, long and thin looks sad.
 
-It is a bias of the viewer's, and says nothing of how anyone feels. `benchmarks/resting.py fit` gives the constants.
+This is a bias in the viewer, and says nothing of how anyone feels. `benchmarks/resting.py fit` gives the constants.
 """
 
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ from mien.face.photo_fit.regressor import straightened, weights
 from mien.geometry.measure import lengths
 
 MEASURES = ("brow_to_mouth", "height_to_width")
-FEWEST = 10  # faces in a population
+FEWEST = 10  # the fewest faces that make a population
 
 MARKED = 1  # the score from which a face is said to look angry or sad
 
 
 class Sites(NamedTuple):
-    """Each is the mean of the landmarks with these numbers."""
+    """The points that are measured. Each is the mean of the landmarks with these indices."""
 
     brows: list[int]
     mouth: list[int]
@@ -42,6 +42,8 @@ DENSE = Sites([52, 65, 66, 105, 282, 295, 296, 334], [13, 14], [152], [33, 133],
 
 @dataclass(frozen=True)
 class Population:
+    """The statistics of the two proportions in a group of faces."""
+
     mean: tuple[float, float]  # of each of MEASURES
     deviation: tuple[float, float]
     correlation: float
@@ -49,7 +51,7 @@ class Population:
 
     @classmethod
     def of(cls, measures: Array) -> "Population":
-        """From (N, 2) proportions."""
+        """Estimate the statistics from (N, 2) proportions."""
         if len(measures) < FEWEST:
             raise InputError(f"the population has {len(measures)} usable faces; give {FEWEST} or more")
         mean, deviation = measures.mean(axis=0), measures.std(axis=0)
@@ -68,7 +70,7 @@ class Population:
 
 LONDON = Population((1.3845, 0.9355), (0.0888, 0.0552), 0.553, 102)
 
-# From `photo_terms` to the proportions of the head itself.
+# The linear regression from `photo_terms` to the 3D head's proportions.
 PHOTO_MAP = np.array(
     [
         [-0.2167, 0.3758, 1.0149, 0.2957, -0.3336, -0.0785, -0.2816, 0.1119],
@@ -91,7 +93,22 @@ def proportions(points: Array, sites: Sites = DENSE) -> Array:
 
 
 def resting_score(vertices: Array, model: HeadModel | None = None, population: Population = LONDON) -> Array:
-    """(...) scores of (..., V, 3) neutral shapes of a head model, by default the bundled one."""
+    """Score how angry or sad a neutral face looks, from its proportions (Neth and Martinez 2009).
+
+    Parameters
+    ----------
+    vertices : (..., V, 3) float
+        One or more neutral shapes of a head model. Their pose and units do not matter.
+    model : HeadModel, optional
+        The model that the shapes belong to. The default is the bundled one.
+    population : Population, optional
+        The faces to compare with. The default is the 102 people of the London set.
+
+    Returns
+    -------
+    (...) float
+        The scores, in standard deviations of the population. A face looks angry at −1 or less, and sad at 1 or more.
+    """
     return population.score(proportions((model or head_model()).dense["colour"].on(vertices)))
 
 
@@ -101,7 +118,11 @@ def photo_proportions(fit: Fit) -> Array:
 
 
 def photo_terms(fit: Fit) -> Array:
-    """The landmarks follow the person closely but bend with the view; the fitted identity is steady but vague."""
+    """The regressors for `PHOTO_MAP`.
+
+    It uses two estimates: the landmarks follow the person closely but change with the view, while the fitted identity
+    is stable but imprecise.
+    """
     marked = weights()["mean"] + straightened(fit.seen, weights())[1]
     fitted = fit.model.dense["colour"].on(fit.model.shape(fit.identity))
     yaw, pitch = np.radians([fit.yaw, fit.pitch])

@@ -1,4 +1,4 @@
-"""The bundled head: MakeHuman's, as the build cut it out, with our landmarks."""
+"""The bundled head model: MakeHuman's head, which the package build extracts, with our landmarks."""
 
 import json
 from functools import cache
@@ -45,7 +45,18 @@ def head_arrays(smooth: bool = False) -> dict[str, Array]:
 
 @cache
 def head_model(*, smooth: bool = False) -> HeadModel:
-    """The bundled model: about 10,000 triangles, or four times as many if `smooth`."""
+    """Return the bundled head model, which has identity sliders and ARKit's 52 expressions.
+
+    Parameters
+    ----------
+    smooth : bool, default False
+        Subdivide the mesh once, from about 10,000 triangles to four times as many.
+
+    Returns
+    -------
+    HeadModel
+        The model, in metres. It is shared between calls, so do not change its arrays.
+    """
     head = head_arrays(smooth)
     anchors = {
         name: Anchors(np.array(rows)[:, :3].astype(np.int32), np.array(rows)[:, 3:])
@@ -69,7 +80,7 @@ def head_model(*, smooth: bool = False) -> HeadModel:
 
 
 def _shell(head: dict[str, Array], landmarks: Anchors) -> Array:
-    """The face and neck, with a fan from the lids to each pupil."""
+    """The triangles of the face and neck, with each eye closed by a fan from its lids to its pupil."""
     skin = head["triangles"][np.isin(head["regions"], ("face", "neck"))]
     rim = border_edges(skin)
     fans = []

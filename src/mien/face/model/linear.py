@@ -17,7 +17,7 @@ Weights = Mapping[str, float] | Array | None
 
 
 class Anchors(NamedTuple):
-    """Points that ride on a model's surface."""
+    """Points on a model's surface, in barycentric coordinates, so that they follow any of its shapes."""
 
     corners: Array  # (N, 3) vertices
     weights: Array  # (N, 3) barycentric
@@ -36,10 +36,10 @@ class Shapes:
 
     names: tuple[str, ...]
     offsets: Array  # (K, V, 3) at weight 1
-    signed: bool = False  # whether the weights are components, about standard normal, and not amounts from 0 to 1
+    signed: bool = False  # if so, the weights are about standard normal; if not, they run from 0 to 1
 
     def blend(self, weights: Weights) -> Array:
-        """(V, 3) for weights by name, or (K,) in order."""
+        """(V, 3) the weighted sum of the offsets. `weights` is a mapping by name, or (K,) in the order of `names`."""
         if weights is None or isinstance(weights, Mapping):
             if unknown := set(weights or ()) - set(self.names):
                 raise InputError(f"the head model has no shape {min(unknown)!r}; it has {', '.join(self.names)}")
@@ -60,26 +60,58 @@ class Prior:
 
 @dataclass(frozen=True, eq=False)
 class HeadModel:
-    """A head in metres that faces +Z with +Y up, with sliders for who it is and what it does."""
+    """A linear model of a head, with sliders for identity and expression. It is in metres, and faces +Z with +Y up.
 
-    vertices: Array  # (V, 3) neutral
-    triangles: Array  # (T, 3)
-    uv: Array  # (T, 3, 2) at each corner
-    parts: Array  # (T,) the name of each triangle's part
-    shell: Array  # (S, 3) triangles of the outer skin as one sheet, closed over the eyes
+    Attributes
+    ----------
+    vertices : (V, 3) float
+        The neutral shape.
+    triangles : (T, 3) int
+        The vertex indices of each triangle.
+    uv : (T, 3, 2) float
+        The texture coordinates of each corner.
+    parts : (T,) str
+        The part that each triangle belongs to, such as "skin", "eyes" or "teeth".
+    shell : (S, 3) int
+        The triangles of the outer skin as one connected surface, closed over the eyes.
+    identity, expression : Shapes
+        The sliders, with their `names` and (K, V, 3) `offsets`. Expressions have ARKit's names where possible.
+    prior : Prior
+        The normal distribution of the identity sliders. `prior.sample(seed)` draws a person.
+    landmarks : Anchors
+        The 32 points of the FaceMap study.
+    dense : mapping of str to Anchors
+        Where the landmarker puts its 468 points on a render in "colour", and on one in untextured "clay".
+    texture : bytes or None
+        The encoded colour image, if the model's file has exactly one.
+    """
+
+    vertices: Array
+    triangles: Array
+    uv: Array
+    parts: Array
+    shell: Array
     identity: Shapes
     prior: Prior
-    expression: Shapes  # under ARKit's names, where the source has them
-    landmarks: Anchors  # the 32 study points
-    dense: Mapping[str, Anchors]  # where the landmarker puts its 468 points, in "colour" and on "clay"
-    texture: bytes | None = None  # the colour image that `uv` reads, where the source has exactly one
+    expression: Shapes
+    landmarks: Anchors
+    dense: Mapping[str, Anchors]
+    texture: bytes | None = None
 
     def shape(self, identity: Weights = None, expression: Weights = None) -> Array:
-        """(V, 3) vertices. Sliders that are not given are zero."""
+        """Return the (V, 3) vertices, in metres, for the given slider weights.
+
+        Give each set of weights as a mapping by name, or as an array in the order of its `names`. Sliders that are not
+        given are zero. An unknown name raises `InputError`.
+        """
         return self.vertices + self.identity.blend(identity) + self.expression.blend(expression)
 
     def asset(self, vertices: Array | None = None, *, texture: bytes | None = None, rigged: bool = False) -> Asset:
-        """A shape of this model as an asset; if `rigged`, with the expressions as morph targets."""
+        """Make an `Asset` from (V, 3) `vertices`, which are the neutral shape by default.
+
+        `texture` is an encoded colour image; without one the head is grey. If `rigged`, the expressions become morph
+        targets.
+        """
         vertices = self.vertices if vertices is None else vertices
         normals, uv = vertex_normals(vertices, self.triangles), self.uv.reshape(-1, 2)
         firsts, uv_at = distinct_rows(uv)

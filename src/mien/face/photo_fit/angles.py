@@ -1,11 +1,14 @@
-"""A head's yaw, pitch and roll in degrees. Yaw and pitch are the nose's bearing and elevation; roll is about it."""
+"""A head's yaw, pitch and roll in degrees.
+
+Yaw and pitch are the azimuth and elevation of the nose's direction, and roll turns about that direction.
+"""
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.render.camera import orbit
 
-LEVEL = 4  # the bundled head stands looking down by this much, beside ICT's scans and people who face a camera
+LEVEL = 4  # degrees that the bundled head looks down, compared with ICT's scans and people who face a camera
 
 
 def rotation_of(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Array:

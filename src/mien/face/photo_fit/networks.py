@@ -34,7 +34,7 @@ _lock = threading.Lock()  # an interpreter holds its tensors, so it serves one c
 
 @dataclass(frozen=True)
 class Crop:
-    """A turned square in an image."""
+    """A rotated square in an image."""
 
     x: float
     y: float
@@ -100,7 +100,7 @@ def detect(image: Array, *, reach: str = "near", threshold: float = 0.5, angle: 
 
 
 def mark(image: Array, crop: Crop, *, mirrored: bool = False) -> Marks:
-    """The dense landmarks of the face in `crop`. If `mirrored`, the network sees it so, and left and right swap."""
+    """The dense landmarks of the face in `crop`. If `mirrored`, the crop is flipped, so left and right swap."""
     pixels = cut(image, crop, _LANDMARKER_SIDE)
     points, presence = _run("face_landmark.tflite", cv2.flip(pixels, 1) if mirrored else pixels)
     points, matrix = points.reshape(-1, 3).astype(float), crop.matrix(_LANDMARKER_SIDE)
@@ -144,7 +144,7 @@ def _network(file: str) -> tuple[Any, int, list[int]]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """LiteRT's native code announces itself on standard error, and has no setting against it."""
+    """Silence standard error. LiteRT's native code prints a banner there, which no setting turns off."""
     sys.stderr.flush()
     kept = os.dup(2)
     try:

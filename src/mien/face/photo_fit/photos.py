@@ -1,4 +1,4 @@
-"""Photos as they come, and the faces in them."""
+"""Reads photos, and finds the faces in them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -29,8 +29,8 @@ ENDINGS = (
     ".pgm",
 )
 DRAFT = 1000  # pixels; a larger JPEG is first decoded at a fraction of its size, down to this
-PRESENCE = 8  # the landmarker's log-odds that make a face
-SMALLEST = 36  # pixels of a face's crop; under that its landmarks are guesses
+PRESENCE = 8  # the landmarker's log-odds above which a crop counts as a face
+SMALLEST = 36  # pixels; in a smaller crop of a face, the landmarks are unreliable
 _TILE = 400  # pixels; the detector finds the smallest faces in a tile of about this side
 MOST_FACES = 100
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
@@ -44,7 +44,7 @@ class Found:
     image: Array  # (H, W, 3) uint8
     crop: Crop
     marks: Marks
-    count: int  # of faces
+    count: int  # how many faces were found
     scale: float = 1  # the photo's pixels for each of `image`
 
     @property
@@ -63,7 +63,7 @@ def read_photo(path: PathLike) -> Array:
 
 
 def _photo_bytes(path: PathLike) -> bytes:
-    """HEIC is known by its content, as phones' photos are often just renamed to .jpg."""
+    """Read a photo. HEIC is detected by content, because photos from phones are often just renamed to .jpg."""
     if (data := read_bytes(path))[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
         raise InputError("is a HEIC photo, which cannot be read; export it as JPEG")
     return data
@@ -76,7 +76,8 @@ def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
             raise InputError("an image must be an (H, W, 3) array of uint8 RGB")
         return find_face(photo, thorough=thorough)
     with about(photo):
-        draft = decode_photo(data := _photo_bytes(photo), at_least=DRAFT)
+        data = _photo_bytes(photo)
+        draft = decode_photo(data, at_least=DRAFT)
         if (scale := max(image_size(data)) / max(draft.shape)) == 1:
             return find_face(draft, thorough=thorough)
         try:
@@ -88,28 +89,33 @@ def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
 
 
 def find_face(image: Array, *, thorough: bool = True) -> Found:
-    """Looks at the whole picture, and if that shows no face, then at ever smaller tiles and on its side."""
-    doubtful: list[Marks] = []
-    glimpsed = False
+    """Find the largest face. If the whole picture shows none, a `thorough` search tries tiles and rotations too."""
+    uncertain: list[Marks] = []
+    likely_detected = False
     for search, detections in enumerate(_searches(image, thorough)):
         faces: list[Marks] = []
         for detection in sorted(detections, key=lambda detection: -detection.crop.side)[:MOST_FACES]:
             if not any(_holds(face.crop(), detection.crop) for face in faces):
-                marks, glimpsed = _upright(image, detection), glimpsed or detection.score >= _LIKELY
+                marks = _upright(image, detection)
+                likely_detected = likely_detected or detection.score >= _LIKELY
                 if marks.presence >= PRESENCE:
                     faces.append(marks)
                 elif marks.presence > 0 and detection.score >= _LIKELY:  # as in steep poses
-                    doubtful.append(marks)
-        if faces := faces or sorted(doubtful, key=lambda marks: -marks.presence)[: int(search > 0)]:
+                    uncertain.append(marks)
+        if not faces and uncertain and search > 0:  # both detectors have tried, so settle for the best of these
+            faces = [max(uncertain, key=lambda marks: marks.presence)]
+        if faces:
             crop = max((face.crop() for face in faces), key=lambda crop: crop.side)
             if crop.side < SMALLEST:
                 raise NoFaceError(f"the face is only about {crop.side / 1.5:.0f} pixels high; use a larger photo")
             return Found(image, crop, mark(image, crop), len(faces))
-    raise NoFaceError("the face is turned too far, or too hidden, to be followed" if glimpsed else "no face found")
+    raise NoFaceError(
+        "the face is turned too far, or too hidden, to be followed" if likely_detected else "no face found"
+    )
 
 
 def follow(image: Array, last: Found | None) -> Found:
-    """In a video's next frame: the face that `last` found, or if that is lost, the largest."""
+    """Track the face of `last` into the next video frame. If it is lost, find the largest face."""
     if last and (marks := mark(image, crop := last.marks.crop())).presence >= PRESENCE:
         if not _holds(replace(crop, side=crop.side / 10), moved := marks.crop()):
             crop, marks = moved, mark(image, moved)
@@ -122,7 +128,11 @@ def _holds(crop: Crop, other: Crop) -> bool:
 
 
 def _upright(image: Array, detection: Detection) -> Marks:
-    """Both networks also take a face that lies on its side or its head, with less conviction than the right way up."""
+    """Find the landmarks the right way up.
+
+    Both networks also accept a face that is sideways or upside down, with lower scores. So unless the scores are high,
+    try the other quarter turns too.
+    """
     crop, marks = detection.crop, mark(image, detection.crop)
     if detection.score >= _SURE and marks.presence >= 2 * PRESENCE and abs(marks.crop().angle - crop.angle) < 0.25:
         return marks

@@ -49,7 +49,10 @@ class Setting:
 
 
 def sitter(seed: int, model: HeadModel | None = None) -> Sitter:
-    """A person drawn from the model's prior. Colours are apart from shape, so that no reader links them."""
+    """Draw a person from the model's prior.
+
+    Colours are independent of shape, so that no network learns to link them.
+    """
     model, random = model or head_model(), np.random.default_rng([seed, 1])
     identity, tone = model.prior.sample(seed), random.random()
     fair = random.random() ** 2 * (1 - tone)
@@ -73,7 +76,7 @@ def _between(colours: Array, share: float) -> Array:
 
 
 def random_setting(random: np.random.Generator, *, yaw: float = 0, pitch: float = 0, roll: float = 0) -> Setting:
-    """These angles, with any common light, backdrop and lens."""
+    """A setting with these angles, and a random light, backdrop and lens."""
     key = (random.normal(0, 0.45), random.uniform(0, 0.9), 0.85, random.uniform(0.4, 0.95))
     fill = (random.normal(-key[0], 0.3), random.normal(0, 0.25), 0.85, random.uniform(0, 0.35))
     light = Light((key, fill), ambient=random.uniform(0.04, 0.3), gloss=random.uniform(0.01, 0.14))
@@ -82,7 +85,10 @@ def random_setting(random: np.random.Generator, *, yaw: float = 0, pitch: float 
 
 
 class Studio:
-    """A head model made ready for many pictures. One other than the bundled keeps its texture, or has plain skin."""
+    """A head model prepared for rendering many portraits.
+
+    Only the bundled one gets painted skin; another keeps its texture, or has a plain colour.
+    """
 
     def __init__(self, model: HeadModel | None = None) -> None:
         self.model = model = model or head_model()
@@ -99,19 +105,21 @@ class Studio:
         self._middle = eyes.mean(axis=0) + np.multiply(_MIDDLE, self._unit)
 
     def scene(self, who: Sitter, expression: Weights = None, *, colours: Array | None = None) -> Scene:
-        """`colours` (V, 3), linear, take the place of the skin."""
+        """The scene of a person with an expression. (V, 3) linear `colours`, if given, replace the skin texture."""
         vertices = self.model.shape(who.identity, expression)
         if colours is not None:
             return Scene(self.surface(vertices, Material()).painted(colours[self._origins]))
         image = _texture(who.complexion) if self._painted else self.model.texture
-        look = Material((1, 1, 1, 1), image) if image else Material((*to_linear(np.array(who.complexion.skin)), 1))
-        return Scene(self.surface(vertices, look))
+        material = Material((1, 1, 1, 1), image) if image else Material((*to_linear(np.array(who.complexion.skin)), 1))
+        return Scene(self.surface(vertices, material))
 
-    def surface(self, vertices: Array, look: Material) -> Surface:
+    def surface(self, vertices: Array, material: Material) -> Surface:
         """Any (V, 3) shape of the model, smoothly shaded."""
         triangles = self.model.triangles
         normals = normalised(sum_at(triangles, area_vectors(vertices, triangles), len(vertices)))
-        return replace(self._surface, positions=vertices[self._origins], normals=normals[self._origins], looks=(look,))
+        return replace(
+            self._surface, positions=vertices[self._origins], normals=normals[self._origins], looks=(material,)
+        )
 
     def camera(self, setting: Setting, pixels: int) -> Camera:
         rotation = rotation_of(setting.yaw, setting.pitch, setting.roll) @ rotation_of(pitch=LEVEL * self._painted)
@@ -155,7 +163,7 @@ def random_expression(random: np.random.Generator, names: Sequence[str]) -> Arra
 
 
 def as_photographed(image: Array, random: np.random.Generator) -> Array:
-    """With a real camera's blur, exposure, colour cast and noise."""
+    """Add a real camera's blur, exposure error, colour cast and noise."""
     soft = cv2.GaussianBlur(image.astype(np.float32) / 255, (0, 0), 0.3 + 1.3 * random.random() ** 2)
     toned = (soft * random.normal(random.uniform(0.8, 1.2), 0.03, 3).astype(np.float32)) ** np.float32(
         random.uniform(0.7, 1.25)

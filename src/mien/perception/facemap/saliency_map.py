@@ -1,21 +1,20 @@
 """Saliency maps: the table's values spread over an asset (Jiang et al. 2024, section 6).
 
-They are interpolated on the fitted head model, which is one clean sheet whatever the asset is made
-of, and carried to every part by closest point.
+They are interpolated on the fitted head model, which is one connected surface whatever the asset is made
+of, and transferred to every part by closest point.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from mien.arrays import Array
-from mien.asset import Asset, Surface, flatten, load
-from mien.asset.formats.dispatch import AssetLike
+from mien.asset import Asset, Surface
 from mien.errors import InputError, NoFaceError, about
 from mien.face.landmarks.anatomy import Anatomy
-from mien.face.landmarks.detection import LandmarksLike, faces_of
 from mien.face.landmarks.mesh_fitting import template_of
 from mien.face.landmarks.points import HEAD_CENTRE, Face, Head
 from mien.face.model.bundled import head_model
@@ -28,11 +27,11 @@ from mien.perception.facemap.table import read_jod_table
 FLOOR = 0.05  # JODs, away from the face
 FADE = (0.4, 1.2)  # eye distances from the head over which a part, such as a hand, falls to the floor
 FRONT, AROUND = 0.5, 0.25  # shares of the table's mean, on a head whose face was not found
-_PIN = 1e6
+_PIN = 1e6  # a weight so high that the interpolation passes through the table's values
 
 
 class FaceField:
-    """The maps around one face, to be read at any points."""
+    """The maps around one face, which can be sampled at any point."""
 
     def __init__(self, face: Face, table: Mapping[str, Array]) -> None:
         template = template_of(head_model())
@@ -58,7 +57,7 @@ class FaceField:
 
 
 class HeadField:
-    """The maps around a helmet, a muzzle or any head without a face that we know: higher towards its front."""
+    """The maps around a head without a human face, such as a helmet or a muzzle. They are higher towards its front."""
 
     def __init__(self, head: Head, table: Mapping[str, Array]) -> None:
         self._from_world, self._means = head.from_world, np.array([column.mean() for column in table.values()])
@@ -70,7 +69,7 @@ class HeadField:
 
 
 class Field:
-    """The maps around all of an asset's heads, to be read at any points."""
+    """The maps around all of an asset's heads, which can be sampled at any point."""
 
     def __init__(self, heads: Sequence[Head], table: Mapping[str, Array]) -> None:
         self.kinds = tuple(table)
@@ -86,13 +85,32 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Saliency:
-    """How visible a distortion is at each vertex of an asset."""
+    """How visible a distortion is at each vertex of an asset, in JOD (just-objectionable differences).
+
+    Attributes
+    ----------
+    values : (V,) float
+        The map of the chosen `kind`, for the vertices of each drawn part in order.
+    maps : mapping of str to (V,) float
+        The maps of all the kinds in the table.
+    kind : str
+        The kind of distortion that was chosen.
+    peak : float
+        The table's highest value of that kind. It is white in a saved image.
+    asset : Asset
+        The asset that the maps belong to.
+    face : Face
+        Its first face.
+    files : tuple of Path
+        The files that were written for `output`.
+    """
 
     anatomy: Anatomy
     field: Field
-    maps: Mapping[str, Array]  # (V,) JODs by kind
+    maps: Mapping[str, Array]
     kind: str
-    peak: float  # the table's highest value of that kind
+    peak: float
+    files: tuple[Path, ...] = ()
 
     @classmethod
     def of(cls, anatomy: Anatomy, table: Mapping[str, Array], kind: str) -> "Saliency":
@@ -125,19 +143,9 @@ def peak_of(values: Array) -> float:
 
 
 def table_for(kind: str, table: PathLike | None) -> dict[str, Array]:
-    """The table, which must have `kind`."""
+    """Read a table of JODs, and check that it has a column for `kind`."""
     columns = read_jod_table(table)
     if kind not in columns:
         with about(table):
             raise InputError(f"there is no map of kind {kind!r}; choose from {', '.join(columns)}")
     return columns
-
-
-def saliency(
-    asset: AssetLike, *, kind: str = "overall", landmarks: LandmarksLike = None, table: PathLike | None = None
-) -> Saliency:
-    """All of the table's maps on an asset's vertices; `kind` picks the one that `values` gives."""
-    columns, asset = table_for(kind, table), load(asset)
-    with about(asset.file):
-        surface = flatten(asset)
-        return Saliency.of(Anatomy(asset, surface, faces_of(surface, landmarks)), columns, kind)

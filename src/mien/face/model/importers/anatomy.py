@@ -1,6 +1,6 @@
-"""Tells a mesh's skin, eyes and teeth apart, and finds its outer sheet, by the bundled head fitted to it.
+"""Labels a mesh's skin, eyes and teeth, and finds its outer surface, using the bundled head fitted to it.
 
-The mesh stands as a head model does, in metres. `guide` is the bundled model with its vertices on that mesh.
+The mesh is in metres and faces +Z with +Y up. `guide` is the bundled model with its vertices on that mesh.
 """
 
 import re
@@ -18,8 +18,8 @@ from mien.geometry.weld import distinct_rows
 
 EYE_REACH = 0.025  # lids lie within this of the pupil, and an eyeball within twice this
 SHELL_REACH = 0.04  # skin further than this from the guide is the chest
-PATCH = 2e-4  # m²; a gap in the shell that is smaller is a slip of the guide, and not the mouth or a socket
-SKIN_SHARE = 0.1  # of the guide's vertices lie nearest to any sheet that is skin
+PATCH = 2e-4  # m²; a smaller gap in the shell is an error of the guide's fit, not the mouth or an eye socket
+SKIN_SHARE = 0.1  # a connected component is skin if it is the nearest to this share of the guide's landmarks
 
 _NAMED = {
     "hair": r"\b(hair|beard|brows?\b|eyebrow|mo?ustache)",
@@ -37,19 +37,19 @@ def parts_of(source: Source, guide: HeadModel) -> Array:
     vertices, triangles = source.vertices, source.triangles
     marks = guide.dense["clay"].on(guide.vertices)
     if (parts[TriangleTree(vertices, triangles).closest(marks).triangle] == "").mean() < 0.5:
-        parts[:] = ""  # the face itself is called something else, so the names say nothing
+        parts[:] = ""  # the face itself is called something else, so the names cannot be trusted
     unnamed = np.flatnonzero(parts == "")
     sites = distinct_rows(vertices)[1][triangles[unnamed]]
-    _, sheets = np.unique(components(sites, len(vertices))[sites[:, 0]], return_inverse=True)
+    _, islands = np.unique(components(sites, len(vertices))[sites[:, 0]], return_inverse=True)
     tree = TriangleTree(vertices, triangles[unnamed])
-    votes = np.bincount(sheets[tree.closest(marks).triangle], minlength=sheets.max() + 1)
+    votes = np.bincount(islands[tree.closest(marks).triangle], minlength=islands.max() + 1)
     centres = vertices[triangles[unnamed]].mean(axis=1)
     nearest = guide.parts[TriangleTree(guide.vertices, guide.triangles).closest(centres).triangle]
     pupils = guide.landmarks.on(guide.vertices)[EYES]
     at_eye = lengths(centres[:, None] - pupils).min(axis=1) < 2 * EYE_REACH
 
     def share(chosen: Array) -> Array:
-        return np.bincount(sheets, chosen) / np.bincount(sheets)
+        return np.bincount(islands, chosen) / np.bincount(islands)
 
     teeth, tongue = share(nearest == "teeth"), share(nearest == "tongue")
     tests = {
@@ -58,7 +58,7 @@ def parts_of(source: Source, guide: HeadModel) -> Array:
         "tongue": tongue > 0.6,
         "teeth": teeth + tongue > 0.2,
     }
-    parts[unnamed] = np.select(list(tests.values()), list(tests), "other")[sheets]
+    parts[unnamed] = np.select(list(tests.values()), list(tests), "other")[islands]
     return parts
 
 
@@ -70,9 +70,9 @@ def shell_of(vertices: Array, skin: Array, guide: HeadModel, landmarks: Anchors)
     found = TriangleTree(guide.vertices, np.vstack([guide.shell, lining])).closest(vertices[skin].mean(axis=1))
     outer = (found.triangle < len(guide.shell)) & (found.distance < SHELL_REACH)
     sizes = areas(vertices, skin)
-    outer[~outer] = _sheet_areas(skin[~outer], sizes[~outer], len(vertices)) < PATCH
-    sheets = _sheet_areas(skin[outer], sizes[outer], len(vertices))
-    shell = skin[outer][sheets == sheets.max()]
+    outer[~outer] = _island_areas(skin[~outer], sizes[~outer], len(vertices)) < PATCH
+    islands = _island_areas(skin[outer], sizes[outer], len(vertices))
+    shell = skin[outer][islands == islands.max()]
     rim, fans = border_edges(shell), []
     loops = components(rim[:, [0, 1, 1]], len(vertices))[rim[:, 0]]
     for pupil in nearest_corner(*landmarks.take(np.array(EYES))):
@@ -82,7 +82,7 @@ def shell_of(vertices: Array, skin: Array, guide: HeadModel, landmarks: Anchors)
     return np.vstack([shell, *fans]).astype(np.int32)
 
 
-def _sheet_areas(triangles: Array, sizes: Array, count: int) -> Array:
-    """(T,) the area of all that each triangle is connected with."""
-    sheets = components(triangles, count)[triangles[:, 0]]
-    return np.bincount(sheets, sizes)[sheets]
+def _island_areas(triangles: Array, sizes: Array, count: int) -> Array:
+    """(T,) the area of each triangle's connected component."""
+    islands = components(triangles, count)[triangles[:, 0]]
+    return np.bincount(islands, sizes)[islands]

@@ -61,7 +61,10 @@ class _Metered(io.BytesIO):
 
 
 class _Unpickler(pickle._Unpickler):
-    """Python's own, as the one in C allocates whatever size a damaged file claims. So would BYTEARRAY8."""
+    """The pure-Python unpickler, because the C one allocates whatever size a damaged file claims.
+
+    The BYTEARRAY8 opcode would do that here too, so it is read as BINBYTES8.
+    """
 
     dispatch = dict(pickle._Unpickler.dispatch)  # noqa: RUF012 (the base class declares it)
     dispatch[pickle.BYTEARRAY8[0]] = dispatch[pickle.BINBYTES8[0]]
@@ -134,7 +137,7 @@ def _shaped(body: Any, code: str, shape: tuple[int, ...], by_columns: bool) -> A
 
 
 def _dense(state: dict[str, Any], *, by_columns: bool) -> Array:
-    """By checked indexing: SciPy trusts a compressed matrix's numbers."""
+    """Expand a sparse matrix with checked indexing, because SciPy does not validate the indices."""
     sizes = state["_shape"] if "_shape" in state else state["shape"]
     shape = [
         int(_shaped(n.arguments[1], _code(n.arguments[0]), (), False) if isinstance(n, _Record) else n) for n in sizes

@@ -1,4 +1,4 @@
-"""Makes a HeadModel of what a reader gave."""
+"""Builds a HeadModel from the mesh and shapes that a reader returns."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from mien.geometry.atlas import unwrap
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors, normalised, transform
 
-ATLAS = 1024  # texels a side that a new layout leaves gaps for
+ATLAS = 1024  # the texture size, in texels, that the padding of a new UV atlas is made for
 
 
 def assemble(source: Source, given: LandmarksLike) -> HeadModel:
@@ -47,7 +47,7 @@ def assemble(source: Source, given: LandmarksLike) -> HeadModel:
 
 
 def _outside_out(source: Source, guide: HeadModel) -> Source:
-    """With its triangles reversed if the face's look inwards."""
+    """Reverse all the triangles if those of the face point inwards."""
     marks = guide.dense["clay"].on(guide.vertices)
     under = TriangleTree(source.vertices, source.triangles).closest(marks).corners
     if normalised(area_vectors(source.vertices, under))[:, 2].sum() >= 0:
@@ -57,7 +57,7 @@ def _outside_out(source: Source, guide: HeadModel) -> Source:
 
 
 def _identity(source: Source, parts: Array, guide: HeadModel) -> tuple[Shapes, Prior]:
-    """The source's sliders that move the head, as independent; without any, the bundled head's."""
+    """The source's identity sliders, with an independent prior. If it has none, borrow the bundled head's."""
     named = dict(zip(source.identity.names, source.identity.offsets, strict=True))
     identity = replace(shapes_of(named, len(source.vertices)), signed=source.identity.signed)
     if count := len(identity.names):

@@ -17,14 +17,14 @@ from mien.face.model.linear import Shapes
 
 JOINTS, JAW = 5, 2  # the head, the neck, the jaw and the eyes
 JAW_OPEN = 0.35  # radians at weight 1
-IDENTITY_COMPONENTS = {400: 300, 150: 100, 20: 10}  # by the number in all: the releases, and two common cuts
+IDENTITY_COMPONENTS = {400: 300, 150: 100, 20: 10}  # by total count: the full model, and two common subsets
 
 _LARGEST = 1e9  # products of three such numbers still fit in float32
 _KEYS = ("v_template", "f", "shapedirs", "posedirs", "weights", "J_regressor", "J")
 
 
 def read_flame(path: Path) -> Source:
-    """The vertices keep the file's numbers."""
+    """Read a FLAME model. The vertices keep their order in the file."""
     arrays = read_arrays(path, _KEYS)
     vertices = _field(arrays, "v_template", -1, 3).astype(float)
     triangles = _field(arrays, "f", -1, 3).astype(np.int64)
@@ -33,16 +33,16 @@ def read_flame(path: Path) -> Source:
     jaw = _jaw_open(arrays, vertices)
     components = np.moveaxis(_field(arrays, "shapedirs", len(vertices), 3, -1), 2, 0).astype(np.float32, order="C")
     if len(components) not in IDENTITY_COMPONENTS:
-        raise InputError(f"has {len(components)} components, and FLAME 300 of identity and 100 of expression")
-    who, what = np.split(components, [IDENTITY_COMPONENTS[len(components)]])
-    identity = Shapes(tuple(f"identity{k:03}" for k in range(len(who))), who, signed=True)
-    names = (*(f"expression{k:03}" for k in range(len(what))), "jawOpen")
-    expression = Shapes(names, np.concatenate([what, jaw[None]], dtype=np.float32), signed=True)
+        raise InputError(f"has {len(components)} components, but FLAME has 300 of identity and 100 of expression")
+    identity_modes, expression_modes = np.split(components, [IDENTITY_COMPONENTS[len(components)]])
+    identity = Shapes(tuple(f"identity{k:03}" for k in range(len(identity_modes))), identity_modes, signed=True)
+    names = (*(f"expression{k:03}" for k in range(len(expression_modes))), "jawOpen")
+    expression = Shapes(names, np.concatenate([expression_modes, jaw[None]], dtype=np.float32), signed=True)
     return Source(surface, ("",), vertices, surface.triangles, identity, expression)
 
 
 def _field(arrays: Mapping[str, Array], name: str, *shape: int) -> Array:
-    """One of the arrays, checked. A size of -1 is any but zero."""
+    """One of the arrays, with its shape and values checked. A size of -1 stands for any size except zero."""
     if name not in arrays:
         raise InputError(f"has no {name!r}, so it is not a FLAME model; give one such as generic_model.pkl")
     found = arrays[name].shape

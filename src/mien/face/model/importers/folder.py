@@ -24,7 +24,7 @@ _VERTEX = re.compile(rb"\nv[ \t]([^#\n]*)")
 
 
 def read_folder(folder: Path) -> Source:
-    """The vertices keep the files' numbers."""
+    """Read a folder of OBJs. The vertices keep their order in the files."""
     neutral, files = _listing(folder / SUBFOLDER if (folder / SUBFOLDER).is_dir() else folder)
     asset = load(neutral)
     vertices, groups = _numbered(neutral)
@@ -52,7 +52,7 @@ def _listing(folder: Path) -> tuple[Path, list[Path]]:
 
 
 def _numbered(path: Path) -> tuple[Array, list[Array]]:
-    """The file's vertices, and each part's triangles by those numbers, which an `Asset` does not keep."""
+    """The file's vertices in its own order, which an `Asset` does not keep, and each part's triangles."""
     lines = sorted_lines(read_bytes(path), path.stem)
     positions, (corners, sizes) = parse_vertices(lines.v)[0], parse_corners(lines)
     places, polygon = triangulate(positions, corners[:, 0], sizes)

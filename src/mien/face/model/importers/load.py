@@ -1,4 +1,4 @@
-"""Picks the reader for a path."""
+"""Loads a head model with the reader that suits its path."""
 
 from pathlib import Path
 
@@ -14,11 +14,26 @@ from mien.io.files import PathLike
 
 
 def load_head_model(path: PathLike, *, landmarks: LandmarksLike = None) -> HeadModel:
-    """Read a folder of OBJs in ICT-FaceKit's layout, a rig with morph targets, or FLAME's .pkl or .npz.
+    """Read a head model from your own files.
 
-    The model stands as the bundled one does, whatever the file's units and axes. `landmarks`, in the
-    file's coordinates, takes the place of the search for the face, as in `mien.landmarks`.
-    Raises `InputError` or `NoFaceError`.
+    Parameters
+    ----------
+    path : path
+        A folder of OBJs in ICT-FaceKit's layout, a rig with morph targets, or FLAME's .pkl or .npz file.
+    landmarks : path, mapping or Face, optional
+        Points in the file's coordinates, to use instead of searching for the face. See `mien.landmarks`.
+
+    Returns
+    -------
+    HeadModel
+        The model in metres, facing +Z with +Y up, whatever the file's units and axes.
+
+    Raises
+    ------
+    InputError
+        If the files cannot be read, or are not a head model.
+    NoFaceError
+        If no face is found on the neutral mesh.
     """
     path = Path(path)
     with about(path):

@@ -12,11 +12,11 @@ from mien.face.model.importers.source import Source, check_size, labels_of
 from mien.face.model.importers.targets import expression_of, is_identity, shapes_of
 from mien.geometry.weld import distinct_rows
 
-SLIDER_SPREAD = 0.25  # a rig's sliders reach their artist's extreme at 1
+SLIDER_SPREAD = 0.25  # the standard deviation of a slider; at 1 it reaches the extreme that its artist made
 
 
 def read_rig(path: Path) -> Source:
-    """The rig with its face at rest. Identity sliders count from the weights that the file gives them."""
+    """Read a rig with its face at rest. Identity sliders are relative to their weights in the file."""
     asset = load(path)
     names = dict.fromkeys(name for index, _ in asset.instances() for name in asset.target_names(asset.parts[index]))
     if not names:

@@ -1,4 +1,4 @@
-"""What every reader gives: a mesh and its shapes, in the file's own units and axes."""
+"""What every head model reader returns: a mesh and its shapes, in the file's own units and axes."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from mien.errors import InputError
 from mien.face.model.linear import Shapes
 from mien.io.files import MAX_BYTES
 
-# Sheets around the eyes that are meant to be seen through. A head model is drawn opaque.
+# Transparent surfaces around the eyes. They are dropped, because a head model is drawn opaque.
 _FILMS = re.compile(r"eye ?lash|\blash|lacrimal|\btear|occlusion|eye blend|eye ao\b")
 
 
@@ -31,19 +31,23 @@ class Source:
         return replace(self, surface=self.surface.only(triangles), triangles=self.triangles[triangles])
 
     def remade(self, vertices: Array, numbers: Array) -> "Source":
-        """With the listed `vertices`; `numbers` gives each old one's place among them."""
-        who, what = (replace(s, offsets=s.offsets[:, vertices]) for s in (self.identity, self.expression))
+        """Keep only the listed `vertices`. `numbers` gives each old vertex's new index."""
+        identity, expression = (replace(s, offsets=s.offsets[:, vertices]) for s in (self.identity, self.expression))
         triangles = numbers[self.triangles]
-        return replace(self, vertices=self.vertices[vertices], triangles=triangles, identity=who, expression=what)
+        return replace(
+            self, vertices=self.vertices[vertices], triangles=triangles, identity=identity, expression=expression
+        )
 
     def without_films(self) -> "Source":
         pieces = zip(self.labels, self.surface.looks, strict=True)
-        films = np.array([bool(_FILMS.search(label)) or look.colour[3] < look.cutoff for label, look in pieces])
+        films = np.array(
+            [bool(_FILMS.search(label)) or material.colour[3] < material.cutoff for label, material in pieces]
+        )
         return self if films.all() else self.only(~films[self.surface.pieces])
 
 
 def words_of(name: str) -> str:
-    """In lower case with spaces: "M_EyeLashes2" gives "m eye lashes 2"."""
+    """Split a name into lower-case words: "M_EyeLashes2" gives "m eye lashes 2"."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
 
 

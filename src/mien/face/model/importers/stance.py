@@ -1,4 +1,4 @@
-"""Stands a head as the bundled one stands, and cuts it from its body."""
+"""Aligns a head to the bundled model's axes and units, and cuts it from its body."""
 
 from dataclasses import replace
 
@@ -13,10 +13,11 @@ from mien.geometry.measure import lengths, transform
 from mien.geometry.weld import compact
 
 UNITS = (1, 0.1, 0.01, 0.001, 0.0254)  # in metres
-HUMAN = (0.052, 0.074)  # eye distances
+HUMAN = (0.052, 0.074)  # the range of human eye distances, in metres
 # Degrees about X, Y and Z within which a file's axes are kept. Makers differ on what a level head is.
 SQUARE = (12, 4, 4)
-# In eye distances: a body reaches further than BUST from the head's centre, and is cut at NECK and within REACH.
+# In eye distances. A mesh that reaches further than BUST from the head's centre is a body. Of a body, only what lies
+# above the height NECK and within REACH of that centre is kept.
 BUST, NECK, REACH = 7.0, -3.0, 3.6
 
 
@@ -38,12 +39,14 @@ def stance(face: Face) -> Array:
 
 def moved(source: Source, matrix: Array) -> Source:
     linear = matrix[:3, :3].T.astype(np.float32)
-    who, what = (replace(shapes, offsets=shapes.offsets @ linear) for shapes in (source.identity, source.expression))
-    return replace(source, vertices=transform(matrix, source.vertices), identity=who, expression=what)
+    identity, expression = (
+        replace(shapes, offsets=shapes.offsets @ linear) for shapes in (source.identity, source.expression)
+    )
+    return replace(source, vertices=transform(matrix, source.vertices), identity=identity, expression=expression)
 
 
 def head_of(source: Source, face: Face) -> Source:
-    """A head or a bust as it is; of anything larger, the head and neck."""
+    """Cut the head and neck from a body. A head or a bust is returned unchanged."""
     local = transform(face.from_world, source.vertices)
     distance = lengths(local - HEAD_CENTRE)
     if distance[source.triangles].max() <= BUST:

@@ -1,4 +1,4 @@
-"""Sorts a file's named shapes into who a head is and what it does, under ARKit's names."""
+"""Sorts a file's named shapes into identity and expression, and gives the expressions ARKit's names."""
 
 import re
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ _SIDEWAYS = ("jaw", "mouth")  # their Left and Right say which way they move, an
 
 @cache
 def _spellings() -> dict[str, tuple[str, str]]:
-    """ARKit's name, and which half of it or "", for each way to write it in lower case without separators."""
+    """Map each spelling, in lower case without separators, to ARKit's name and a half: "left", "right" or ""."""
     table = {}
     for name in head_model().expression.names:
         table[name.lower()] = name, ""
@@ -47,7 +47,7 @@ def arkit_name(name: str) -> tuple[str, str] | None:
 
 
 def is_identity(name: str) -> bool:
-    """Whether a rig's target shapes the person: it has a name, and not that of a movement or a sound."""
+    """Whether a rig's target is an identity slider: it has a name, which is not that of a movement or a viseme."""
     return not arkit_name(name) and not _MOVEMENT.search(words_of(name.rpartition(".")[2]))
 
 
@@ -58,7 +58,7 @@ def shapes_of(offsets: Mapping[str, Array], count: int) -> Shapes:
 
 
 def expression_of(offsets: Mapping[str, Array], count: int) -> Shapes:
-    """ARKit's shapes in its order. With under half of those, the other movements follow under their own names."""
+    """ARKit's shapes in its order. If fewer than half are present, the other movements follow under their own names."""
     found: dict[tuple[str, str], Array] = {}
     others = {}
     for name, values in offsets.items():
@@ -77,7 +77,7 @@ def expression_of(offsets: Mapping[str, Array], count: int) -> Shapes:
 
 
 def on_own_sides(expression: Shapes, vertices: Array) -> Shapes:
-    """Swap each Left and Right pair that is named as in a mirror. The subject's left is +X."""
+    """Swap each Left and Right pair whose names are mirrored. The subject's left is +X."""
     names, order, swapped = expression.names, np.arange(len(expression.names)), []
     for left, name in enumerate(names):
         stem = name.removesuffix("Left")

@@ -20,7 +20,7 @@ def anchors_at(points: Array, vertices: Array, triangles: Array) -> Anchors:
 
 
 def study_anchors(points: Array, source: Source, parts: Array) -> Anchors:
-    """The 32 points on the skin, but the pupils on the eyeballs if there are any, where a blink leaves them."""
+    """Anchor the 32 points on the skin. The pupils go on the eyeballs, if any, so that a blink does not move them."""
     anchors = anchors_at(points, source.vertices, source.triangles[parts == "skin"])
     if (parts == "eyes").any():
         pupils = anchors_at(points[EYES], source.vertices, source.triangles[parts == "eyes"])
@@ -29,17 +29,17 @@ def study_anchors(points: Array, source: Source, parts: Array) -> Anchors:
 
 
 def dense_anchors(source: Source, parts: Array, guide: HeadModel, landmarks: Anchors) -> dict[str, Anchors]:
-    """The landmarker's points for each look. Those on the guide's skin go to skin, and never to the eye beside it."""
+    """Transfer the dense landmarks. Those on the guide's skin go to skin, and never to the eye beside it."""
     theirs, ours = _ajar(source.expression, landmarks), _ajar(guide.expression, guide.landmarks)
     vertices, fitted = source.vertices, guide.vertices
     if theirs is not None and ours is not None:
         vertices, fitted = vertices + theirs, fitted + ours
     skin, front = (source.triangles[np.isin(parts, names)] for names in (["skin"], ["skin", "eyes"]))
     dense = {}
-    for look, anchors in guide.dense.items():
+    for style, anchors in guide.dense.items():
         on_eye = np.isin(anchors.corners[:, :1], guide.triangles[guide.parts == "eyes"])
         choices = (anchors_at(anchors.on(fitted), vertices, triangles) for triangles in (front, skin))
-        dense[look] = Anchors(*(np.where(on_eye, *pair) for pair in zip(*choices, strict=True)))
+        dense[style] = Anchors(*(np.where(on_eye, *pair) for pair in zip(*choices, strict=True)))
     return dense
 
 
@@ -54,7 +54,7 @@ def _ajar(expression: Shapes, landmarks: Anchors) -> Array | None:
 
 
 def borrowed_identity(vertices: Array, triangles: Array, parts: Array, guide: HeadModel) -> Shapes:
-    """The guide's sliders on another mesh. Eyes and teeth follow their like, and all else the outer skin."""
+    """Transfer the guide's sliders. Eyes, teeth and tongue follow the guide's own, and all else its outer skin."""
     anchors = anchors_at(vertices, guide.vertices, guide.shell)
     for part in ("eyes", "teeth", "tongue"):
         own = np.unique(triangles[parts == part])
