@@ -1,4 +1,4 @@
-"""What a material looks like, as far as our renderer draws it."""
+"""The properties of a glTF material that our renderer draws."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,14 +23,14 @@ class Material:
     two_sided: bool = True
     uv_name: str = "TEXCOORD_0"
     uv_transform: tuple[float, ...] = (1, 0, 0, 0, 1, 0)  # 2×3, by rows
-    blended: bool = False  # alpha mixes it with what lies behind; `cutoff` then only says where it counts as solid
+    blended: bool = False  # alpha blending; `cutoff` then only says where the surface counts as solid
     unlit: bool = False
     normal_map: "Material | None" = None  # its image, wrapping and UVs
     normal_scale: float = 1
 
     @property
     def layout(self) -> tuple[str, tuple[float, ...]]:
-        """Two looks with the same layout read their textures at the same UVs."""
+        """Two materials with the same layout read their textures at the same UVs."""
         return self.uv_name, self.uv_transform
 
     def texture_uv(self, uv: Array) -> Array:
@@ -45,7 +45,7 @@ class Material:
 
 
 def material_of(asset: Asset, index: int | None) -> Material:
-    """The look of one of the asset's materials."""
+    """Read one of the asset's materials. An `index` of None gives the default material."""
     if index is None:
         return Material()
     material = asset.document["materials"][index]
@@ -56,18 +56,18 @@ def material_of(asset: Asset, index: int | None) -> Material:
     glass = material.get("extensions", {}).get("KHR_materials_transmission", {})
     if glass.get("transmissionFactor", 0) > 0.5 and "transmissionTexture" not in glass:  # a cornea, a lens
         alpha, cutoff = 0.0, 0.5
-    bumps = material.get("normalTexture")
-    normal_image = texture_image(asset, bumps)
+    normal_info = material.get("normalTexture")
+    normal_image = texture_image(asset, normal_info)
     return replace(
-        sampled(asset.document, info) if info else placed(bumps or {}),
+        sampled(asset.document, info) if info else placed(normal_info or {}),
         colour=(red, green, blue, alpha),
         image=texture_image(asset, info),
         cutoff=cutoff,
         two_sided=bool(material.get("doubleSided")),
         blended=material.get("alphaMode") == "BLEND",
         unlit="KHR_materials_unlit" in material.get("extensions", {}),
-        normal_map=replace(sampled(asset.document, bumps), image=normal_image) if normal_image else None,
-        normal_scale=float(bumps.get("scale", 1)) if normal_image else 1,
+        normal_map=replace(sampled(asset.document, normal_info), image=normal_image) if normal_image else None,
+        normal_scale=float(normal_info.get("scale", 1)) if normal_image else 1,
     )
 
 
@@ -82,14 +82,14 @@ def _base_colour(material: Json) -> tuple[Sequence[float], Json | None]:
 def check_materials(asset: Asset) -> None:
     """Refuse UVs that their material's transform would carry out of range."""
     for part in asset.parts:
-        look = material_of(asset, part.material)
-        for own in filter(None, (look, look.normal_map)):
-            if own.uv_transform != Material.uv_transform and own.uv_name in part.attributes:
-                check_finite(own.texture_uv(part.attributes[own.uv_name]), "texture coordinates")
+        material = material_of(asset, part.material)
+        for layer in filter(None, (material, material.normal_map)):
+            if layer.uv_transform != Material.uv_transform and layer.uv_name in part.attributes:
+                check_finite(layer.texture_uv(part.attributes[layer.uv_name]), "texture coordinates")
 
 
 def placed(info: Json) -> Material:
-    """A plain look with the UV set and the KHR_texture_transform of a texture reference."""
+    """A default material with the UV set and the KHR_texture_transform of a texture reference."""
     moved = info.get("extensions", {}).get("KHR_texture_transform", {})
     (su, sv), (ou, ov), angle = (moved.get("scale", (1, 1)), moved.get("offset", (0, 0)), moved.get("rotation", 0))
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
@@ -115,7 +115,7 @@ def texture_references(tree: object) -> Iterator[Json]:
 
 
 def named_references(tree: object) -> Iterator[tuple[str, Json]]:
-    """As `texture_references`, each after its key, such as "normalTexture"."""
+    """Like `texture_references`, but yield pairs of a key, such as "normalTexture", and the reference."""
     for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
         if str(key).endswith("Texture") and isinstance(value, dict) and "index" in value:
             yield str(key), value
@@ -124,7 +124,7 @@ def named_references(tree: object) -> Iterator[tuple[str, Json]]:
 
 
 def texture_sources(texture: Json) -> list[int]:
-    """The images that a texture can take, its extensions' among them."""
+    """The indices of a texture's images, including those that its extensions name."""
     return [entry["source"] for entry in (texture, *texture.get("extensions", {}).values()) if "source" in entry]
 
 

@@ -1,4 +1,4 @@
-"""Puts triangles and vertices in the order that a GPU's caches, and meshopt's codec, do best with."""
+"""Reorders triangles and vertices for a GPU's caches and for meshopt's codec."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -9,7 +9,7 @@ from mien.asset.model import Asset, Part
 
 
 def in_cache_order(asset: Asset, kept: Container[int] = ()) -> Asset:
-    """Unused vertices go. The `kept` parts stay as they are."""
+    """Reorder every part except the `kept` ones, and drop unused vertices."""
     small = asset.storage == "meshopt"
     return replace(asset, parts=tuple(p if k in kept else _ordered(p, small) for k, p in enumerate(asset.parts)))
 

@@ -21,7 +21,7 @@ class Surface:
     uv: Array  # (V, 2) in the colour texture
     colours: Array  # (V, 4) linear
     triangles: Array  # (T, 3) int32, anticlockwise from outside even under a mirroring node
-    pieces: Array  # (T,) int32, rising
+    pieces: Array  # (T,) int32 each triangle's piece, in ascending order
     starts: Array  # (pieces + 1,) each piece's first vertex
     looks: tuple[Material, ...]  # one for each piece
     normal_uv: Array | None = None  # (V, 2) in the normal map; None if those are `uv`
@@ -37,7 +37,7 @@ class Surface:
         return np.repeat(np.arange(len(self.looks), dtype=np.int32), np.diff(self.starts))
 
     def moved(self, matrix: Array) -> "Surface":
-        """Under a 4×4 rotation, uniform scale and shift."""
+        """A copy moved by a 4×4 similarity transform: a rotation, a uniform scale and a shift."""
         normals = normalised(self.normals @ matrix[:3, :3].T)
         tangents = self.tangents
         if tangents is not None:
@@ -45,26 +45,31 @@ class Surface:
         return replace(self, positions=transform(matrix, self.positions), normals=normals, tangents=tangents)
 
     def only(self, triangles: Array) -> "Surface":
-        """With the triangles that a mask picks, and all the vertices."""
+        """A copy with only the selected triangles, but all the vertices."""
         return replace(self, triangles=self.triangles[triangles], pieces=self.pieces[triangles])
 
     def of_vertices(self, used: Array, numbers: Array) -> "Surface":
-        """With only the `used` vertices. Both arrays are as `compact` gives them."""
+        """A copy with only the `used` vertices. Both arguments are results of `compact`."""
         names = ("positions", "normals", "uv", "colours", "normal_uv", "tangents")
         kept = {name: values[used] for name in names if (values := getattr(self, name)) is not None}
         return replace(self, **kept, triangles=numbers[self.triangles], starts=np.searchsorted(used, self.starts))
 
     def matte(self) -> "Surface":
-        """With every piece lit, without its normal map, and with a mask in place of blending."""
-        looks = tuple(replace(look, blended=False, unlit=False, normal_map=None) for look in self.looks)
+        """A copy in which every piece is lit, has no normal map, and uses an alpha mask instead of blending."""
+        looks = tuple(replace(material, blended=False, unlit=False, normal_map=None) for material in self.looks)
         return replace(self, looks=looks, normal_uv=None, tangents=None)
 
     def painted(self, colours: Array | tuple[float, ...]) -> "Surface":
-        """With linear RGB colours, one or one for each vertex, in place of its own. Masks still cut holes."""
+        """A copy with these linear RGB colours: one in all, or one for each vertex. Alpha masks still cut holes."""
         rgba = np.c_[np.broadcast_to(colours, self.positions.shape), self.colours[:, 3]]
         looks = tuple(
-            replace(look, colour=(1, 1, 1, look.colour[3]), image=look.image if look.cutoff else None, tinted=False)
-            for look in self.matte().looks
+            replace(
+                material,
+                colour=(1, 1, 1, material.colour[3]),
+                image=material.image if material.cutoff else None,
+                tinted=False,
+            )
+            for material in self.matte().looks
         )
         return replace(self, colours=rgba, looks=looks)
 
@@ -76,26 +81,26 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
     normal_uv, tangents = {}, {}
     for index, node in asset.instances():
         part = asset.parts[index]
-        look = material_of(asset, part.material)
+        material = material_of(asset, part.material)
         if part.material is None and "COLOR_0" in part.attributes:
-            look = replace(look, colour=(1, 1, 1, 1))
+            material = replace(material, colour=(1, 1, 1, 1))
         matrices = placement(asset, part, node, worlds)
         positions, normals = _morphed(asset, part, node, morphs or {})
         colours = np.ones((len(positions), 4))
         if "COLOR_0" in part.attributes:
             colours[:, : part.attributes["COLOR_0"].shape[1]] = part.attributes["COLOR_0"].clip(0, 1)
-        uv = look.texture_uv(part.attributes.get(look.uv_name, np.zeros((len(positions), 2))))
-        if (bumps := look.normal_map) and bumps.uv_name not in part.attributes:
-            look = replace(look, normal_map=None)
-        elif bumps:
-            if bumps.layout != look.layout:
-                normal_uv[starts[-1]] = bumps.texture_uv(part.attributes[bumps.uv_name])
+        uv = material.texture_uv(part.attributes.get(material.uv_name, np.zeros((len(positions), 2))))
+        if (normal_map := material.normal_map) and normal_map.uv_name not in part.attributes:
+            material = replace(material, normal_map=None)
+        elif normal_map:
+            if normal_map.layout != material.layout:
+                normal_uv[starts[-1]] = normal_map.texture_uv(part.attributes[normal_map.uv_name])
             if {"TANGENT", "NORMAL"} <= set(part.attributes):  # glTF ignores tangents that come without normals
                 tangents[starts[-1]] = moved_tangents(matrices, part.attributes["TANGENT"])
         rows.append((move_points(matrices, positions), move_normals(matrices, normals), uv, colours))
         triangles.append(starts[-1] + (part.triangles[:, ::-1] if mirrors(matrices) else part.triangles))
         starts.append(starts[-1] + len(positions))
-        looks.append(look)
+        looks.append(material)
     positions, normals, uv, colours = (np.ascontiguousarray(np.vstack(c), float) for c in zip(*rows, strict=True))
     pieces = np.repeat(np.arange(len(looks), dtype=np.int32), [len(t) for t in triangles])
     joined = np.ascontiguousarray(np.vstack(triangles), np.int32)
@@ -116,6 +121,7 @@ def _patched(base: Array, patches: Mapping[int, Array]) -> Array | None:
 
 
 def moved_tangents(matrices: Array, tangents: Array) -> Array:
+    """(V, 4) glTF tangents transformed by (1, 4, 4) or (V, 4, 4) matrices. Mirroring flips their handedness."""
     handedness = np.where((tangents[:, -1] < 0) == mirrors(matrices), 1, -1)
     return np.c_[normalised(move_vectors(matrices[:, :3, :3], tangents[:, :3].astype(float))), handedness]
 

@@ -76,9 +76,9 @@ def carriers(asset: Asset) -> Array:
 
 
 def bends(asset: Asset) -> dict[int, Array]:
-    """For each joint that hangs from another, a turn by `BEND` as a rotation vector in world coordinates.
+    """A test pose: for each joint below another, a rotation by `BEND`, as a rotation vector in world coordinates.
 
-    The axis is drawn at random from the joint's name, so every version of a figure gets the same one.
+    The axis is random, but seeded by the joint's name, so every version of a figure gets the same one.
     """
     joints, parents, turns = joints_of(asset), asset.parents(), {}
     known = set(joints)
@@ -107,7 +107,10 @@ def same_joints(source: Asset, other: Asset) -> dict[int, int] | None:
 
 
 def bent(asset: Asset, turns: Mapping[int, Array]) -> Asset:
-    """The asset with these nodes turned, for drawing. Each rotation vector is in world coordinates at rest."""
+    """A copy of the asset with these nodes rotated.
+
+    Each rotation vector is in the world coordinates of the rest pose.
+    """
     if not turns:
         return asset
     nodes, worlds = list(asset.document["nodes"]), world_matrices(asset)

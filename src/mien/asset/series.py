@@ -18,8 +18,8 @@ from mien.geometry.weld import distinct_rows
 from mien.io.files import MAX_BYTES
 from mien.runtime.batch import Progress, file_outcomes
 
-_VOTERS = 5  # files that decide which topology is meant
-_SHARED_EDGES = 0.6  # quads that are cut along their other diagonals keep two thirds
+_VOTERS = 5  # how many of the first files vote on the topology
+_SHARED_EDGES = 0.6  # the share of edges that must match; quads split along the other diagonal keep two thirds
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,24 +27,26 @@ class Series:
     files: list[Path]  # those that were read
     points: Array  # (N, V, 3) float32 world coordinates; a seam's copies are one vertex
     triangles: Array  # (T, 3)
-    failed: dict[Path, str]  # the cause for each other file
+    failed: dict[Path, str]  # the error of each file that was not
 
 
 class _Mesh(NamedTuple):
     file: Path
     positions: Array  # as loaded
-    firsts: Array  # of each distinct position
+    firsts: Array  # the first vertex at each distinct position
     triangles: Array  # over `firsts`
 
 
 def read_series(
     files: Sequence[Path], *, jobs: int = 1, scheduler: str | None = None, progress: Progress | None = None
 ) -> Series:
-    """The topology is the commonest among the first few files. A file with another is listed in `failed`."""
+    """Read meshes of one topology, the commonest among the first few files. Other files are listed in `failed`."""
     model = _commonest(files)
     if len(files) * model.firsts.size * 12 > MAX_BYTES:
         raise InputError(f"{len(files):,} meshes of {len(model.firsts):,} vertices are over the limit of 4 GiB")
-    points, read, failed = np.empty((len(files), len(model.firsts), 3), np.float32), list[Path](), {}
+    points = np.empty((len(files), len(model.firsts), 3), np.float32)
+    read: list[Path] = []
+    failed = {}
     work = partial(_points_like, model, _edges(model.triangles))
     for file, outcome in file_outcomes(work, files, jobs=jobs, scheduler=scheduler, progress=progress):
         if outcome.value is None:

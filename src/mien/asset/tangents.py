@@ -29,23 +29,21 @@ def tangents_of(positions: Array, normals: Array, uv: Array, triangles: Array) -
 
 
 def normals_of(part: Part) -> Array:
-    """Its own, or smooth ones."""
+    """The part's own normals, or smooth ones if it has none."""
     return part.attributes["NORMAL"] if "NORMAL" in part.attributes else vertex_normals(part.positions, part.triangles)
 
 
-def with_tangents(part: Part, look: Material) -> Part:
-    """With tangents for the look's UVs, and normals if it had none."""
+def with_tangents(part: Part, material: Material) -> Part:
+    """A copy of the part with tangents for the material's UVs, and with normals if it had none."""
     normals = normals_of(part)
-    uv = look.texture_uv(part.attributes[look.uv_name])
+    uv = material.texture_uv(part.attributes[material.uv_name])
     tangents = tangents_of(part.positions.astype(float), normals.astype(float), uv, part.triangles)
     return replace(part, attributes={**part.attributes, "NORMAL": normals, "TANGENT": tangents.astype(np.float32)})
 
 
 def frames_at(part: Part, at: tuple[Array, Array]) -> Array:
     """(N, 3, 3) tangent, bitangent and normal at barycentric points."""
-    normals, tangents = (
-        normalised(interpolate(part.attributes["NORMAL"], *at)),
-        interpolate(part.attributes["TANGENT"], *at),
-    )
+    normals = normalised(interpolate(part.attributes["NORMAL"], *at))
+    tangents = interpolate(part.attributes["TANGENT"], *at)
     along = perpendicular(tangents[:, :3], normals)
     return np.stack([along, np.cross(normals, along) * np.where(tangents[:, 3:] < 0, -1, 1), normals], axis=1)

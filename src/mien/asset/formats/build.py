@@ -41,7 +41,7 @@ class Builder:
         roughness: float = 0.7,
         **other: object,
     ) -> int:
-        """Add a non-metal material. It is two-sided, as these formats know no culling."""
+        """Add a non-metal material. It is two-sided, because these formats have no back-face culling."""
         factor = np.clip(colour, 0, 1).astype(float).tolist()
         surface = {"baseColorFactor": factor, "metallicFactor": 0, "roughnessFactor": roughness}
         if image is not None:

@@ -33,9 +33,23 @@ AssetLike = Asset | PathLike
 
 
 def load(source: AssetLike) -> Asset:
-    """Read a GLB, glTF, VRM, FBX, OBJ, PLY or STL file. An Asset is returned as it is.
+    """Read a mesh with its materials, textures, rig and animations.
 
-    A missing texture gives a `MienWarning`; a file that cannot be used raises `InputError`.
+    Parameters
+    ----------
+    source : path or Asset
+        A GLB, glTF, VRM, FBX, OBJ, PLY or STL file. An `Asset` is returned unchanged.
+
+    Returns
+    -------
+    Asset
+        The file's content. A missing texture is left out, with a `MienWarning`.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or over a size limit, or holds no triangles. For Gaussian splats, use
+        `load_splats`.
     """
     if isinstance(source, Asset):
         return source
@@ -50,7 +64,8 @@ def load(source: AssetLike) -> Asset:
         data = read_bytes(path)
         with np.errstate(all="ignore"):  # whatever overflows is refused below
             asset = READERS[path.suffix.lower()](path, data)
-        check_triangle_count(count := asset.triangle_count)
+        count = asset.triangle_count
+        check_triangle_count(count)
         if not count:
             raise InputError("holds no triangles; it is cut short, or is points or curves and not a mesh")
         return replace(asset, parts=tuple(map(_checked, asset.parts)))
@@ -87,9 +102,23 @@ def check_holds(asset: Asset, path: PathLike) -> str:
 
 
 def save(asset: Asset | Splats, path: PathLike, *, keep_axes: bool = False) -> None:
-    """Write a mesh as GLB, glTF, OBJ or PLY, or splats as PLY, .splat, SPZ, GLB or glTF, all or nothing.
+    """Write a mesh or splats. Either all the files of the format are written, or none.
 
-    Splats are turned to their format's usual axes, unless `keep_axes`. A file that `asset` came from is never replaced.
+    Parameters
+    ----------
+    asset : Asset or Splats
+        What to write.
+    path : path
+        The ending picks the format: .glb, .gltf, .vrm, .obj or .ply for a mesh, and .ply, .splat, .spz, .glb or .gltf
+        for splats.
+    keep_axes : bool, default False
+        For splats only: write the coordinates as they are, instead of rotating them to the format's usual axes.
+
+    Raises
+    ------
+    OutputError
+        If the format is unknown or cannot hold the asset, such as a rig in an OBJ, or if a file cannot be written. A
+        file that `asset` was read from is never replaced.
     """
     files = encode_splats(asset, path, keep_axes=keep_axes) if isinstance(asset, Splats) else encode(asset, path)
     write_files(files, inputs=asset.sources)

@@ -13,7 +13,7 @@ def ktx2_sides(data: bytes) -> tuple[int, int]:
     return int.from_bytes(data[20:24], "little"), int.from_bytes(data[24:28], "little")
 
 
-@lru_cache(maxsize=32)  # every pose of every level asks again
+@lru_cache(maxsize=32)  # each pose of each LOD asks for the same images
 def ktx2_as_png(data: bytes) -> bytes | None:
     """The largest mip level as a PNG. If it cannot be decoded, there is a warning and the result is None."""
     try:

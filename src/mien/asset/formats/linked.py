@@ -1,4 +1,4 @@
-"""Files that an asset refers to: material libraries, textures and buffers. They come from disk alone."""
+"""Files that an asset refers to: material libraries, textures and buffers. They are only read from disk."""
 
 import os
 import re
@@ -9,11 +9,11 @@ from mien.errors import InputError, warn
 from mien.io.files import read_bytes
 from mien.io.images import ImageTooLargeError, decode_image, encode_image, image_format, image_size
 
-_DEEPEST = 32  # folders of a path, from its end, that are tried
+_DEEPEST = 32  # only this many of the last folders in a path are tried
 
 
 def find_linked(folder: Path, reference: str) -> Path | None:
-    """Find a file as named on another machine: with any slashes, letter case or leading folders."""
+    """Find a file by a path from another machine, which may have other slashes, letter case or leading folders."""
     reference = reference.strip().strip('"').replace("\\", "/")
     pieces = [piece for piece in reference.split("/") if piece][-_DEEPEST:]
     try:
@@ -37,7 +37,7 @@ def _descend(path: Path, pieces: list[str]) -> Path | None:
 
 
 def read_texture(owner: Path, reference: str, sources: list[Path]) -> bytes | None:
-    """The image that `owner` names, noted in `sources`; or a warning and None."""
+    """Read an image that `owner` names, and add its path to `sources`. If that fails, warn and return None."""
     path = find_linked(owner.parent, reference)
     if path is None:
         warn(f"{owner}: texture {reference[:200]!r} is missing; going on without it")
@@ -52,7 +52,7 @@ def read_texture(owner: Path, reference: str, sources: list[Path]) -> bytes | No
 
 
 def checked_texture(data: bytes, name: str) -> bytes | None:
-    """`data` in a format that glTF can hold; or, if it is no image, a warning and None."""
+    """Return `data` in a format that glTF can hold. If it is not an image, warn and return None."""
     if data.startswith(KTX2_SIGNATURE):
         return data
     try:

@@ -35,7 +35,7 @@ class Library:
         for reference in dict.fromkeys(references):
             whole = find_linked(owner.parent, reference)
             found = [whole] if whole else [find_linked(owner.parent, word) for word in dict.fromkeys(reference.split())]
-            if not any(found):  # a pair of files is often renamed together
+            if not any(found):  # an OBJ and its MTL are often renamed together
                 found = [find_linked(owner.parent, owner.stem + ".mtl")]
             if not any(found):
                 warn(f"{owner}: material library {reference[:200]!r} is missing; going on without it")
@@ -76,7 +76,7 @@ class Library:
 
         colour_map, alpha_map, normal_map = image("map_kd"), image("map_d"), image("norm", "map_bump", "bump")
         colour = np.resize(_numbers(entry.get("kd", "")) or plain[:3], 3)
-        if entry.get("map_kd"):  # exporters leave any Kd beside a map, even black
+        if entry.get("map_kd"):  # ignore Kd: beside a map, exporters leave any value there, even black
             colour = np.array((1, 1, 1) if colour_map else plain[:3])
         opacity = (_numbers(entry.get("d", "")) or [1])[0] or 1  # 0 comes from exporters that invert it
         other: Json = {"alphaMode": "BLEND"} if opacity < 1 else {}
@@ -121,7 +121,7 @@ def holds_normals(image: bytes) -> bool:
 
 
 def with_alpha(colour_map: bytes | None, alpha_map: bytes) -> bytes:
-    """One image with the colours of the first and the alpha, or else the grey, of the second."""
+    """Combine the colours of `colour_map` with the alpha of `alpha_map`, or with its grey values if it is opaque."""
     mask = decode_image(alpha_map)
     pixels = decode_image(colour_map) if colour_map else np.full_like(mask, 255)
     alpha = mask[..., 3] if mask[..., 3].min() < 255 or alpha_map == colour_map else mask[..., 0]
@@ -137,18 +137,19 @@ def encode_mtl(asset: Asset, path: Path) -> tuple[dict[Path, bytes], dict[int | 
     textures: dict[bytes, Path] = {}
     lines = []
     for index in dict.fromkeys(part.material for part in asset.parts):
-        look, material = material_of(asset, index), {} if index is None else asset.document["materials"][index]
-        name = plain_name(str(material.get("name") or "material"))
+        material = material_of(asset, index)
+        entry = {} if index is None else asset.document["materials"][index]
+        name = plain_name(str(entry.get("name") or "material"))
         names[index] = f"{name}.{index}" if name in names.values() else name
-        lines += [f"newmtl {names[index]}", "Kd {:.6g} {:.6g} {:.6g}".format(*look.colour)]
-        lines.append(f"Pr {material.get('pbrMetallicRoughness', {}).get('roughnessFactor', 1):.6g}")
-        if look.cutoff > 0:
-            lines.append(f"d {look.colour[3]:.6g}")
+        lines += [f"newmtl {names[index]}", "Kd {:.6g} {:.6g} {:.6g}".format(*material.colour)]
+        lines.append(f"Pr {entry.get('pbrMetallicRoughness', {}).get('roughnessFactor', 1):.6g}")
+        if material.cutoff > 0:
+            lines.append(f"d {material.colour[3]:.6g}")
         maps = {
-            "map_Kd": look.image,
-            "map_d": look.image if look.cutoff > 0 else None,
-            "norm": texture_image(asset, material.get("normalTexture")),
-            "map_Ke": texture_image(asset, material.get("emissiveTexture")),
+            "map_Kd": material.image,
+            "map_d": material.image if material.cutoff > 0 else None,
+            "norm": texture_image(asset, entry.get("normalTexture")),
+            "map_Ke": texture_image(asset, entry.get("emissiveTexture")),
         }
         for key, image in maps.items():
             if image is not None:

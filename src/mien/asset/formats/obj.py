@@ -21,7 +21,7 @@ from mien.geometry.polygons import triangulate
 from mien.geometry.weld import distinct_rows
 from mien.io.images import to_linear, to_srgb
 
-_CONTINUED = re.compile(rb"(#[^\r\n]*)|\\ *\r?\n")  # a comment may end in a Windows folder, and does not go on
+_CONTINUED = re.compile(rb"(#[^\r\n]*)|\\ *\r?\n")  # a comment that ends in a backslash is not continued
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _Statements:
 
 
 def read_obj(path: Path, data: bytes) -> Asset:
-    if len(data) > MAX_TRIANGLES * len(b"f 1 2 3\n"):  # far sooner than the lines are split
+    if len(data) > MAX_TRIANGLES * len(b"f 1 2 3\n"):  # refuse a huge file before the slow split into lines
         check_triangle_count(data.count(b"\nf "))
     lines = sorted_lines(data, path.stem)
     check_triangle_count(len(lines.f))
@@ -52,7 +52,7 @@ def read_obj(path: Path, data: bytes) -> Asset:
     check_indices(corners[:, 0], len(positions))
     for column, (table, what) in enumerate(((uv, "texture coordinate"), (normals, "normal")), 1):
         if not len(table):
-            corners[:, column] = -1  # some exporters number what they never write
+            corners[:, column] = -1  # some exporters write indices into a table that they leave out
         check_indices(corners[corners[:, column] != -1, column], len(table), what)
     places, polygon = triangulate(positions, corners[:, 0], sizes)
     uv = np.vstack([uv, (0, 0)])  # for corners that have none

@@ -17,7 +17,7 @@ _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "
 
 
 def read_stl(path: Path, data: bytes) -> Asset:
-    # Many binary files start with "solid" too, but text never holds the zero byte of their count.
+    # Many binary files start with "solid" too, but their triangle count holds a zero byte, which text never does.
     is_text = b"\0" not in data[:_HEADER] and b"solid" in data[:_HEADER].lower()
     corners = _text_corners(data.lower()) if is_text else _binary_corners(data)
     builder = Builder(path)

@@ -24,11 +24,11 @@ def to_gltf(axes: str) -> Array:
 
 
 HALF_TURNS = tuple(map(to_gltf, (GLTF, PLY, SPZ, "LDB")))
-"""None, and one about each axis: all the ways in which tools disagree about a splat file."""
+"""The identity and a half turn about each axis. Tools differ by one of these on a splat file's axes."""
 
 
 def mapped(splats: Splats, matrix: Array) -> Splats:
-    """Under any 4×4 affine map. One that stretches or mirrors gives each splat new axes."""
+    """Apply any 4×4 affine transform. If it stretches or mirrors, each splat gets new principal axes."""
     if np.array_equal(matrix, np.eye(4)):
         return splats
     linear = matrix[:3, :3]

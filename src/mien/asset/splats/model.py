@@ -15,14 +15,33 @@ from mien.geometry.measure import transform
 
 @dataclass(frozen=True, eq=False)
 class Splats:
-    """3D Gaussians in world coordinates. All arrays are float32."""
+    """3D Gaussian splats in world coordinates. `len` gives their number.
 
-    positions: Array  # (N, 3)
-    rotations: Array  # (N, 4) unit quaternions, x y z w
-    scales: Array  # (N, 3) standard deviations along the rotated axes
-    opacities: Array  # (N,) from 0 to 1
-    harmonics: Array  # (N, K, 3) with K = 1, 4, 9 or 16; the sRGB colour is 0.5 plus their sum
-    sources: tuple[Path, ...] = ()  # the files that were read, the main one first
+    Attributes
+    ----------
+    positions : (N, 3) float32
+        The centres.
+    rotations : (N, 4) float32
+        Unit quaternions, in the order x, y, z, w.
+    scales : (N, 3) float32
+        The standard deviations along the rotated axes, in world units.
+    opacities : (N,) float32
+        From 0 to 1.
+    harmonics : (N, K, 3) float32
+        Spherical harmonic coefficients, with K = 1, 4, 9 or 16. The sRGB colour is 0.5 plus the series' value in the
+        viewing direction.
+    degree : int
+        The degree of the harmonics, from 0 to 3.
+    sources : tuple of Path
+        The files that were read, the main one first.
+    """
+
+    positions: Array
+    rotations: Array
+    scales: Array
+    opacities: Array
+    harmonics: Array
+    sources: tuple[Path, ...] = ()
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -36,7 +55,7 @@ class Splats:
         return self.sources[0] if self.sources else None
 
     def moved(self, matrix: Array) -> "Splats":
-        """Under a 4×4 rotation, uniform scale and shift."""
+        """A copy moved by a 4×4 similarity transform: a rotation, a uniform scale and a shift."""
         scale = scale_of(matrix)
         rotation = matrix[:3, :3] / scale
         quaternions = (Rotation.from_matrix(rotation) * Rotation.from_quat(self.rotations)).as_quat()

@@ -61,7 +61,7 @@ def open_scene(data: bytes) -> Any:
 
 
 def bake(scene: Any, stack: Any) -> Any:
-    """A take as linear keys that start at time zero."""
+    """Bake an animation stack to linear keys that start at time zero."""
     return _hold(ufbx.bake_anim(scene.raw, stack.anim.raw, trim_start_time=True))
 
 

@@ -42,7 +42,7 @@ def _joints(mesh: Any) -> tuple[list[Any], list[int]]:
 
 
 def skin_weights(mesh: Any) -> dict[str, Array]:
-    """JOINTS_n and WEIGHTS_n for the control points. One without a weight follows the joint after the bones."""
+    """JOINTS_n and WEIGHTS_n for the control points. An unweighted point follows an extra joint after the bones."""
     joints, places = _joints(mesh)
     if not joints:
         return {}
@@ -76,7 +76,7 @@ class Rig:
         return len(self.accessors) - 1
 
     def bind(self, node: Any) -> Json:
-        """What a node with a mesh says of its skin."""
+        """Add the skin of a node's mesh, if it has one, and return the node's glTF properties for it."""
         clusters, _ = _joints(node.mesh)
         if not clusters:
             return {}
@@ -89,7 +89,7 @@ class Rig:
 
     @staticmethod
     def shapes(node: Any) -> Json:
-        """What a mesh says of its morph targets."""
+        """The glTF mesh properties for a node's morph targets: their names and default weights."""
         channels = _channels(node.mesh)
         names = {"targetNames": [channel.name for channel in channels]}
         return {"extras": names, "weights": [channel.weight for channel in channels]} if channels else {}

@@ -1,4 +1,4 @@
-"""What all splat formats check, on the way in and out."""
+"""The checks that all splat formats make when they read and write."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def check_count(count: int) -> None:
 
 
 def checked(positions: Array, rotations: Array, scales: Array, opacities: Array, harmonics: Array) -> Splats:
-    """Splats from a file's numbers, if they can be splats. Quaternions may have any length."""
+    """Validate a file's numbers and make them `Splats`. The quaternions are normalised."""
     check_count(len(positions))
     named = {"positions": positions, "rotations": rotations, "scales": scales, "opacities": opacities}
     for name, values in {**named, "colours": harmonics}.items():

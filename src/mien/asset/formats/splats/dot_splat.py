@@ -17,7 +17,7 @@ def read_splat(path: Path) -> Splats:
     data = read_bytes(path)
     if len(data) % RECORD.itemsize:
         raise InputError(
-            f"is no whole number of {RECORD.itemsize}-byte splats; it is cut short or another kind of file"
+            f"is not a whole number of {RECORD.itemsize}-byte splats; it is cut short or another kind of file"
         )
     check_count(len(data) // RECORD.itemsize)
     rows = np.frombuffer(data, RECORD)
@@ -29,7 +29,7 @@ def read_splat(path: Path) -> Splats:
 
 
 def encode_splat(splats: Splats, path: Path) -> dict[Path, bytes]:
-    """The weightiest splats come first, as viewers draw while they load."""
+    """Encode the largest and most opaque splats first, because viewers draw while they load."""
     if splats.harmonics[:, 1:].any():
         warn(f"{path}: this format keeps one colour for all directions; .ply, .spz and .glb keep the harmonics")
     rows = np.empty(len(splats), RECORD)

@@ -1,4 +1,4 @@
-"""Loading and saving splats by file ending. In memory they stand along glTF's axes."""
+"""Loads and saves splats by file ending. In memory, splats always use glTF's axes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -37,10 +37,24 @@ ENDINGS = tuple(FORMATS)
 
 
 def load_splats(path: PathLike, *, keep_axes: bool = False) -> Splats:
-    """Read a PLY, .splat, SPZ, GLB or glTF file of Gaussian splats.
+    """Read a file of Gaussian splats.
 
-    They are turned from the format's usual axes to glTF's, unless `keep_axes`. A file that cannot be used raises
-    `InputError`.
+    Parameters
+    ----------
+    path : path
+        A .ply, .splat, .spz, .glb or .gltf file.
+    keep_axes : bool, default False
+        Keep the file's coordinates, instead of rotating them from the format's usual axes to glTF's.
+
+    Returns
+    -------
+    Splats
+        The splats, in the file's units.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or over a size limit, or holds no splats.
     """
     path = Path(path)
     with about(path):
@@ -65,7 +79,7 @@ def encode_splats(splats: Splats, path: PathLike, *, keep_axes: bool = False) ->
 
 
 def holds_splats(path: PathLike) -> bool:
-    """Whether a file is one of splats and not a mesh, by its ending or else its header. An unreadable header is not."""
+    """Whether a file holds splats rather than a mesh, by its ending or header. False if the header is unreadable."""
     kind = FORMATS.get(Path(path).suffix.lower())
     if kind is None or kind.holds_splats is None:
         return kind is not None

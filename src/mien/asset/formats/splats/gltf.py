@@ -110,7 +110,7 @@ def _joined(pieces: list[Splats]) -> Splats:
 
 
 def encode_splat_gltf(splats: Splats, path: Path) -> dict[Path, bytes]:
-    """With `COLOR_0` too, so that a viewer without the extension shows coloured points."""
+    """Encode splats with `COLOR_0` as well, so that a viewer without the extension shows coloured points."""
     tables = dict(
         zip(_SHAPE, (splats.positions, splats.rotations, splats.scales, splats.opacities[:, None]), strict=True)
     )

@@ -45,7 +45,7 @@ def read_ply(path: Path) -> Splats:
 
     higher = list(takewhile(names.__contains__, (f"f_rest_{k}" for k in count())))
     if len(higher) not in (0, 9, 24, 45, 72):
-        raise InputError(f"has {len(higher)} f_rest properties, which is no whole degree of harmonics; export it again")
+        raise InputError(f"has {len(higher)} f_rest properties, which fits no degree of harmonics; export it again")
     harmonics = table(*_numbered("f_dc", 3))[:, None]
     if higher:
         harmonics = np.hstack([harmonics, table(*higher).reshape(rows, 3, -1).transpose(0, 2, 1)])

@@ -13,19 +13,19 @@ from mien.asset.splats.model import Splats
 from mien.errors import InputError, OutputError, warn
 from mien.io.files import read_bytes
 
-SMALLEST, LARGEST = np.exp(-10), np.exp(255 / 16 - 10)  # scales
-TOLERANCE = 1e-3  # of the splats' extent: how far rounding may move a splat or thicken it
+SMALLEST, LARGEST = np.exp(-10), np.exp(255 / 16 - 10)  # the range of scales that SPZ holds
+TOLERANCE = 1e-3  # how far rounding may move or thicken a splat, as a share of the splats' extent
 _COLOUR_SCALE = 0.15
 _FRACTION_BITS = range(23, 3, -1)  # what Niantic's writer allows, the finest first
 _ANTIALIASED = 1
 _AXES_EXTENSION = 0xADBE0003
 _AXES = (SPZ, *(side + rest for rest in ("DB", "UB", "DF", "UF", "FD", "FU", "BD", "BU") for side in "LR"))
-_DOUBTFUL_AXES = ("LFU", "RFU", "LBD", "RBD")  # Niantic's library stores these otherwise than their names say
+_AMBIGUOUS_AXES = ("LFU", "RFU", "LBD", "RBD")  # Niantic's library does not store these as their names say
 _REMEDY = "or write .ply or .glb"
 
 
 def read_spz(path: Path) -> Splats:
-    """Along SPZ's usual axes, whichever the file names."""
+    """Read splats, and convert them to SPZ's usual axes if the file names others."""
     header, (positions, opacities, colours, scales, rotations, higher), extensions = unpack(read_bytes(path))
     if header.flags & _ANTIALIASED:
         warn(f"{path}: its splats were trained with anti-aliasing; small ones are drawn more solid here")
@@ -38,7 +38,7 @@ def read_spz(path: Path) -> Splats:
         np.hstack([constant, higher / np.float32(128) - 1]).reshape(header.splats, -1, 3),
     )
     axes = int.from_bytes(extensions.get(_AXES_EXTENSION, b"")[:4], "little")
-    if axes >= len(_AXES) or _AXES[axes] in _DOUBTFUL_AXES:
+    if axes >= len(_AXES) or _AXES[axes] in _AMBIGUOUS_AXES:
         raise InputError(f"names axes that cannot be read for certain (number {axes}); save it with the default, {SPZ}")
     return mapped(splats, to_gltf(SPZ).T @ to_gltf(_AXES[axes]))
 

@@ -51,7 +51,7 @@ class Header(NamedTuple):
 
 
 def pack(header: Header, tables: list[Array]) -> bytes:
-    """A file of version 3 or less."""
+    """Encode a file of version 3 or lower."""
     return gzip.compress(b"".join([_HEADER.pack(MAGIC, *header), *(t.tobytes() for t in tables)]), 6, mtime=0)
 
 
