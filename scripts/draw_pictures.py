@@ -29,7 +29,7 @@ def captioned(pixels, text):
 
 
 def half_wired(surface, camera, samples=3):
-    """Under the judge's light, with the triangles drawn on the subject's left half."""
+    """Render under the light that the metrics use, with the triangles drawn on the subject's left half."""
     _, picture, fragments = Scene(surface).draw(camera, samples=samples)
     edges = maximum_filter(fragments.triangle, 3) != minimum_filter(fragments.triangle, 3)
     left = fragments.blend(surface.positions, surface.triangles)[..., 0] > 0

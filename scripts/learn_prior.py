@@ -18,8 +18,8 @@ from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import interpolate, normalised, transform
 
 SLIDER_LIMIT = 0.5  # the spread that the fit expects of a slider
-MISS = 0.0012  # metres, of one of about 150 independent places on the head
-SLIDING = 0.4  # the weight of a miss along the surface
+ERROR = 0.0012  # the expected error, in metres, at each of about 150 independent places on the head
+SLIDING = 0.4  # the weight of an error along the surface
 SCANS = 0.8
 MACROS = {"sex": 0.35, "age": 0.3, "weight": 0.3, "african": 0.45, "asian": 0.45, "caucasian": 0.35}
 OWN = 0.06  # each slider's spread by itself, for details finer than the scans' modes
@@ -40,7 +40,7 @@ def main(path):
 
     normals = normalised(template.normals(template.mean[template.used]))
     weights = template.trust * (found.distance < 0.05 * face.eye_distance)
-    weights = np.sqrt(150 * weights / weights.sum())[:, None] / MISS
+    weights = np.sqrt(150 * weights / weights.sum())[:, None] / ERROR
 
     def rows(offsets):
         along = (offsets * normals).sum(axis=-1, keepdims=True) * normals

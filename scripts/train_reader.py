@@ -3,9 +3,9 @@
 Usage: train_reader.py DATA [FOLDS]. With FOLDS, nothing is written but benchmarks/held-out/, which gets a network
 for each fold of the real people that has not seen them. Renders are kept in the system's temporary folder.
 
-The answers come from renders of the bundled head. Real faces differ from those in ways that a network would take
+The labels come from renders of the bundled head. Real faces differ from those in ways that a network would take
 for expression, so photos of London's and Pointing'04's people take part: as neutral faces, as neutral faces with
-a render's change added, and as smiles, of which only that much is known.
+a render's change added, and as smiles, whose only label is that they smile.
 """
 
 import csv
@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
-from sightings import EXPRESSIONS, gathered, rendered, sighting
+from training_data import EXPRESSIONS, gathered, landmarks_in, rendered
 
 import mien
 from mien.face.photo_fit import regressor as reader
@@ -42,7 +42,7 @@ WITH_A_SMILE = (
 
 
 def photographed(path):
-    return [sighting(path)]
+    return [landmarks_in(path)]
 
 
 def photos(folder):
@@ -110,12 +110,12 @@ def prepare(data):
     normal = np.linalg.lstsq(MODEL.prior.factor, np.c_[known["modes"], (identity - MODEL.prior.mean).T], rcond=1e-4)[0]
     code = normal[:, reader.IDENTITY_MODES :].T @ normal[:, : reader.IDENTITY_MODES]
     turns = Rotation.from_matrix([seen.T @ rotation_of(*true) for seen, true in zip(sets[0][0], angles, strict=True)])
-    answers = np.c_[turns.as_rotvec(degrees=True) / reader.DEGREES, code, expression]
-    return known, np.r_[-1, 1, 1, parity], (renders, answers), (london, london_x), (pointing, pointing_x)
+    targets = np.c_[turns.as_rotvec(degrees=True) / reader.DEGREES, code, expression]
+    return known, np.r_[-1, 1, 1, parity], (renders, targets), (london, london_x), (pointing, pointing_x)
 
 
 def batches(parity, renders, london, pointing, left_out, random):
-    """Features, answers, and how much each answer counts. Smiles' expressions are lower bounds."""
+    """Features, targets, and the weight of each target. Smiles' expressions are lower bounds."""
     (x, y), start = renders, 3 + reader.IDENTITY_MODES
     neutral_of = np.arange(len(x)) // (1 + EXPRESSIONS) * (1 + EXPRESSIONS)
     found = np.flatnonzero(np.isfinite(x[:, 2]) & (np.abs(y[:, :3]) < 8).all(axis=1))
@@ -125,7 +125,7 @@ def batches(parity, renders, london, pointing, left_out, random):
     files = {
         (r["identity"], r["view"], r["expression"]): k for k, r in enumerate(london) if r["identity"] not in left_out
     }
-    calm, smiling = (
+    neutral, smiling = (
         london_x[[files[*key[:2], kind] for key in files if key[2] == "neutral"]] for kind in ("neutral", "smiling")
     )
     pointing_x = pointing_x[
@@ -135,16 +135,16 @@ def batches(parity, renders, london, pointing, left_out, random):
     free = np.char.startswith(np.array(NAMES)[:, None], WITH_A_SMILE).any(axis=1)
     shape = np.r_[0, 0, 0, np.ones(len(parity) - 3)]
     while True:
-        own, k = random.choice(found, BATCH), random.integers(len(calm), size=BATCH // 2)
+        own, k = random.choice(found, BATCH), random.integers(len(neutral), size=BATCH // 2)
         # New people are made by going between and beyond two of one view.
-        other = np.array([random.choice(np.flatnonzero(np.abs(calm[:, 0] - calm[i, 0]) < 0.6)) for i in k])
-        bases = calm[k] + random.normal(0, 0.65, (len(k), 1)) * (calm[other] - calm[k])
+        other = np.array([random.choice(np.flatnonzero(np.abs(neutral[:, 0] - neutral[i, 0]) < 0.6)) for i in k])
+        bases = neutral[k] + random.normal(0, 0.65, (len(k), 1)) * (neutral[other] - neutral[k])
         bases[: BATCH // 8] = random.choice(pointing_x, BATCH // 8)
         near = paired[
             np.clip(np.searchsorted(x[paired, 0], bases[:, 0]) + random.integers(-150, 150, len(k)), 0, len(paired) - 1)
         ]
         k = k[-BATCH // 8 :]
-        smiles = bases[-BATCH // 8 :] + (smiling[k] - calm[k]) * random.uniform(0.8, 1.2, (len(k), 1))
+        smiles = bases[-BATCH // 8 :] + (smiling[k] - neutral[k]) * random.uniform(0.8, 1.2, (len(k), 1))
         inputs = np.vstack([x[own], bases, bases + (x[near] - x[neutral_of[near]]) * shape, smiles])
         wanted = np.vstack([y[own], 0 * y[near], y[near], 0 * y[: len(k)]])
         counts = np.ones(wanted.shape)
@@ -167,10 +167,13 @@ def trained(source, seed=0):
     adam = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(adam, 6e-3, total_steps=STEPS)
     for _, (inputs, wanted, counts) in zip(range(STEPS), source, strict=False):
-        turn, doubt, code, expression = network(inputs).split([3, 1, reader.IDENTITY_MODES, len(NAMES)], dim=1)
+        turn, uncertainty, code, expression = network(inputs).split([3, 1, reader.IDENTITY_MODES, len(NAMES)], dim=1)
         angles, identity, weights = wanted.split([3, reader.IDENTITY_MODES, len(NAMES)], dim=1)
-        misses = (turn - angles).abs()[:BATCH]
-        loss = misses.mean() + 0.1 * (misses.mean(1).detach() * (-doubt[:BATCH, 0]).exp() + doubt[:BATCH, 0]).mean()
+        errors = (turn - angles).abs()[:BATCH]
+        loss = (
+            errors.mean()
+            + 0.1 * (errors.mean(1).detach() * (-uncertainty[:BATCH, 0]).exp() + uncertainty[:BATCH, 0]).mean()
+        )
         loss = loss + ((code - identity)[:BATCH] ** 2 / torch.arange(3, 3 + reader.IDENTITY_MODES)).sum(1).mean() / 2
         # Anything under zero counts as zero, so that a face at rest reads as exactly that.
         errors = torch.where(weights > 0, expression - weights, expression.relu())
@@ -188,12 +191,12 @@ def built(prepared, left_out=()):
     known, parity, renders, london, pointing = prepared
     known = known | trained(batches(parity, renders, london, pointing, left_out, np.random.default_rng(0)))
     seen = photos(Path(sys.argv[1], "london"))[1]
-    calm = [
+    neutral = [
         s
         for s, row in zip(seen, london[0], strict=True)
         if row["expression"] == "neutral" and row["identity"] not in left_out
     ]
-    known["rest"] = np.mean([reader.read(s, known).expression for s in calm], axis=0)
+    known["rest"] = np.mean([reader.read(s, known).expression for s in neutral], axis=0)
     return {
         name: values.astype(np.float16) if name.startswith(("basis", "matrix")) else values
         for name, values in known.items()

@@ -3,7 +3,7 @@
 Usage: train_units.py DATA [held-out]. With `held-out`, it writes only into benchmarks/held-out/: networks that have not
 seen some of London's people, and ones that see only shape or only shading.
 
-The answers come from renders of the bundled head. As in train_reader.py, London's and Pointing'04's photos take part as
+The labels come from renders of the bundled head. As in train_reader.py, London's and Pointing'04's photos take part as
 neutral faces, with and without a render's change added, and as smiles.
 """
 
@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from acting import ORDER, SETTINGS, TAKES, acted
-from sightings import gathered
 from train_reader import HELD_OUT
+from training_data import gathered
 
 from mien import MienError, fit_photo
 from mien.expression.reading import network
@@ -23,7 +23,7 @@ from mien.expression.reading.features import features_of, shape_count
 
 SITTERS, STEPS, BATCH = 2200, 3500, 192
 NARROW, WIDTH = 96, 256
-DROPPED, UNSHADED = 0.45, 0.4  # the shares of features that are hidden, and of faces whose shading is
+DROPPED, UNSHADED = 0.45, 0.4  # dropout rates: of single features, and of all the shading features of a face
 EAGER = 3.0  # the weight of a missed unit against a false one
 WITH_A_SMILE = np.isin(ORDER, (6, 7, 10, 14, 16, 25))
 
@@ -57,7 +57,7 @@ def real(data):
 
 
 def batches(x, y, people, random):
-    """Features, baselines, whether there is one, the answers, and which answers are known."""
+    """Features, baselines, whether there is one, the targets, and which targets are known."""
     neutral_of = np.arange(len(x)) // TAKES * TAKES
     found = np.isfinite(x[:, 0, 0])
     sitter = neutral_of // (SETTINGS * TAKES) * SETTINGS * TAKES
@@ -96,7 +96,7 @@ def trained(x, y, people, used=slice(None)):
     sample = x[np.isfinite(x[:, 0, 0])][:4000].astype(np.float32).reshape(-1, x.shape[2])
     spread = np.full(x.shape[2], np.inf, np.float32)
     spread[used] = (sample.std(axis=0) + 1e-3)[used]
-    spread[3 + 96 : shape_count()] *= 2  # the distances say much the same, many times over
+    spread[3 + 96 : shape_count()] *= 2  # the distances are highly redundant, so they get less weight
     mean, scale = torch.tensor(sample.mean(axis=0)), torch.tensor(spread)
     plain = ((torch.arange(x.shape[2]) < shape_count()) | (used != slice(None))).float()
     project = torch.nn.Linear(x.shape[2], NARROW, bias=False)

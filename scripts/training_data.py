@@ -1,4 +1,4 @@
-"""What the landmarker sees on renders with known answers, for the scripts that train on it."""
+"""Runs the landmarker on renders with known labels, for the training scripts."""
 
 import tempfile
 from pathlib import Path
@@ -24,7 +24,7 @@ def gathered(name, function, items):
     return list(np.load(path).values())
 
 
-def sighting(photo):
+def landmarks_in(photo):
     """(2, 468, 3) the landmarks as seen directly and in a mirror, and their presences. NaN if no face is found."""
     try:
         found = face_in(photo, thorough=False)
@@ -48,5 +48,5 @@ def rendered(seed):
             scene = studio.scene(who, weights)
             scene = Scene(scene.surface.painted(clay)) if seed % 7 == 0 else scene
             photo = as_photographed(studio.photograph(scene, setting, 224), random)
-            rows.append((*sighting(photo), angles, who.identity, weights))
+            rows.append((*landmarks_in(photo), angles, who.identity, weights))
     return rows
