@@ -51,7 +51,7 @@ def main(paths):
             with tempfile.TemporaryDirectory() as folder:
                 files = files_of(level.asset, Path(folder))
                 default, small, peer = (file.stat().st_size for file in files)
-                ours, theirs = (simplifier.judge(mien.load(file)).scores() for file in files[1:])
+                ours, theirs = (simplifier.metric(mien.load(file)).scores() for file in files[1:])
             ratios = {own: ours[own] / max(theirs[own], 1e-9) for own in REGIONS if own in ours and own in theirs}
             checks = {"over the source": default > source, "does not fall": default >= before}
             checks |= {"over gltfpack": small > peer, "looks worse": max(ratios.values()) > ALIKE}

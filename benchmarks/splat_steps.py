@@ -25,8 +25,8 @@ def case(count, pixels):
     """The bundled head's seeds, and eight views of it."""
     splatter = SplatOptimizer(mien.demo_head(), Settings(), Recipe(count=count, steps=0))
     cameras = [head_camera(yaw, 10, pixels=pixels) for yaw in range(0, 360, 45)]
-    attention = splatter.attention
-    return splatter.run().moved(attention.from_world), rendered(Scene(attention.local), cameras, STUDY_LIGHT)
+    importance = splatter.importance
+    return splatter.run().moved(importance.from_world), rendered(Scene(importance.local), cameras, STUDY_LIGHT)
 
 
 def torch_picture(torch, parameters, lens, size):

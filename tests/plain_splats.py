@@ -76,6 +76,6 @@ def by_kernels(device, parameters, camera, image, backdrop, share):
     measure = Loss(rasteriser, share)
     rasteriser.draw(device.upload(lens_of(camera)), camera.size, backdrop)
     measure.measure(device.upload(image.view(np.uint32)[..., 0]), backdrop)
-    rasteriser.draw_back(measure.pulls)
+    rasteriser.draw_back(measure.gradient)
     drawn = device.download(rasteriser.picture)[:3, : camera.size[1], : camera.size[0]]
     return np.moveaxis(drawn, 0, 2), device.download(rasteriser.gradient)

@@ -26,8 +26,8 @@ def test_splat_files_are_found_on_the_reference_whichever_axes_they_have(small, 
     direct, *read = mien.compare(small, splats, *paths, landmarks=face).entries
     for entry, path in zip(read, paths, strict=True):
         assert_alike(entry.asset, splats, place=1e-4, shape=0.09, colour=0.014)
-        assert entry.verdict.face == pytest.approx(direct.verdict.face, rel=0.01)
-        assert entry.sources == (path,)
+        assert entry.errors.face == pytest.approx(direct.errors.face, rel=0.01)
+        assert entry.asset.sources == (path,)
 
 
 def test_splats_in_other_units_are_refused(small, face, splats):

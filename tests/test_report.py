@@ -13,7 +13,7 @@ from splat_sets import scattered
 
 import mien
 from mien.face.landmarks.points import head_camera
-from mien.optimizer.report import viewer_data as viewer
+from mien.optimizer.report import viewer_data
 from mien.optimizer.report.page import report
 from mien.render.splats import draw_splats
 
@@ -118,8 +118,8 @@ def test_the_viewer_draws_splats_as_the_rasteriser_does(visit, splats_beside_a_m
 
 @pytest.mark.parametrize(("limit", "remark"), [(200_000, "fewer harmonics)"), (100_000, "fewer)")])
 def test_a_page_stays_small_however_many_splats(splats_beside_a_mesh, monkeypatch, limit, remark):
-    monkeypatch.setattr(viewer, "MAX_SPLAT_BYTES", limit)
-    packer = viewer.Viewer(splats_beside_a_mesh.reference)
+    monkeypatch.setattr(viewer_data, "MAX_SPLAT_BYTES", limit)
+    packer = viewer_data.Viewer(splats_beside_a_mesh.reference)
     (model,) = packer.data([[packer.add(splats_beside_a_mesh.entries[1].asset, "many")]], 0)["models"]
     assert model["caption"] == f"many: 3,000 splats (drawn with {remark}"
     assert 0.9 * limit < len(base64.b64decode(model["centres"] + model["rows"])) <= limit

@@ -19,10 +19,11 @@ from mien.asset.formats.linked import image_type, texture_sides
 from mien.asset.material import texture_image
 from mien.errors import MienWarning
 from mien.io.images import decode_image, encode_image
+from mien.optimizer.importance.weights import BODY_SCALES
 from mien.optimizer.lod.normal_baking import add_texture, bake_normals
 from mien.optimizer.packing.ktx2 import encode_ktx2
 from mien.optimizer.settings import Settings
-from mien.optimizer.splats.pipeline import BODY, CONTRAST, Recipe, SplatOptimizer
+from mien.optimizer.splats.pipeline import CONTRAST, Recipe, SplatOptimizer
 from mien.optimizer.textures.images import with_images
 
 EVEN = {"saliency": "uniform"}
@@ -115,11 +116,11 @@ def test_a_painted_map_still_thins_the_splats_of_a_body(small, face, tmp_path):
     heights = flatten(figure).positions[:, 1]
     np.save(tmp_path / "even.npy", np.ones(len(heights), np.float32))
     splatter = SplatOptimizer(figure, Settings(saliency=tmp_path / "even.npy", landmarks=face), Recipe(count=1000))
-    density, seen = splatter.density(), splatter.attention.seen_at_rest
+    density, seen = splatter.density(), splatter.importance.seen_at_rest
     body, head = (
         np.median(density[own] / seen[own] ** CONTRAST) for own in (seen > 0.1) & [heights < -0.6, heights > 0]
     )
-    assert body / head == pytest.approx(BODY**CONTRAST, rel=0.05)
+    assert body / head == pytest.approx(BODY_SCALES.splats**CONTRAST, rel=0.05)
 
 
 def stand_in(folder, monkeypatch, name, usage=""):

@@ -14,7 +14,7 @@ from mien.asset.splats.harmonics import CONSTANT
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import normalised
 from mien.io.images import encode_image
-from mien.optimizer.splats import pipeline as job
+from mien.optimizer.splats import pipeline
 from mien.optimizer.splats.seeding import seeded
 from mien.render import Scene
 from mien.render.scene import UNLIT
@@ -80,7 +80,7 @@ def test_training_helps_on_views_it_never_saw_and_saliency_helps_the_face(head, 
 
 
 def test_an_interrupted_run_goes_on_to_the_same_bytes(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(pipeline, "SAVE_SECONDS", 0)
     options, steps = {**QUICK, "landmarks": mien.landmarks(small), "checkpoint": tmp_path / "state.npz"}, []
 
     def stop(done, _):

@@ -1,1 +1,1 @@
-"""The main job: spend a budget where viewers look, judge the result, and report it."""
+"""Reduces an asset to a budget with the least loss where viewers look, measures the errors, and reports them."""

@@ -1,18 +1,23 @@
-"""The main job on many assets."""
+"""Optimizes many assets, each into a folder of its own, and writes a summary of them all."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mien.asset.formats.dispatch import READERS
 from mien.errors import InputError
-from mien.io.files import PathLike, write_files
+from mien.face.landmarks.detection import LandmarksLike
+from mien.io.files import PathLike, as_paths, write_files
 from mien.io.tables import encode_csv
+from mien.optimizer.lod.levels import Budget
 from mien.optimizer.manifest import MANIFEST, finished
 from mien.optimizer.pipeline import Plan, run_plan
-from mien.runtime.batch import run_batch
+from mien.optimizer.settings import Settings
+from mien.optimizer.textures import TextureLimits
+from mien.runtime.batch import Progress, run_batch
+from mien.web.reports.outputs import Outputs
 
 COLUMNS = (
     "file",
@@ -31,42 +36,97 @@ COLUMNS = (
     "error",
     "warnings",
 )
+OVERVIEW_COLUMNS = ("file", "status", "triangles", "lods")
 
 
 def optimize_many(
-    inputs: Sequence[PathLike] | PathLike, output: PathLike, *, jobs: int = 1, scheduler: str | None = None,
-    resume: bool = False, progress: Callable[[int, int], None] | None = None, **options: Any,
+    inputs: Sequence[PathLike] | PathLike, output: PathLike, *, triangles: Sequence[int] | None = None,
+    ratio: Sequence[float] | None = None, max_error: Sequence[float] | None = None, texture_size: int | None = None,
+    texture_bytes: int | None = None, webp: bool = False,
+    method: str = "collapse", face_share: float | None = None, lock: Sequence[str] = (),
+    lock_border: Sequence[str] = (), symmetric: bool = False, bake_normals: bool = False, compress: str | None = None,
+    share: bool = False, saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
+    landmarks: LandmarksLike = None, seed: int = 0, jobs: int = 1, scheduler: str | None = None, resume: bool = False,
+    report: PathLike | None = None, progress: Progress | None = None,
 ) -> list[dict[str, Any]]:  # fmt: skip
-    """`optimize` each file, and each asset under each folder, into a folder of its own; write `summary.csv`.
+    """Run `optimize` on many assets, and write `summary.csv`. An asset that fails does not stop the others.
 
-    Returns a row for each asset, with `status` "done", "skipped" or "failed". A failure stops no
-    other. `resume` skips what is already there and up to date. `progress` gets the numbers finished
-    and in all.
+    Parameters
+    ----------
+    inputs : path or sequence of paths
+        Asset files, and folders that are searched for them.
+    output : path
+        The folder in which each asset gets a folder of its own.
+    triangles, ratio, max_error, texture_size, texture_bytes, webp
+        The budgets for each asset, as for `optimize` and with the same defaults.
+    method, face_share, lock, lock_border, symmetric, bake_normals, compress, share
+        How to simplify and store the levels, as for `lod` and with the same defaults.
+    saliency, strength, table, landmarks, seed
+        Where viewers look, and how much that counts, as for `lod` and with the same defaults.
+    jobs : int, default 1
+        How many assets to work on at once, each in its own process. One asset already uses all cores.
+    scheduler : str, optional
+        The address of a Dask cluster to run on. This needs the `cluster` extra.
+    resume : bool, default False
+        Skip the assets whose results are up to date.
+    report : path, optional
+        An .html file for a table of the assets.
+    progress : callable, optional
+        Is called with the number of finished assets and the number of all.
+
+    Returns
+    -------
+    list of dict
+        For each asset, what `optimize` returns, with its "folder", "error" and "warnings", and a "status" of "done",
+        "skipped" or "failed".
+
+    Raises
+    ------
+    MienError
+        If an option cannot be used, a folder holds no assets, or the summary cannot be written.
     """
-    plan, output = Plan.of(**options), Path(output)
-    tasks = _tasks([inputs] if isinstance(inputs, str | Path) else inputs, output)  # type: ignore[arg-type]
-    if plan.settings.landmarks is not None and len(tasks) > 1:
+    budget = Budget.of(triangles, ratio, max_error, required=False)
+    settings = Settings(
+        method=method, face_share=face_share, lock=lock, lock_border=lock_border, symmetric=symmetric,
+        bake_normals=bake_normals, compress=compress, share=share, saliency=saliency, strength=strength, table=table,
+        landmarks=landmarks, seed=seed,
+    )  # fmt: skip
+    plan = Plan(budget, settings.absolute(), TextureLimits(texture_bytes, texture_size, webp))
+    outputs = Outputs(report=report, inputs=settings.files)
+    tasks = _tasks(as_paths(inputs), Path(output))
+    if landmarks is not None and len(tasks) > 1:
         raise InputError("landmarks belong to one asset; optimize that one by itself")
-    # Whole paths, as a cluster's workers may have other working folders.
-    whole = [(asset.absolute(), folder.absolute()) for asset, folder in tasks]
-    outcomes = run_batch(partial(_run, plan, resume), whole, jobs=jobs, scheduler=scheduler)
-    tell, rows = progress or (lambda *_: None), {}
-    tell(0, len(tasks))
+    rows = _run_all(plan, tasks, jobs=jobs, scheduler=scheduler, resume=resume, progress=progress or (lambda *_: None))
+    write_files({Path(output, "summary.csv"): encode_csv(COLUMNS, [line for row in rows for line in _lines(row)])})
+    outputs.report_table("Optimized assets", (*OVERVIEW_COLUMNS, "folder", "error"), overview(rows))
+    outputs.write()
+    return rows
+
+
+def overview(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Prepare the rows of `optimize_many` for a table, in which "lods" is the levels' triangle counts as text."""
+    return [row | {"lods": ", ".join(str(lod["triangles"]) for lod in row["lods"])} for row in rows]
+
+
+def _run_all(
+    plan: Plan, tasks: list[tuple[Path, Path]], *, jobs: int, scheduler: str | None, resume: bool, progress: Progress
+) -> list[dict[str, Any]]:
+    # The paths are made absolute, because a cluster's workers may have other working folders.
+    absolute = [(asset.absolute(), folder.absolute()) for asset, folder in tasks]
+    outcomes = run_batch(partial(_run, plan, resume), absolute, jobs=jobs, scheduler=scheduler)
+    rows = {}
+    progress(0, len(tasks))
     for index, outcome in outcomes:
         asset, folder = tasks[index]
-        row = outcome.value or {"status": "failed", "lods": []}
-        error = outcome.error.removeprefix(f"{whole[index][0]}: ")
         rows[index] = {
-            **row,
+            **(outcome.value or {"status": "failed", "lods": []}),
             "file": str(asset),
             "folder": str(folder),
-            "error": error,
+            "error": outcome.error.removeprefix(f"{absolute[index][0]}: "),
             "warnings": list(outcome.warnings),
         }
-        tell(len(rows), len(tasks))
-    ordered = [rows[index] for index in range(len(tasks))]
-    write_files({output / "summary.csv": encode_csv(COLUMNS, [line for row in ordered for line in _lines(row)])})
-    return ordered
+        progress(len(rows), len(tasks))
+    return [rows[index] for index in range(len(tasks))]
 
 
 def _run(plan: Plan, resume: bool, task: tuple[Path, Path]) -> dict[str, Any]:
@@ -76,10 +136,10 @@ def _run(plan: Plan, resume: bool, task: tuple[Path, Path]) -> dict[str, Any]:
     return {**run_plan(asset, folder, plan), "status": "done"}
 
 
-def _tasks(inputs: Sequence[PathLike], output: Path) -> list[tuple[Path, Path]]:
-    """Each asset with its output folder, which mirrors its place under the folder that was named."""
+def _tasks(inputs: Sequence[Path], output: Path) -> list[tuple[Path, Path]]:
+    """Pair each asset with its output folder, which mirrors its place under the folder that was named."""
     found: dict[Path, tuple[Path, Path]] = {}
-    for given in map(Path, inputs):
+    for given in inputs:
         inside = [path for path in sorted(given.rglob("*")) if _is_source(path, given, output)]
         if given.is_dir() and not inside:
             raise InputError(f"{given}: holds no assets; they end in {', '.join(READERS)}")
@@ -98,6 +158,7 @@ def _tasks(inputs: Sequence[PathLike], output: Path) -> list[tuple[Path, Path]]:
 
 
 def _is_source(path: Path, root: Path, output: Path) -> bool:
+    """Tell whether a file is an asset to optimize. Hidden files and the LODs of any earlier run are not."""
     hidden = any(piece.startswith(".") for piece in path.relative_to(root).parts)
     ours = path.resolve().is_relative_to(output.resolve()) and "-lod" in path.stem
     earlier = "-lod" in path.stem and path.with_name(MANIFEST).is_file()
@@ -105,6 +166,7 @@ def _is_source(path: Path, root: Path, output: Path) -> bool:
 
 
 def _lines(row: dict[str, Any]) -> list[dict[str, Any]]:
+    """Make an asset's lines of `summary.csv`: one for each level, or a single one if it failed."""
     shared = {
         **row,
         "source_triangles": row.get("triangles"),

@@ -1,4 +1,4 @@
-"""`result.json`: what a finished job made, and from what, so that a later run can skip it."""
+"""Writes and checks `result.json`, which records the inputs and outputs of a run so that a later run can skip it."""
 
 import hashlib
 import json
@@ -21,6 +21,7 @@ def _recipe(plan: str) -> str:
 
 
 def manifest(result: dict[str, Any], plan: str, inputs: Iterable[Path], files: Mapping[Path, bytes]) -> dict[str, Any]:
+    """Add hashes of the options, the inputs and the output files to `result`."""
     return {
         "version": VERSION,
         **result,
@@ -31,26 +32,23 @@ def manifest(result: dict[str, Any], plan: str, inputs: Iterable[Path], files: M
 
 
 def is_edited(path: Path) -> bool:
-    """Whether a file exists, and is not as the last job in its folder wrote it."""
+    """Tell whether a file exists and differs from what the last run in its folder wrote, or was not written by it."""
+    if not path.is_file():
+        return False
     try:
-        return path.is_file() and json.loads(path.with_name(MANIFEST).read_bytes())["outputs"][path.name] != _digest(
-            path
-        )
+        return bool(json.loads(path.with_name(MANIFEST).read_bytes())["outputs"][path.name] != _digest(path))
     except (OSError, ValueError, KeyError, TypeError):
         return True
 
 
 def finished(folder: Path, asset: Path, plan: str) -> dict[str, Any] | None:
-    """The stored result, if this plan made it from the inputs as they are now, and its files are whole."""
+    """Return the stored result if this plan made it, and neither its inputs nor its files have changed since."""
     try:
         stored = json.loads((folder / MANIFEST).read_bytes())
         files = {Path(name): digest for name, digest in stored.pop("inputs").items()}
         files |= {folder / name: digest for name, digest in stored.pop("outputs").items()}
         same = stored.pop("version") == VERSION and stored.pop("recipe") == _recipe(plan) and asset.absolute() in files
-        return (
-            stored
-            if same and all(path.is_file() and _digest(path) == digest for path, digest in files.items())
-            else None
-        )
+        unchanged = same and all(path.is_file() and _digest(path) == digest for path, digest in files.items())
+        return stored if unchanged else None
     except (OSError, ValueError, KeyError, AttributeError, TypeError):
         return None

@@ -1,4 +1,4 @@
-"""The main job on one asset: LODs, their errors and a report, written as one set of files."""
+"""Optimizes one asset: makes its LODs, measures their errors, and writes them with a report."""
 
 import glob
 import json
@@ -10,152 +10,171 @@ from typing import Any
 from mien.asset import Asset, encode, load
 from mien.asset.formats.dispatch import AssetLike
 from mien.errors import about, warn
+from mien.face.landmarks.detection import LandmarksLike
 from mien.face.landmarks.landmark_file import encode_landmarks
-from mien.io.files import PathLike, total_bytes, write_files
-from mien.optimizer.comparison import Comparison, Entry
-from mien.optimizer.lod.levels import Budget, Level, level_bytes, levels_of
+from mien.io.files import PathLike, read_bytes, total_bytes, write_files
+from mien.optimizer.comparison import Comparison
+from mien.optimizer.lod.levels import Budget, level_bytes, levels_of
 from mien.optimizer.lod.posed_source import is_whole
 from mien.optimizer.lod.simplifier import Simplifier
+from mien.optimizer.lod.uniform_baseline import compare_levels, with_limited_textures
 from mien.optimizer.manifest import MANIFEST, finished, is_edited, manifest
-from mien.optimizer.metrics.asset_metric import AssetMetric
-from mien.optimizer.report.page import report
+from mien.optimizer.report import page
 from mien.optimizer.settings import FEWEST_TRIANGLES, Settings
-from mien.optimizer.textures import TextureLimits, TextureOptimizer
+from mien.optimizer.textures import TextureLimits
+from mien.web.reports.outputs import Outputs
 
-LADDER = (32_000, 16_000, 8_000, 4_000, 2_000, 1_000)
+# Without a budget, an asset gets up to LEVELS of these triangle counts.
+DEFAULT_COUNTS = (32_000, 16_000, 8_000, 4_000, 2_000, 1_000)
 LEVELS = 4
+LANDMARKS = "landmarks.json"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """All that decides the result, besides the asset."""
+    """All that decides the result, besides the asset. The manifest stores a hash of its `repr`."""
 
     budget: Budget = field(default_factory=Budget)
     settings: Settings = field(default_factory=Settings)
     textures: TextureLimits = field(default_factory=TextureLimits)
 
-    @classmethod
-    def of(
-        cls, *, triangles: Sequence[int] | None = None, ratio: Sequence[float] | None = None,
-        max_error: Sequence[float] | None = None, texture_size: int | None = None, texture_bytes: int | None = None,
-        webp: bool = False, **settings: Any,
-    ) -> "Plan":  # fmt: skip
-        budget = Budget.of(triangles, ratio, max_error, required=False)
-        return cls(budget, Settings(**settings).absolute(), TextureLimits(texture_bytes, texture_size, webp))
 
+def optimize(
+    asset: AssetLike, output: PathLike, *, triangles: Sequence[int] | None = None,
+    ratio: Sequence[float] | None = None, max_error: Sequence[float] | None = None, texture_size: int | None = None,
+    texture_bytes: int | None = None, webp: bool = False,
+    method: str = "collapse", face_share: float | None = None, lock: Sequence[str] = (),
+    lock_border: Sequence[str] = (), symmetric: bool = False, bake_normals: bool = False, compress: str | None = None,
+    share: bool = False, saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
+    landmarks: LandmarksLike = None, seed: int = 0, resume: bool = False, report: PathLike | None = None,
+) -> dict[str, Any]:  # fmt: skip
+    """Write an asset's LODs as GLB, with `result.json`, `report.html` and any `landmarks.json`, all or nothing.
 
-def optimize(asset: AssetLike, output: PathLike, *, resume: bool = False, **options: Any) -> dict[str, Any]:
-    """Write GLB LODs, `result.json`, `report.html` and any `landmarks.json` into a folder, all or nothing.
+    Parameters
+    ----------
+    asset : Asset or path
+        The source, which is not changed.
+    output : path
+        The folder to write into.
+    triangles, ratio, max_error : sequence, optional
+        As for `lod_chain`. Without any of them, up to four levels are chosen to suit the asset.
+    texture_size : int, optional
+        The longest side of any image, in pixels. The UVs are laid out anew for it.
+    texture_bytes : int, optional
+        The most bytes for the images of each level.
+    webp : bool, default False
+        Write images as WebP. This needs `texture_size` or `texture_bytes`.
+    method, face_share, lock, lock_border, symmetric, bake_normals, compress, share
+        How to simplify and store the levels, as for `lod` and with the same defaults.
+    saliency, strength, table, landmarks, seed
+        Where viewers look, and how much that counts, as for `lod` and with the same defaults.
+    resume : bool, default False
+        Do no work if `output` holds the results of the same file and options.
+    report : path, optional
+        An .html file for a further copy of the report.
 
-    Options are those of `lod_chain`, and for each level `texture_size`, `texture_bytes` and `webp`,
-    as for `texture`. Without a budget, up to four levels are
-    chosen to suit the asset. Returns what `result.json` holds. With `resume`, a file whose results
-    are up to date is not worked on again.
+    Returns
+    -------
+    dict
+        What the command prints with --json: the source's counts, and under "lods" the size and errors of each level.
+
+    Raises
+    ------
+    MienError
+        If a budget cannot be met, an input or an option cannot be used, or a file cannot be written.
     """
-    plan = Plan.of(**options)
-    stored = finished(Path(output), Path(asset), repr(plan)) if resume and not isinstance(asset, Asset) else None
-    return stored or run_plan(asset, Path(output), plan)
+    budget = Budget.of(triangles, ratio, max_error, required=False)
+    settings = Settings(
+        method=method, face_share=face_share, lock=lock, lock_border=lock_border, symmetric=symmetric,
+        bake_normals=bake_normals, compress=compress, share=share, saliency=saliency, strength=strength, table=table,
+        landmarks=landmarks, seed=seed,
+    )  # fmt: skip
+    plan = Plan(budget, settings.absolute(), TextureLimits(texture_bytes, texture_size, webp))
+    folder = Path(output)
+    outputs = Outputs(report=report, inputs=settings.files)
+    stored = finished(folder, Path(asset), repr(plan)) if resume and not isinstance(asset, Asset) else None
+    result = stored or run_plan(asset, folder, plan)
+    copy_report(outputs, folder / result["report"])
+    return result
+
+
+def copy_report(outputs: Outputs, written: Path) -> None:
+    """Copy the report that `run_plan` has written, if the caller named another place for it."""
+    outputs.report(lambda: read_bytes(written))
+    outputs.write()
 
 
 def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes] | None = None) -> dict[str, Any]:
+    """Do the work of `optimize`. The `extra` files are written together with the results."""
     asset = load(given)
+    stem, ending = (asset.file.stem, asset.file.suffix.lower()) if asset.file else ("head", "")
     with about(asset.file):
         simplifier = plan.budget.simplifier(asset, plan.settings)
         chosen = plan.budget != Budget()
         levels = levels_of(simplifier, plan.budget if chosen else default_budget(simplifier), only_sound=not chosen)
-        textured = _textured(simplifier, plan.textures, [level.asset for level in levels])
+        textured = with_limited_textures(simplifier, plan.textures, [level.asset for level in levels])
         levels = [replace(level, asset=made) for level, made in zip(levels, textured, strict=True)]
-        stem, ending = (asset.file.stem, asset.file.suffix.lower()) if asset.file else ("head", "")
         names = [f"{stem}-lod{k}{'.vrm' if ending == '.vrm' else '.glb'}" for k in range(1, len(levels) + 1)]
         encoded = [encode(level.asset, folder / name) for level, name in zip(levels, names, strict=True)]
-        comparison = judged(simplifier, levels, names, level_bytes(levels, encoded), plan.textures)
-    files = {**(extra or {}), folder / "report.html": report(comparison)}
-    anatomy, marks = simplifier.anatomy, folder / "landmarks.json"
-    if anatomy.faces and marks.absolute() not in plan.settings.files:
-        landmarks = encode_landmarks(*anatomy.faces)
-        if is_edited(marks) and marks.read_bytes() != landmarks:
-            warn(f"{marks}: was edited, so it is left as it is; pass it with --landmarks to use it")
-        else:
-            files[marks] = landmarks
-    for own in encoded:
-        files |= own
+        comparison = compare_levels(simplifier, levels, names, level_bytes(levels, encoded), plan.textures)
+    files = {**(extra or {}), folder / "report.html": page.report(comparison)}
+    files |= _landmark_file(simplifier, folder / LANDMARKS)
+    for level_files in encoded:
+        files |= level_files
     result = {
         "file": str(asset.file or ""),
         "triangles": asset.triangle_count,
         "bytes": total_bytes(asset.sources) or None,
-        "found": anatomy.found,
-        "faces": len(anatomy.faces),
-        "lods": [
-            {
-                **e.describe(textures=bool(plan.textures)),
-                "screen_height": e.screen_height,
-                "uniform_face": e.uniform and e.uniform.describe().get("face"),
-                **({"fault": e.fault} if e.fault else {}),
-            }
-            for e in comparison.entries
-        ],
+        "found": simplifier.anatomy.found,
+        "faces": len(simplifier.anatomy.faces),
+        "lods": _level_rows(comparison, textures=bool(plan.textures)),
         "report": "report.html",
     }
     inputs = [*asset.sources, *plan.settings.files]
-    # Last, so that a receipt is only ever seen with its files.
+    # The manifest is written last, so that it never exists without the files that it lists.
     files[folder / MANIFEST] = json.dumps(manifest(result, repr(plan), inputs, files), indent=1).encode()
-    outdated = [
-        path
-        for path in (*folder.glob(f"{glob.escape(stem)}-lod*"), *folder.glob("texture_*"), marks)
-        if path not in files
-        and path.is_file()
-        and not is_edited(path)
-        and not any(path.samefile(p) for p in inputs if p.exists())
-    ]
+    outdated = [path for path in _earlier_outputs(folder, stem, inputs) if path not in files]
     write_files(files, inputs=inputs)
-    for path in outdated:  # further levels of an earlier run would pass for this one's
+    for path in outdated:  # further levels of an earlier run could be mistaken for this run's
         path.unlink(missing_ok=True)
     return result
 
 
-def _textured(simplifier: Simplifier, limits: TextureLimits | None, levels: list[Asset]) -> list[Asset]:
-    """Each level gets a layout of its own, which its larger triangles can follow."""
-    if not limits:
-        return levels
-    texturer = TextureOptimizer(simplifier.original, simplifier.settings, simplifier.anatomy.heads)
-    return [texturer(limits, level) for level in levels]
+def _landmark_file(simplifier: Simplifier, path: Path) -> dict[Path, bytes]:
+    """Return the landmarks' file, or nothing if there is no face, or if the file there is an input or was edited."""
+    if not simplifier.anatomy.faces or path.absolute() in simplifier.settings.files:
+        return {}
+    landmarks = encode_landmarks(*simplifier.anatomy.faces)
+    if is_edited(path) and path.read_bytes() != landmarks:
+        warn(f"{path}: was edited, so it is left as it is; pass it with --landmarks to use it")
+        return {}
+    return {path: landmarks}
+
+
+def _level_rows(comparison: Comparison, *, textures: bool) -> list[dict[str, Any]]:
+    return [
+        {
+            **entry.describe(textures=textures),
+            "screen_height": entry.screen_height,
+            "uniform_face": entry.uniform and entry.uniform.describe().get("face"),
+            **({"fault": entry.fault} if entry.fault else {}),
+        }
+        for entry in comparison.entries
+    ]
+
+
+def _earlier_outputs(folder: Path, stem: str, inputs: Sequence[Path]) -> list[Path]:
+    """List the files that an earlier run wrote into `folder`, except any that were edited or are inputs now."""
+    return [
+        path
+        for path in (*folder.glob(f"{glob.escape(stem)}-lod*"), *folder.glob("texture_*"), folder / LANDMARKS)
+        if path.is_file() and not is_edited(path) and not any(path.samefile(p) for p in inputs if p.exists())
+    ]
 
 
 def default_budget(simplifier: Simplifier) -> Budget:
-    """Rungs well under the source's count: the highest for a whole figure, the lowest for a head."""
+    """Choose counts well under the source's: the highest ones for a whole figure, and the lowest for a head."""
     total = simplifier.asset.triangle_count
-    rungs = [count for count in LADDER if count <= 0.7 * total]
-    rungs = rungs[:LEVELS] if is_whole(simplifier.anatomy) else rungs[-LEVELS:]
-    return Budget(triangles=rungs if len(rungs) > 1 else [max(total // k, FEWEST_TRIANGLES) for k in (2, 4)])
-
-
-def judged(
-    simplifier: Simplifier, levels: Sequence[Level], names: Sequence[str], sizes: Sequence[int],
-    textures: TextureLimits | None = None,
-) -> Comparison:  # fmt: skip
-    """The levels with their errors, each beside the same count spent without saliency."""
-    even = replace(simplifier.settings, saliency="uniform", face_share=None, bake_normals=False)
-    counts = [level.asset.triangle_count for level in levels]
-    evenly = Simplifier(simplifier.original, even, simplifier.anatomy.heads)
-    uniform = _textured(evenly, textures, evenly.chain(counts, quiet=True))
-    entries = [
-        Entry(
-            name,
-            level.asset,
-            simplifier.judge(level.asset),
-            level.screen_height,
-            Entry("uniform", plain, simplifier.judge(plain, back=False, figure=False)),
-            level.fault,
-            size,
-        )
-        for level, name, size, plain in zip(levels, names, sizes, uniform, strict=True)
-    ]
-    return Comparison(simplifier.reference, entries)
-
-
-def judged_textures(texturer: TextureOptimizer, limits: TextureLimits, made: Asset, name: str) -> Comparison:
-    """An asset's cheaper textures with their errors, beside the same budget spent without saliency."""
-    judge, even = AssetMetric(texturer.maps), replace(texturer.settings, saliency="uniform")
-    plain = TextureOptimizer(texturer.asset, even, texturer.anatomy.heads)(limits)
-    uniform = Entry("uniform", plain, judge(plain, back=False, figure=False))
-    return Comparison(texturer.maps, [Entry(name, made, judge(made), uniform=uniform)])
+    counts = [count for count in DEFAULT_COUNTS if count <= 0.7 * total]
+    counts = counts[:LEVELS] if is_whole(simplifier.anatomy) else counts[-LEVELS:]
+    return Budget(triangles=counts if len(counts) > 1 else [max(total // k, FEWEST_TRIANGLES) for k in (2, 4)])

@@ -1,4 +1,4 @@
-"""The choices that steer a simplification."""
+"""The options that the optimizer's functions share, and the checks of their budgets."""
 
 import math
 import os
@@ -19,10 +19,10 @@ STRONGEST = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The keyword options of `lod`, `lod_chain` and `optimize`."""
+    """The options that `lod` documents. The manifest stores a hash of this class's `repr`, so keep its fields."""
 
     saliency: PathLike = "facemap"  # or "uniform", "spectral", "curvature", or a painted file
-    strength: float = 1  # 0 spends evenly; above 1, more goes to the face
+    strength: float = 1  # 0 spreads the budget evenly; above 1, more goes to the face
     table: PathLike | None = None  # JODs in place of FaceMap's
     landmarks: LandmarksLike = None
     method: str = "collapse"
@@ -60,7 +60,7 @@ class Settings:
         return list(self._paths().values())
 
     def absolute(self) -> "Settings":
-        """The same from any working folder."""
+        """Return the same settings with absolute paths, so that they hold in any working folder."""
         return replace(self, **{name: path.absolute() for name, path in self._paths().items()})  # type: ignore[arg-type]
 
 
@@ -70,6 +70,11 @@ def check_counts(counts: Sequence[int]) -> None:
             raise BudgetError(
                 f"a budget of {count} triangles is impossible; give a whole number from {FEWEST_TRIANGLES} up"
             )
+
+
+def check_bytes(count: int | None) -> None:
+    if count is not None and not isinstance(count, Integral):
+        raise BudgetError(f"a budget of {count} bytes is impossible; give a whole number")
 
 
 def check_fractions(values: Sequence[float], what: str) -> None:

@@ -1,4 +1,4 @@
-"""Where viewers look on one asset, whatever is then spent there: triangles, texels or splats."""
+"""The saliency and visibility of one asset, by which triangles, texels and splats are all allocated."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -11,33 +11,33 @@ from mien.errors import warn
 from mien.face.landmarks.anatomy import Anatomy
 from mien.face.landmarks.points import Head
 from mien.geometry.measure import areas, transform
-from mien.optimizer.importance import weights as costs
 from mien.optimizer.importance.motion import poses
 from mien.optimizer.importance.visibility import Visibility, figure, visibility
+from mien.optimizer.importance.weights import HEADLESS, with_ears
 from mien.optimizer.settings import SALIENCIES, Settings
 from mien.perception.facemap.saliency_map import FLOOR, Saliency, peak_of, table_for
 from mien.perception.painted import read_painted
 
 HEAD_SIDE = 5.6  # the square root of a head's area, in eye distances: the scale when there is no face
-GREATEST_ZOOM = 2.5
-INSTEAD = {
+GREATEST_ZOOM = 2.5  # limits how much budget a very small head can take from a larger one
+FALLBACK_WARNINGS = {
     "head": "no face found, so the budget favours the head that its rig names",
     "visibility": "no face or head joint found, so the budget is spent by visibility alone",
 }
 
 
 class Importance:
-    """Each step is taken when first needed and then kept; uniform saliency never looks for the face."""
+    """Each value is computed on first use and then kept, so that uniform saliency never searches for the face."""
 
     def __init__(self, asset: Asset, settings: Settings, kind: str, heads: tuple[Head, ...] | None = None) -> None:
-        """`kind` names the table's column that steers, such as "blur". `heads` that are known save the search."""
+        """`kind` names the column of the JOD table to use, such as "blur". Passing `heads` saves the search."""
         self.asset, self.settings, self.kind = asset, settings, kind
         self.surface = flatten(asset)
         self.source = str(settings.saliency).lower()
         self._table, self._heads = table_for(kind, settings.table), heads
 
     def of_kind(self, kind: str, settings: Settings) -> "Importance":
-        """The attention on the same asset for another use. It shares the heads and what is visible."""
+        """Return the same asset's importance for another kind of distortion, reusing the heads and the visibility."""
         other = Importance(self.asset, settings, kind, self.anatomy.heads)
         other.seen = self.seen
         return other
@@ -47,8 +47,8 @@ class Importance:
         if self._heads is not None:
             return Anatomy(self.asset, self.surface, self._heads)
         anatomy = Anatomy.of(self.asset, self.surface, self.settings.landmarks)
-        if self.source == "facemap" and anatomy.found in INSTEAD:
-            warn(f"{self.asset.file or 'the asset'}: {INSTEAD[anatomy.found]}")
+        if self.source == "facemap" and anatomy.found in FALLBACK_WARNINGS:
+            warn(f"{self.asset.file or 'the asset'}: {FALLBACK_WARNINGS[anatomy.found]}")
         return anatomy
 
     @cached_property
@@ -57,7 +57,7 @@ class Importance:
 
     @cached_property
     def uses_anatomy(self) -> bool:
-        """Whether heads, hands and visibility steer. The baselines, and a map painted on a prop, do without."""
+        """Whether heads, hands and visibility count. They do not for baselines, or for a painted map with no head."""
         return self.source == "facemap" or (self.source not in SALIENCIES and bool(self.anatomy.heads))
 
     @cached_property
@@ -72,14 +72,14 @@ class Importance:
 
     @cached_property
     def local(self) -> Surface:
-        """The surface in the first head's frame, or failing that at a head's size."""
+        """The surface in the first head's frame. If the anatomy is not used, it is scaled to the size of a head."""
         return self.surface.moved(self.from_world)
 
     @cached_property
     def saliency(self) -> Array:
-        """(V,) the map that steers, in JODs or on their scale."""
+        """(V,) the saliency that the settings choose, in JODs or on their scale."""
         if self.source == "facemap":
-            return self._with_ears() if self.anatomy.heads else np.full(len(self.surface.positions), costs.HEADLESS)
+            return self._with_ears() if self.anatomy.heads else np.full(len(self.surface.positions), HEADLESS)
         if self.source == "uniform":
             return np.ones(len(self.surface.positions))
         if self.source in SALIENCIES:
@@ -93,12 +93,12 @@ class Importance:
     def _with_ears(self) -> Array:
         values = self.maps.values
         for face in self.anatomy.faces:
-            values = costs.with_ears(values, transform(face.from_world, self.surface.positions), face)
+            values = with_ears(values, transform(face.from_world, self.surface.positions), face)
         return values
 
     @cached_property
     def seen(self) -> Visibility:
-        """The same everywhere for the baselines."""
+        """How visible each vertex is, at rest or in any pose. For the baselines it is the same everywhere."""
         if not self.uses_anatomy:
             ones = np.ones(len(self.surface.positions))
             return Visibility(ones, 0 * ones)
@@ -112,12 +112,12 @@ class Importance:
 
     @cached_property
     def seen_at_rest(self) -> Array:
-        """(V,) as `seen.area`, for what can never move."""
+        """(V,) like `seen.area` but without poses, for results that cannot move, such as splats."""
         return self._by_subject(lambda _, local: visibility(local, evenly=not self.anatomy.heads).area)
 
     @cached_property
     def body(self) -> Array:
-        """(V,) as `on_body` if FaceMap steers, and 0 under any other map."""
+        """(V,) the same as `on_body` under FaceMap's saliency, and 0 under any other."""
         return self.on_body if self.source == "facemap" else np.zeros(len(self.surface.positions))
 
     @cached_property
@@ -127,19 +127,17 @@ class Importance:
 
     @cached_property
     def zoom(self) -> Array:
-        """(V,) how much closer each vertex's own head is seen from than the first, because it is smaller."""
+        """(V,) the magnification of each vertex's head against the first head. A smaller head is seen closer up."""
         if not self.uses_anatomy:
             return np.ones(len(self.surface.positions))
         sizes = np.array([head.eye_distance for head in self.anatomy.subjects])
         return np.minimum(sizes[0] / sizes, GREATEST_ZOOM)[self.anatomy.owners(self.surface.positions)]
 
     def _by_subject(self, measure: Callable[[int, Surface], Array]) -> Array:
-        """(..., V) values that are taken for each subject's share of the surface, in that subject's frame."""
+        """Measure each subject's share of the surface in that subject's frame, and merge the (..., V) results."""
         anatomy = self.anatomy
-        owners, result = (
-            anatomy.owners(self.surface.positions),
-            measure(0, anatomy.share_of(0, self.surface).moved(self.from_world)),
-        )
+        owners = anatomy.owners(self.surface.positions)
+        result = measure(0, anatomy.share_of(0, self.surface).moved(self.from_world))
         for number, head in enumerate(anatomy.subjects[1:], 1):
             own = measure(number, anatomy.share_of(number, self.surface).moved(head.from_world))
             result = np.where(owners == number, own, result)

@@ -1,4 +1,4 @@
-"""How a rig moves its vertices, in a form that the decimator can count errors in.
+"""Encodes a rig's motion as a few vertex channels, so that the decimator can measure errors in poses.
 
 Every morph target, and every joint's turn about each axis, is a field of offsets. A random
 projection folds them all into a few channels and keeps their summed squared error, on average
@@ -18,13 +18,13 @@ from mien.face.landmarks.anatomy import Anatomy
 from mien.geometry.measure import transform
 from mien.optimizer.importance.weights import DISTANCE
 
-CHANNELS = 10
-TURN = 0.3  # radians; how far a joint is taken to turn
-POSES = 12  # blends of targets that are tried for what they uncover
+CHANNELS = 10  # more would estimate the error in poses more exactly, and make each collapse slower
+TURN = 0.3  # radians; how far a joint is assumed to turn
+POSES = 12  # the most blends of morph targets that are drawn, to find the surfaces that they uncover
 
 
 def motion_channels(asset: Asset, local: Surface, from_world: Array, seed: int) -> Array:
-    """(V, CHANNELS) in the units of `local`, or (V, 0) if nothing moves."""
+    """Return (V, CHANNELS) offsets in the units of `local`, or (V, 0) if nothing moves."""
     channels = np.zeros((len(local.positions), CHANNELS if asset.is_rigged else 0), np.float32)
     worlds = from_world @ world_matrices(asset)
     for piece, (index, node) in enumerate(asset.instances() if asset.is_rigged else ()):
@@ -47,18 +47,19 @@ def motion_channels(asset: Asset, local: Surface, from_world: Array, seed: int) 
 
 @lru_cache(maxsize=4096)  # every part and every descendant joint asks again
 def _mix(name: str, seed: int) -> Array:
-    """(6, CHANNELS). It goes by name, so that parts which share a target or a joint agree."""
+    """Return a (6, CHANNELS) projection. The name seeds it, so that parts which share a target or a joint agree."""
     random = np.random.default_rng([zlib.crc32(name.encode(errors="replace")), abs(seed)])
     return np.linalg.qr(random.standard_normal((CHANNELS, 6)))[0].T
 
 
 def _joint_maps(asset: Asset, joints: list[int], worlds: Array, seed: int) -> Array:
-    """(J, 4, CHANNELS): from a point bound to a joint to its channels, as the joint and those above it turn."""
-    parents, moving = asset.parents(), {joint for skin in asset.document["skins"] for joint in skin["joints"]}
+    """Return (J, 4, CHANNELS) affine maps from a joint's points to their channels, as it and its ancestors turn."""
+    parents = asset.parents()
+    moving = {joint for skin in asset.document["skins"] for joint in skin["joints"]}
     maps = np.zeros((len(joints), 4, CHANNELS))
     for total, node in zip(maps, joints, strict=True):
         while node in parents:
-            if parents[node] in moving:  # a root turns everything alike
+            if parents[node] in moving:  # turning a root moves the whole mesh rigidly, which causes no error
                 mix = TURN * _mix(f"joint {node}", seed)[:3]
                 total += np.vstack([mix, -transform(worlds[node], np.zeros(3)) @ mix])
             node = parents[node]
@@ -70,7 +71,7 @@ def target_names(asset: Asset) -> list[str]:
 
 
 def poses(anatomy: Anatomy) -> Iterator[Surface]:
-    """The expressions that were found, and blends that between them use every target."""
+    """Yield the surface in each known expression, and in blends that together use every morph target."""
     names = target_names(anatomy.asset)
     blends = [dict.fromkeys(names[first::POSES], 1.0) for first in range(min(POSES, len(names)))]
     for morphs in (*anatomy.expressions.values(), *blends):

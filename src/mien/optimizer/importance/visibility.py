@@ -1,4 +1,4 @@
-"""What a viewer gets to see of an asset. Surfaces here stand in the face's frame."""
+"""Measures how visible each vertex is, by drawing the asset from many sides. Surfaces are in the face's frame."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -28,11 +28,14 @@ EVENLY: tuple[View, ...] = tuple(
     for pitch, yaws in ((10, range(0, 360, 45)), (55, (20, 140, 260)), (-45, (80, 200, 320)))
     for yaw in yaws
 )
-CONTACT = 10  # outlines count for more where a pose stretches the skin: there lids and lips must meet
-_STRETCH = 8
+# How much more an outline counts where a pose stretches the skin, since that is where lids and lips must meet.
+# A higher value gives them more triangles, and the rest of the face fewer.
+CONTACT = 10
+_STRETCH = 8  # the most that a pose is taken to grow or shrink an area by
 _PIXELS = 384
-_STEP = 4  # pixels of depth between neighbours that make an edge
+_STEP = 4  # neighbouring pixels lie across an edge if their depths differ by this many pixel widths
 _LEAST_CONTRAST = 0.15  # an edge against the backdrop, or between two untextured parts, still shows
+# The visibility of a surface that faces forward and is never hidden. Results are divided by it.
 _BEST = sum(share * max(orbit(yaw, pitch)[2, 2], 0) for yaw, pitch, share in AROUND)
 
 
@@ -42,22 +45,23 @@ class Visibility(NamedTuple):
 
 
 def visibility(local: Surface, poses: Iterable[Surface] = (), *, evenly: bool = False) -> Visibility:
-    """The head is seen from close by, and any body around it whole. `poses` uncover lids and teeth.
+    """Measure the visibility of the head in close views, and of any body in views of the whole figure.
 
-    With `evenly`, no side is the front.
+    `poses` uncover surfaces such as lids and teeth. With `evenly`, all sides count alike, and not the front most.
     """
-    points, on_head, views = local.positions, _on_head(local), EVENLY if evenly else AROUND
-    total = _look(local, on_head, views, _head_window())
+    points, on_head = local.positions, _on_head(local)
+    views = EVENLY if evenly else AROUND
+    total = _sum_views(local, on_head, views, _head_window())
     if window := _whole_window(local):
-        total += _look(local, ~on_head, views, window)
+        total += _sum_views(local, ~on_head, views, window)
     else:
         total[0, ~on_head] = 1
     around = _area_around(local)
     for pose in poses:
-        posed = _look(pose, on_head, AHEAD[:3], (np.array(HEAD_CENTRE), HEAD_WIDTH))
+        posed = _sum_views(pose, on_head, AHEAD[:3], (np.array(HEAD_CENTRE), HEAD_WIDTH))
         stretch = np.clip(_area_around(pose) / around, 1 / _STRETCH, _STRETCH)  # a lid unfolds as it closes
         total = np.maximum(total, posed * (stretch, 1 + CONTACT * np.abs(np.log(stretch))))
-    # A triangle shows if any of its corners does: on a coarse mesh, one may be tucked away.
+    # A triangle shows if any of its corners does: on a coarse mesh, one corner may be hidden.
     lifted = sum_at(local.triangles, np.take(total[0], local.triangles) @ np.full(3, 1 / 3), len(points))
     lifted /= np.maximum(np.bincount(local.triangles.ravel(), minlength=len(points)), 1)
     return Visibility(np.maximum(total[0], lifted) / _BEST, total[1] / _BEST / around)
@@ -72,7 +76,7 @@ def _head_window() -> Window:
 
 
 def _whole_window(local: Surface) -> Window | None:
-    """None if the head is all there is."""
+    """Frame the whole figure, or return None if there is only a head."""
     used = compact(local.triangles, len(local.positions))[0]
     if not len(used) or (~_on_head(local)[used]).mean() <= 0.001:
         return None
@@ -92,8 +96,8 @@ def _area_around(surface: Surface) -> Array:
     return sum_at(surface.triangles, areas(surface.positions, surface.triangles), len(surface.positions)) / 3 + 1e-12
 
 
-def _look(surface: Surface, chosen: Array, views: Sequence[View], window: Window) -> Array:
-    """(2, V) summed over the views for the `chosen` vertices: how squarely each shows, and its outlines."""
+def _sum_views(surface: Surface, chosen: Array, views: Sequence[View], window: Window) -> Array:
+    """Return (2, V) sums over the views: how directly each `chosen` vertex faces the camera, and its outlines."""
     scene, total = Scene(surface.matte()), np.zeros((2, len(chosen)))
     for view in views:
         camera, share = _camera(view, window), view[2]
@@ -115,13 +119,10 @@ def _add_facing(first: int, last: int, clip: Array, normals: Array, farthest: Ar
 
 
 def _add_outlines(surface: Surface, seen: Fragments, colour: Array, pixel: float, share: float, total: Array) -> None:
-    """An outline belongs to the nearer side, or to both where two parts cut through each other."""
+    """Add each outline's length × contrast to its nearer side, or to both where two parts cut through each other."""
     ids, depth = seen.triangle.ravel(), np.minimum(seen.depth.ravel(), 1e9)
-    pieces, colour, weights = (
-        np.where(ids < 0, -1, surface.pieces[ids]),
-        colour.reshape(-1, 3),
-        seen.weights.reshape(-1, 3),
-    )
+    pieces = np.where(ids < 0, -1, surface.pieces[ids])
+    colour, weights = colour.reshape(-1, 3), seen.weights.reshape(-1, 3)
     for step in (1, _PIXELS):
         one = np.flatnonzero((np.abs(depth[step:] - depth[:-step]) > _STEP * pixel) | (pieces[step:] != pieces[:-step]))
         contrast = np.maximum(np.abs(colour[one] - colour[one + step]).mean(axis=1), _LEAST_CONTRAST)
@@ -134,5 +135,6 @@ def _add_outlines(surface: Surface, seen: Fragments, colour: Array, pixel: float
 
 def figure(local: Surface) -> Array:
     """(V,) 1 on a body, and 0 on its head and on anything that is only a head or a bust."""
-    reach, used = lengths(local.positions - np.array(HEAD_CENTRE)), compact(local.triangles, len(local.positions))[0]
+    reach = lengths(local.positions - np.array(HEAD_CENTRE))
+    used = compact(local.triangles, len(local.positions))[0]
     return smoothstep(2.5, 4.0, reach) * smoothstep(6, 12, np.quantile(reach[used], 0.95) if len(used) else np.zeros(1))

@@ -1,7 +1,11 @@
-"""What each kind of error costs at each vertex: the weights that the decimator is given.
+"""Computes the weight of each kind of error at each vertex, for the decimator.
 
-All are relative to an error in the normal, and lengths are in eye distances.
+All weights are relative to that of an error in the normal, and lengths are in eye distances. Each constant trades
+triangles between the places or the errors that it names and all others. benchmarks/saving.py shows the effect on
+heads, benchmarks/rigs.py on poses, and benchmarks/whole_characters.py on bodies and hands.
 """
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,28 +22,45 @@ from mien.render import Camera, Scene, orbit
 from mien.render.scene import UNLIT as FLAT
 from mien.render.texture import pack_materials
 
-CONTRAST = 1.5  # saliency is raised to this power
-HIDDEN = 0.02  # the attention left for what no view shows
-BODY, BODY_SHAPE = 0.4, 0.15  # a whole figure is seen from further off than its face
-HANDS, HANDS_SHAPE = 11, 21  # hands are looked at from closer than the body that they belong to
-EARS = 0.3  # JODs
-HEADLESS = 0.3  # JODs everywhere on an asset without a head
-EDGES = 1.5  # moving an outline, against moving a surface
-DISTANCE = 18.0
-OUTLINE = 0.012  # attention that the shape keeps everywhere, for the silhouette's sake
-MOTION = 0.2  # a miss in a pose, against the same miss at rest
-UNLIT = 0.1  # what a normal still counts for in an unlit material, which toon shaders stand in for
-LINE = 5.0  # moving a seam or a border, for each unit of its squared contrast
-BORDER_CONTRAST, FAINT = 0.3, 0.005  # what is taken for the contrast of a border, and of a seam that has none
-LEAST = 0.0003  # the attention that any place is taken to have when edges are ranked
-BORDER = 3.0  # borders hold wherever they lie
-COLOUR = 12.0  # a change of colour, from 0 to 1
+
+class BodyScales(NamedTuple):
+    """How much a body counts against its head, because a whole figure is seen from further off than a face.
+
+    Each factor enters a different formula, so they cannot be compared with each other. A lower one moves budget from
+    the body to the head, which improves the `face` error and worsens the `body` error.
+    """
+
+    triangles: float  # multiplies the weight of shading errors in simplification
+    shape: float  # multiplies the weight of errors of position in simplification
+    splats: float  # multiplies the saliency that sets the density of splats
+    texels: float  # the size at which a body's texture is seen
+
+
+BODY_SCALES = BodyScales(triangles=0.4, shape=0.15, splats=0.5, texels=0.35)
+CONTRAST = 1.5  # saliency is raised to this power; a higher one gives the eyes and mouth more
+HIDDEN = 0.02  # added to all visibility, so that what no view shows still keeps some triangles
+HANDS, HANDS_SHAPE = 11, 21  # multiply the weights of shading and of shape on hands, which are seen closer than a body
+EARS = 0.3  # the least saliency of an ear, in JODs
+HEADLESS = 0.3  # the saliency everywhere on an asset without a head, in JODs
+EDGES = 1.5  # the weight of moving an outline, against that of moving a surface
+DISTANCE = 18.0  # the weight of an error of position
+OUTLINE = 0.012  # added to the weight of shape everywhere, to keep the silhouette
+MOTION = 0.2  # the weight of an error in a pose, against the same error at rest
+UNLIT = 0.1  # scales the normal's weight in an unlit material; it is not 0, as toon shaders are stored as unlit
+LINE = 5.0  # the weight of moving a seam or a border, for each unit of its squared contrast
+BORDER_CONTRAST, FAINT = 0.3, 0.005  # the squared contrast that is added on borders, and on all seams and borders
+LEAST = 0.0003  # the least weight that any place is taken to have when edges are ranked
+BORDER = 3.0  # the weight that holds a border in place, whatever the saliency there
+COLOUR = 12.0  # the weight of a change of colour from 0 to 1
 PLAIN_TEXTURE = 0.2  # the least change of colour per eye distance that a texture is taken to have
-DETAIL = 0.02  # the finest texture detail that counts
+DETAIL = 0.02  # the size of the finest texture detail that counts
 
 
 def with_ears(saliency: Array, points: Array, face: Face) -> Array:
-    """The study has no point on the ears, and at its floor they turn to shards. `points` are in the face's frame."""
+    """Raise the saliency of the ears. `points` are in the face's frame.
+
+    FaceMap's study measured no point on the ears, and at the lowest saliency they collapse into sharp fragments.
+    """
     model = head_model()
     shares = lengths(model.identity.blend({"ear-trans-up": 1})) ** 4
     for side in (model.vertices[:, 0] > 0, model.vertices[:, 0] < 0):
@@ -48,19 +69,19 @@ def with_ears(saliency: Array, points: Array, face: Face) -> Array:
     return saliency
 
 
-def attention(
+def error_weights(
     saliency: Array, seen: Visibility, body: Array, hands: Array, zoom: Array, strength: float
 ) -> tuple[Array, Array]:
-    """(V,) how much errors of shading matter, and of shape, from saliency in JODs and exposure.
+    """Return (V,) weights for errors of shading and for errors of shape, from saliency in JODs and visibility.
 
-    `body` and `hands` are 1 there, and `zoom` is how closely each place is seen. At strength 0 nothing matters more
-    than anything else.
+    `body` and `hands` are 1 on those regions and 0 elsewhere, and `zoom` is the magnification at each vertex. At
+    strength 0 all weights are equal.
     """
     looked_at = saliency**CONTRAST
-    shading = looked_at * (HIDDEN + seen.area) * BODY**body * HANDS**hands * zoom**2
+    shading = looked_at * (HIDDEN + seen.area) * BODY_SCALES.triangles**body * HANDS**hands * zoom**2
     shape = (
         (looked_at * (HIDDEN + seen.area + EDGES * seen.edges) + OUTLINE)
-        * BODY_SHAPE**body
+        * BODY_SCALES.shape**body
         * HANDS_SHAPE**hands
         * zoom**4
     )
@@ -68,12 +89,12 @@ def attention(
 
 
 def channel_weights(local: Surface, shading: Array, shape: Array, *, colours: int, motions: int) -> Array:
-    """(V, 1 + C) for the distance, the normal, the UVs, and so many channels of colour and of motion."""
+    """Return (V, 1 + C) weights for the distance, the normal, the UVs, and the channels of colour and of motion."""
     uv, distance = shading * COLOUR * _texture_slope(local), DISTANCE * shape
     columns = [distance, shading, shading, shading, uv, uv]
     columns += [shading * COLOUR] * colours + [distance * MOTION] * motions
     weights = np.stack(columns, axis=1, dtype=np.float32)
-    # A collapse is priced by its cost times the normal's weight, so the other weights rise as that one falls.
+    # Collapses are ranked by their cost times the normal's weight, so the other weights must rise as that one falls.
     unlit = _is_unlit(local)
     weights[unlit] /= np.sqrt(UNLIT)
     weights[unlit, 1:4] *= UNLIT
@@ -81,7 +102,7 @@ def channel_weights(local: Surface, shading: Array, shape: Array, *, colours: in
 
 
 def line_contrast(local: Surface) -> Array:
-    """(V,) how plainly a seam or a border shows at each vertex: the squared jump in colour and in the normal."""
+    """(V,) how clearly a seam or a border shows at each vertex: the squared jump in colour and in the normal."""
     firsts, sites = distinct_rows(local.positions)
     rim = np.zeros(len(firsts), bool)
     rim[border_edges(sites[local.triangles])] = True
@@ -102,7 +123,7 @@ def line_contrast(local: Surface) -> Array:
 
 
 def _is_unlit(local: Surface) -> Array:
-    return np.array([look.unlit for look in local.looks])[local.vertex_pieces()]
+    return np.array([material.unlit for material in local.looks])[local.vertex_pieces()]
 
 
 def _texture_slope(local: Surface) -> Array:
@@ -111,7 +132,7 @@ def _texture_slope(local: Surface) -> Array:
     surface_area = sum_at(local.triangles, areas(local.positions, local.triangles), count)
     uv_area = sum_at(local.triangles, areas(np.c_[local.uv, np.zeros(count)], local.triangles), count)
     materials, slope = pack_materials(local.looks), np.zeros(count)
-    for piece, look in enumerate(local.looks):
+    for piece, material in enumerate(local.looks):
         vertices, _ = local.piece(piece)
         if not uv_area[vertices].sum() > 0:
             continue
@@ -122,7 +143,7 @@ def _texture_slope(local: Surface) -> Array:
             image = min(levels, key=lambda level: abs(np.log(level.shape[1] * DETAIL / np.sqrt(stretch) + 1e-30)))
             height, width = image.shape[:2]
             column, line = (local.uv[vertices] % 1 * (width, height)).astype(int).T % [[width], [height]]
-            slope[vertices] += _squared_gradient(image, masked=look.cutoff > 0)[line, column]
+            slope[vertices] += _squared_gradient(image, masked=material.cutoff > 0)[line, column]
     return slope
 
 

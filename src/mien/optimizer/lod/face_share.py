@@ -10,25 +10,25 @@ from mien.errors import warn
 from mien.geometry.decimate import Decimated, Problem
 from mien.geometry.measure import interpolate
 
-TRIES = 10
+TRIES = 10  # the most steps of bisection; each is one simplification
 WIDEST = 16.0  # the logarithm of the most that the face's weights rise or fall against the rest
 
 
-def shared_out(
+def with_face_share(
     problem: Problem, count: int, share: float, on_face: Array, held: Array, run: Callable[..., Iterator[Decimated]]
 ) -> Problem:
-    """The problem with the face's weights scaled, by bisection, until `run` gives it `share` of the triangles.
+    """Scale the face's weights, by bisection, until `run` gives the face `share` of the triangles.
 
-    `on_face` (V,) is 1 on the face. `held` (N, 3) are locked triangles, which count beside the problem's.
+    `on_face` (V,) is 1 on the face. `held` (N, 3) are locked triangles, which count in addition to the problem's.
     """
-    fixed, low, high = on_face[held].mean(axis=1) > 0.5, -WIDEST, WIDEST
+    fixed = on_face[held].mean(axis=1) > 0.5
+    low, high = -WIDEST, WIDEST
     for _ in range(TRIES):
         middle = (low + high) / 2
         scaled = replace(problem, weights=problem.weights * np.exp(middle * (on_face - 0.5))[:, None])
         mesh = next(run(scaled, [count], polish=False))
-        reached = np.r_[
-            interpolate(on_face, mesh.corners, mesh.weights)[mesh.triangles].mean(axis=1) > 0.5, fixed
-        ].mean()
+        faces = interpolate(on_face, mesh.corners, mesh.weights)[mesh.triangles].mean(axis=1) > 0.5
+        reached = np.r_[faces, fixed].mean()
         if abs(reached - share) < 0.005:
             break
         low, high = (middle, high) if reached < share else (low, middle)

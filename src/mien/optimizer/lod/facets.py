@@ -1,4 +1,7 @@
-"""Keeps a faceted style. The decimator smooths normals across shallow creases, or it could hardly collapse an edge."""
+"""Restores flat shading after simplification.
+
+The decimator smooths normals across shallow creases, since otherwise it could hardly collapse an edge.
+"""
 
 from dataclasses import replace
 
@@ -11,14 +14,14 @@ from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import area_vectors, areas, lengths, normalised
 from mien.geometry.weld import distinct_rows
 
-VISIBLE = 1 / 100  # of the asset's longest side; smaller facets are an exporter's doing, as in a scan saved as STL
-MOSTLY = 0.9
+VISIBLE = 1 / 100  # of the asset's longest side; smaller facets are no style, but come from a format such as STL
+MOSTLY = 0.9  # the share of a piece's area that must be flat-shaded
 LEAST_KEPT = 0.1  # of the triangles; with fewer, smooth shading is closer to the source than such large facets
-SAME_FACET = 0.98  # the cosine within which a triangle takes the source's normal, as one half of a bent quad must
+SAME_FACET = 0.98  # above this cosine a triangle takes the source's normal, so that a bent quad stays one facet
 
 
 def faceted_pieces(asset: Asset, surface: Surface) -> Array:
-    """(pieces,) those that are flat-shaded, with facets large enough to be seen."""
+    """Mark the pieces that are flat-shaded, with facets large enough to be seen."""
     sizes, marked = areas(surface.positions, surface.triangles), np.zeros(len(surface.looks), bool)
     least = (VISIBLE * np.ptp(surface.positions, axis=0).max()) ** 2 / 2
     instances = asset.instances()
@@ -31,7 +34,7 @@ def faceted_pieces(asset: Asset, surface: Surface) -> Array:
 
 
 def with_facets(source: Asset, lod: Asset, pieces: Array) -> Asset:
-    """`lod` has the parts of `source`, simplified. The marked `pieces` are flat-shaded again."""
+    """Make the marked `pieces` of `lod` flat-shaded again. `lod` has the parts of `source`, simplified."""
     if lod.triangle_count < LEAST_KEPT * source.triangle_count:
         return lod
     parts = list(lod.parts)

@@ -1,4 +1,4 @@
-"""Levels of detail: `lod` for one, `lod_chain` for several."""
+"""Turns a budget of triangles or of error into levels of detail."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from mien.asset import Asset, load
-from mien.asset.formats.dispatch import AssetLike
-from mien.errors import BudgetError, about, warn
+from mien.asset import Asset
+from mien.errors import BudgetError
 from mien.optimizer.lod.simplifier import Simplifier
-from mien.optimizer.lod.surface_distance import SurfaceDistance
+from mien.optimizer.lod.surface_distance import SurfaceDistance, warn_of_fault
 from mien.optimizer.settings import FEWEST_TRIANGLES, Settings, check_counts, check_fractions
 
-TRIES = 9
+TRIES = 9  # the most simplifications in the search for an error bound; more would come closer and take longer
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
+    """One level of detail, as `lod_chain` returns it."""
+
     asset: Asset
     screen_height: int | None  # pixels; below it this level is safe to show. None for the source itself
     fault: str | None = None  # what is grossly wrong with it, if anything is
@@ -26,7 +27,7 @@ class Level:
 
 @dataclass(frozen=True)
 class Budget:
-    """One of three ways to say how far to go, each with a value for every level."""
+    """How far to simplify. One of the three fields has a value for each level, and the others are empty."""
 
     triangles: Sequence[int] = ()
     ratio: Sequence[float] = ()
@@ -43,11 +44,15 @@ class Budget:
         check_fractions(budget.max_error, "an error")
         return budget
 
+    @property
+    def level_count(self) -> int:
+        return len(self.triangles or self.ratio or self.max_error)
+
     def simplifier(self, asset: Asset, settings: Settings) -> Simplifier:
-        """One bound on every region's error is met soonest if those errors are even."""
+        """Make the simplifier. Under an error bound it evens out the regions' errors, which needs fewest triangles."""
         return Simplifier(asset, settings, even_errors=bool(self.max_error))
 
-    def spend(self, simplifier: Simplifier) -> list[Asset]:
+    def simplify(self, simplifier: Simplifier) -> list[Asset]:
         if self.max_error:
             return [_within(simplifier, limit) for limit in self.max_error]
         counts = self.triangles or [int(ratio * simplifier.asset.triangle_count + 1e-9) for ratio in self.ratio]
@@ -55,45 +60,24 @@ class Budget:
         return simplifier.chain(counts)
 
 
-def lod(
-    asset: AssetLike, *, triangles: int | None = None, ratio: float | None = None, max_error: float | None = None,
-    **settings: Any,
-) -> Asset:  # fmt: skip
-    """The asset with fewer triangles, spent where viewers look. `Settings` lists the further options.
+def levels_of(simplifier: Simplifier, budget: Budget, *, only_sound: bool = False, heights: bool = True) -> list[Level]:
+    """Make the levels, and warn of their faults.
 
-    Give one budget: a count, a share of the source's, or an error that `face`, `hands` and `body`, as `compare`
-    gives them, must all stay under. Raises `BudgetError` if the budget cannot be met, and warns if the result has
-    lost its shape.
+    With `only_sound`, levels after the first are left out if they have a fault. Without `heights`, the screen heights
+    are not measured, and are None.
     """
-    budget, chosen, asset = Budget.of(triangles, ratio, max_error), Settings(**settings), load(asset)
-    with about(asset.file):
-        (result,) = budget.spend(simplifier := budget.simplifier(asset, chosen))
-        _tell(simplifier, SurfaceDistance(simplifier).fault(result))
-    return result
-
-
-def lod_chain(
-    asset: AssetLike, *, triangles: Sequence[int] | None = None, ratio: Sequence[float] | None = None,
-    max_error: Sequence[float] | None = None, **settings: Any,
-) -> list[Level]:  # fmt: skip
-    """As `lod`, for several budgets in one pass, with the screen height to switch to each."""
-    budget, chosen, asset = Budget.of(triangles, ratio, max_error), Settings(**settings), load(asset)
-    with about(asset.file):
-        return levels_of(budget.simplifier(asset, chosen), budget)
-
-
-def levels_of(simplifier: Simplifier, budget: Budget, *, only_sound: bool = False) -> list[Level]:
-    """With `only_sound`, levels after the first are left out if they have a fault."""
-    assets, gaps = budget.spend(simplifier), SurfaceDistance(simplifier)
-    levels = list(map(Level, assets, gaps.screen_heights(assets), map(gaps.fault, assets)))
+    assets = budget.simplify(simplifier)
+    distance = SurfaceDistance(simplifier)
+    screen_heights = distance.screen_heights(assets) if heights else [None for _ in assets]
+    levels = list(map(Level, assets, screen_heights, map(distance.fault, assets)))
     levels = [level for number, level in enumerate(levels) if not (only_sound and number and level.fault)]
     for level in levels:
-        _tell(simplifier, level.fault)
+        warn_of_fault(simplifier.asset, level.fault)
     return _sharing(levels) if simplifier.settings.share else levels
 
 
 def _sharing(levels: list[Level]) -> list[Level]:
-    """Every level keeps the source's nodes, so the finest one's clips play on all."""
+    """Share the images, and keep animations only in the finest level. They play on all, since all have its nodes."""
     finest = max(levels, key=lambda level: level.asset.triangle_count)
     assets = (level.asset if level is finest else level.asset.without_animations() for level in levels)
     return [replace(level, asset=replace(own, shares_images=True)) for level, own in zip(levels, assets, strict=True)]
@@ -108,13 +92,12 @@ def level_bytes(levels: Sequence[Level], encoded: Sequence[Mapping[Path, bytes]]
     return sizes
 
 
-def _tell(simplifier: Simplifier, fault: str | None) -> None:
-    if fault:
-        warn(f"{simplifier.asset.file or 'the asset'}: {fault}")
-
-
 def _within(simplifier: Simplifier, limit: float) -> Asset:
-    """About the fewest triangles whose errors are all at most `limit`. Error falls near count^−0.7."""
+    """Search for about the fewest triangles whose errors are all at most `limit`.
+
+    Each guess assumes that the error falls as the count to the power −0.7. If that guess lies outside the counts that
+    are still possible, their geometric mean is tried.
+    """
     best, low, high = simplifier.original, FEWEST_TRIANGLES, simplifier.original.triangle_count
     count = min(2000, high // 2)
     for _ in range(TRIES):
@@ -122,7 +105,7 @@ def _within(simplifier: Simplifier, limit: float) -> Asset:
             break
         try:
             (candidate,) = simplifier.chain([count])
-            error = simplifier.judge(candidate, back=False).worst()
+            error = simplifier.metric(candidate, back=False).worst()
         except BudgetError:
             candidate, error = best, 2 * limit
         best, low, high = (candidate, low, count) if error <= limit else (best, count, high)

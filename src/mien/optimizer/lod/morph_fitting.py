@@ -1,7 +1,7 @@
 """Refits a simplified part's morph targets to the source's.
 
 A coarse lid stands a little outside the arc that it replaces. Offsets copied from the source would
-keep that margin in a blink, and the eye would stay ajar. Fitted by least squares, as the positions
+keep that margin in a blink, and the eye would not quite close. Fitted by least squares, as the positions
 were, they make the posed mesh the best fit to the posed source.
 """
 
@@ -16,11 +16,14 @@ from mien.asset import Part
 from mien.geometry.decimate import Matches
 from mien.geometry.smooth import point_matrix
 
-INERTIA = 0.02  # the share of its weight with which a point keeps the offset that it was given
+INERTIA = 0.02  # regularises the fit: the share of a vertex's weight that pulls it toward its copied offset
 
 
 def refit_targets(source: Part, part: Part, matches: Matches, sites: Array, held: Array) -> Part:
-    """`matches` pair points of `source` with points of `part`. Vertices at one site move as one; `held` ones not."""
+    """Refit the offsets of `part` to those of `source`, at the pairs of points in `matches`.
+
+    Vertices with the same `sites` number move together, and `held` vertices keep their offsets.
+    """
     moving = [k for k, target in enumerate(part.targets) if "POSITION" in target and target["POSITION"].any()]
     if not moving or not len(matches.trust):
         return part
@@ -36,6 +39,6 @@ def refit_targets(source: Part, part: Part, matches: Matches, sites: Array, held
         given, wanted = part.targets[k]["POSITION"][firsts], source.targets[k]["POSITION"]
         offsets = given + solver.solve(cross @ wanted - normal @ given)
         offsets[held[firsts]] = given[held[firsts]]
-        offsets[~given.any(axis=1)] = 0  # a target stays as local as it was
+        offsets[~given.any(axis=1)] = 0  # a target moves no vertex that it did not move before
         targets[k] = {**targets[k], "POSITION": offsets[sites].astype(np.float32)}
     return replace(part, targets=tuple(targets))

@@ -1,7 +1,7 @@
 """Bakes a source's shading detail, its own normal map included, into a LOD's tangent-space normal map.
 
-Each material is baked at full size first. That map is then stored at several sizes and qualities, and one price of a
-byte chooses among them, or chooses to leave the material as it is.
+Each material is baked at full size first. That map is then stored at several sizes and qualities, and the option
+with the least error + λ × bytes is chosen, with one λ for all materials. One option leaves the material as it is.
 """
 
 import copy
@@ -33,11 +33,11 @@ QUALITIES = (95, 88, 75)  # of JPEG; below these, its blocks would show in highl
 # since an artist's layout gives the face more texels than a new one would.
 OVERLAP, OVERLAP_IF_MAPPED = 0.02, 0.15
 STEEPEST = 0.1  # the cosine beyond which a source's normal is taken to be of another layer, or of the far side
-SAMPLES = 50_000  # about how many texels a stored map is judged by
-# The radians by which the mean error of a level's normals must fall, to be worth one more byte for each triangle.
+SAMPLES = 50_000  # about how many texels a stored map's error is measured on
+# λ: the radians by which the mean error of a level's normals must fall, to justify one more byte for each triangle.
 # It trades bytes against shading, and makes the maps of coarser levels smaller. It was chosen on a scan and two
-# characters, as a price that keeps most of what lossless maps gain.
-PRICE = 1e-4
+# characters, as a value that keeps most of what lossless maps gain.
+LAMBDA = 1e-4
 COMPRESSED = 0.3  # about the share of a vertex's bytes that is left under meshopt
 
 
@@ -50,21 +50,21 @@ class _Option:
 
 @dataclass(frozen=True, eq=False)
 class _Baked:
-    """One material's parts with their tangents, how it is to read its map, and the ways to store that."""
+    """One material's parts with their tangents, the glTF texture info of its map, and the ways to store the map."""
 
     parts: dict[int, Part]
     info: Json
     options: list[_Option]
 
-    def best(self, price: float) -> _Option:
-        return min(self.options, key=lambda option: option.error + price * option.bytes)
+    def best(self, lam: float) -> _Option:
+        return min(self.options, key=lambda option: option.error + lam * option.bytes)
 
 
 def bake_normals(source: Asset, lod: Asset, pieces: Array) -> Asset:
-    """`lod` has the parts of `source`, simplified. The marked `pieces` get a map for each material that gains by one.
+    """Bake a normal map for each material of the marked `pieces` that gains enough by one. Warn if none does.
 
-    Flat-shaded pieces stay so. The result is no larger than the source, unless it would be so without any map.
-    Warns if no map is made.
+    `lod` has the parts of `source`, simplified. Flat-shaded pieces stay flat-shaded. The result is no larger than the
+    source, unless it would be larger even without any map.
     """
     faceted = faceted_pieces(source, flatten(source)) & pieces
     if (plain := with_facets(source, lod, faceted)) is not lod:
@@ -109,35 +109,39 @@ def _written_bytes(level: Asset) -> int:
 
 
 def _most_bytes(source: Asset, plain: Asset) -> float:
-    """The size of the source's files. If the `plain` level is over that, the source's size when it is stored alike."""
+    """Return the most bytes that the level may have, which is the size of the source's files.
+
+    If the `plain` level is already larger, the limit is the source's size as a GLB. If it is larger than that too,
+    there is no limit.
+    """
     least, given = _written_bytes(plain), total_bytes(source.sources)
     most = given if given >= least else len(file_of(source))
     return most if most >= least else np.inf
 
 
 def _within(plain: Asset, bakes: Sequence[_Baked], most: float) -> Asset:
-    """The level with the maps that are worth their price, which rises until the level has at `most` so many bytes."""
-    price = PRICE / plain.triangle_count
+    """Add the best maps for λ to the level, and raise λ until the level has at most `most` bytes."""
+    lam = LAMBDA / plain.triangle_count
 
     def added() -> float:
-        return sum(bake.best(price).bytes for bake in bakes)
+        return sum(bake.best(lam).bytes for bake in bakes)
 
     least = sum(min(option.bytes for option in bake.options) for bake in bakes)
     while True:
-        level = _with_maps(plain, bakes, price)
+        level = _with_maps(plain, bakes, lam)
         if (excess := _written_bytes(level) - most) <= 0:
             return level
         if added() <= least:
             return plain
         wanted = max(added() - excess, least)
         while added() > wanted:
-            price *= 1.1
+            lam *= 1.1
 
 
-def _with_maps(plain: Asset, bakes: Sequence[_Baked], price: float) -> Asset:
+def _with_maps(plain: Asset, bakes: Sequence[_Baked], lam: float) -> Asset:
     document, images, parts = copy.deepcopy(plain.document), list(plain.images), list(plain.parts)
     for bake in bakes:
-        if (image := bake.best(price).image) is None:
+        if (image := bake.best(lam).image) is None:
             continue
         materials, number = document.setdefault("materials", []), parts[next(iter(bake.parts))].material
         if number is None or sum(part.material == number for part in parts) > len(bake.parts):
@@ -185,15 +189,16 @@ def _bake(source: Asset, lod: Asset, shares: dict[int, Array]) -> _Baked:
     overlap = OVERLAP if detail is None else OVERLAP_IF_MAPPED
     if not (shared := all(_has_room(own, placed(info), size, overlap) for own in (parts, sources))):
         parts, info = with_new_uv(parts, size)
-    look, pixels = placed(info), np.zeros((size, size, 3), np.float32)
-    parts = [with_tangents(part, look) for part in parts]
+    mapping = placed(info)
+    pixels = np.zeros((size, size, 3), np.float32)
+    parts = [with_tangents(part, mapping) for part in parts]
     texels, points = texel_points(parts, info, size)
     for finer, part, (own, at) in zip(sources, parts, points, strict=True):
-        theirs = _counterparts(finer, interpolate(part.positions, *at), own, look if shared else None)
+        theirs = _counterparts(finer, interpolate(part.positions, *at), own, mapping if shared else None)
         pixels[own] = np.einsum("nac,nc->na", frames_at(part, at), _shading_normals(finer, theirs, detail, old))
     pixels[pixels[..., 2] < STEEPEST] = (0, 0, 1)
     if shared and detail is not None:
-        twice = _claimed_twice(sources, look, size)
+        twice = _claimed_twice(sources, mapping, size)
         pixels[twice] = shrunk(detail, (size, size))[twice] * _strength(old)
     pixels = texels.spread(normalised(pixels))
 
@@ -221,7 +226,7 @@ def _vertex_bytes(parts: Sequence[Part]) -> int:
 
 
 def _samples(texels: Fragments, shares: Array) -> tuple[tuple[Array, Array], Array]:
-    """The rows and columns of some covered texels, and their weights, by which each triangle has its share."""
+    """Pick some covered texels. Return their rows and columns, and weights that sum to each triangle's share."""
     rows, columns = np.nonzero(texels.covered)
     taken = np.random.default_rng(0).random(len(rows)) * len(rows) < SAMPLES
     places = rows[taken], columns[taken]
@@ -255,7 +260,7 @@ def _stored_maps(pixels: Array, places: tuple[Array, Array]) -> Iterator[tuple[b
 
 
 def texel_points(parts: list[Part], info: Json, size: int) -> tuple[Fragments, list[tuple[Array, tuple[Array, Array]]]]:
-    """The texels of a square map that is read as `info` says; and each part's, as a mask and as barycentric points."""
+    """Rasterise the parts into a square map. Also return each part's texels, as a mask and as barycentric points."""
     texels, points, start = rasterise_uv(*_uv_mesh(parts, placed(info)), (size, size)), [], 0
     for part in parts:
         own = (texels.triangle >= start) & (texels.triangle < start + len(part.triangles))
@@ -264,36 +269,36 @@ def texel_points(parts: list[Part], info: Json, size: int) -> tuple[Fragments, l
     return texels, points
 
 
-def _uv(part: Part, look: Material) -> Array:
-    return look.texture_uv(part.attributes[look.uv_name])
+def _uv(part: Part, mapping: Material) -> Array:
+    return mapping.texture_uv(part.attributes[mapping.uv_name])
 
 
-def _uv_mesh(parts: list[Part], look: Material) -> tuple[Array, Array]:
+def _uv_mesh(parts: list[Part], mapping: Material) -> tuple[Array, Array]:
     """All the parts' corners in UV space, and the triangles among them."""
-    corners = np.vstack([_uv(part, look)[part.triangles] for part in parts]).reshape(-1, 2)
+    corners = np.vstack([_uv(part, mapping)[part.triangles] for part in parts]).reshape(-1, 2)
     return corners, np.arange(len(corners)).reshape(-1, 3)
 
 
-def _has_room(parts: list[Part], look: Material, size: int, overlap: float) -> bool:
-    """Whether the parts' UVs give every point a texel of its own, but for the share of `overlap`."""
-    if any(look.uv_name not in part.attributes for part in parts):
+def _has_room(parts: list[Part], mapping: Material, size: int, overlap: float) -> bool:
+    """Whether the parts' UVs give every point a texel of its own, except for a share of at most `overlap`."""
+    if any(mapping.uv_name not in part.attributes for part in parts):
         return False
-    corners, triangles = _uv_mesh(parts, look)
+    corners, triangles = _uv_mesh(parts, mapping)
     claimed = areas(np.c_[corners, np.zeros(len(corners))], triangles).sum()
     return bool(
         claimed > 0.02 and claimed < (1 + overlap) * rasterise_uv(corners, triangles, (size, size)).covered.mean()
     )
 
 
-def _claimed_twice(parts: list[Part], look: Material, size: int) -> Array:
+def _claimed_twice(parts: list[Part], mapping: Material, size: int) -> Array:
     """(size, size) the texels that serve two places, and so can be baked for neither."""
-    corners, triangles = _uv_mesh(parts, look)
+    corners, triangles = _uv_mesh(parts, mapping)
     first, last = (rasterise_uv(corners, own, (size, size)) for own in (triangles, triangles[::-1].copy()))
     return first.covered & (first.triangle != len(triangles) - 1 - last.triangle)
 
 
 def with_new_uv(parts: list[Part], size: int) -> tuple[list[Part], Json]:
-    """The parts with a further UV set, in which they share one map; and how a material is to read that."""
+    """Give the parts a further UV set in which they share one map. Also return the texture info that selects it."""
     number = max(sum(name.startswith("TEXCOORD_") for name in part.attributes) for part in parts)
     result = []
     for part, (old, triangles, uv) in zip(
@@ -304,17 +309,15 @@ def with_new_uv(parts: list[Part], size: int) -> tuple[list[Part], Json]:
     return result, {"texCoord": number}
 
 
-def _counterparts(source: Part, points: Array, texels: Array, look: Material | None) -> tuple[Array, Array]:
+def _counterparts(source: Part, points: Array, texels: Array, mapping: Material | None) -> tuple[Array, Array]:
     """The source's point for each marked texel: that of the same UV if they share a layout, or else the closest."""
     corners, weights = np.zeros((len(points), 3), np.int32), np.zeros((len(points), 3))
     lost = np.ones(len(points), bool)
-    if look is not None:
-        theirs = rasterise_uv(_uv(source, look), source.triangles, texels.shape[::-1])
-        corners, weights[:], lost = (
-            source.triangles[theirs.triangle[texels]],
-            theirs.weights[texels],
-            ~theirs.covered[texels],
-        )
+    if mapping is not None:
+        theirs = rasterise_uv(_uv(source, mapping), source.triangles, texels.shape[::-1])
+        corners = source.triangles[theirs.triangle[texels]]
+        weights[:] = theirs.weights[texels]
+        lost = ~theirs.covered[texels]
     if lost.any():
         found = TriangleTree(source.positions, source.triangles).closest(points[lost])
         corners[lost], weights[lost] = found.corners, found.weights
@@ -322,11 +325,11 @@ def _counterparts(source: Part, points: Array, texels: Array, look: Material | N
 
 
 def _shading_normals(source: Part, at: tuple[Array, Array], detail: Array | None, info: Json) -> Array:
-    look = placed(info)
-    if detail is None or look.uv_name not in source.attributes:
+    mapping = placed(info)
+    if detail is None or mapping.uv_name not in source.attributes:
         return normalised(interpolate(normals_of(source), *at))
-    framed = source if {"TANGENT", "NORMAL"} <= set(source.attributes) else with_tangents(source, look)
-    x, y = (interpolate(_uv(source, look), *at) % 1 * detail.shape[1::-1] - 0.5).T
+    framed = source if {"TANGENT", "NORMAL"} <= set(source.attributes) else with_tangents(source, mapping)
+    x, y = (interpolate(_uv(source, mapping), *at) % 1 * detail.shape[1::-1] - 0.5).T
     bumps = look_up(detail, x, y) * _strength(info)
     return normalised(np.einsum("na,nac->nc", bumps, frames_at(framed, at)))
 

@@ -1,4 +1,4 @@
-"""A source in several poses, and a simplified mesh that follows it into them without being rebuilt as an asset."""
+"""Poses a source, and moves a simplified mesh into the same poses without rebuilding it as an asset."""
 
 from dataclasses import replace
 
@@ -22,19 +22,22 @@ def is_whole(anatomy: Anatomy) -> bool:
 class PosedSource:
     """All surfaces are in world coordinates, and meshes in the frame of the anatomy's first subject."""
 
-    def __init__(self, anatomy: Anatomy, judged: Array) -> None:
-        """`judged` marks the triangles that are being simplified; the others are left out."""
-        self.anatomy, asset, turns = anatomy, anatomy.asset, rig.bends(anatomy.asset)
+    def __init__(self, anatomy: Anatomy, simplified: Array) -> None:
+        """`simplified` marks the triangles that are being simplified; the others are left out."""
+        self.anatomy = anatomy
+        asset = anatomy.asset
+        turns = rig.bends(asset)
         self.is_whole = is_whole(anatomy)
-        self.rest = anatomy.surface.only(judged)
+        self.rest = anatomy.surface.only(simplified)
         blends = [morphs for name, morphs in anatomy.expressions.items() if name != "smile"]
-        self.expressions = [Stance(morphs).of(asset).only(judged) for morphs in blends]
+        self.expressions = [Stance(morphs).of(asset).only(simplified) for morphs in blends]
         ways = [{joint: sign * turn for joint, turn in turns.items()} for sign in (1, -1) if turns]
-        self.bent = [Stance(turns=own).of(asset).only(judged) for own in ways]
+        self.bent = [Stance(turns=own).of(asset).only(simplified) for own in ways]
 
     def following(self, mesh: Decimated, posed: Surface) -> Surface:
-        """The mesh with the source's looks, moved as the source moves into one of its poses."""
-        rest, frame, at = self.rest, self.anatomy.subjects[0].frame, (mesh.corners, mesh.weights)
+        """Return the mesh with the source's materials, moved as the source moves into one of its poses."""
+        rest, frame = self.rest, self.anatomy.subjects[0].frame
+        at = mesh.corners, mesh.weights
         positions, normals = transform(frame, mesh.positions), normalised(mesh.values[:, :3] @ frame[:3, :3].T)
         if posed is not rest:
             positions = positions + interpolate(posed.positions, *at) - interpolate(rest.positions, *at)

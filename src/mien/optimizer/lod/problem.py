@@ -1,4 +1,4 @@
-"""States an asset as a problem for the decimator: its channels, seams and locks."""
+"""Builds the decimator's input from an asset: its channels, weights, seams and locks."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -12,8 +12,8 @@ from mien.geometry.adjacency import border_edges
 from mien.geometry.decimate import Problem
 from mien.geometry.measure import areas
 from mien.geometry.weld import distinct_rows
-from mien.optimizer.importance import weights as costs
-from mien.optimizer.lod.repair import back_sheets
+from mien.optimizer.importance.weights import BORDER, LEAST, channel_weights, line_contrast
+from mien.optimizer.lod.repair import back_vertices
 
 UV, COLOURS = slice(3, 5), slice(5, 9)
 
@@ -22,35 +22,44 @@ def is_coloured(surface: Surface) -> bool:
     return bool((surface.colours != 1).any())
 
 
-def state_problem(
-    asset: Asset, local: Surface, attention: tuple[Array, Array], motion: Array, kept: Array, fixed_borders: Array
+def build_problem(
+    asset: Asset, local: Surface, weights: tuple[Array, Array], motion: Array, kept: Array, fixed_borders: Array
 ) -> Problem:
-    """`kept` and `fixed_borders` mark pieces. The former stay out of the problem, and hold what touches them."""
+    """Build the problem. `weights` are those of shading and of shape, as `error_weights` returns them.
+
+    `kept` marks the pieces that are not simplified, and that lock the vertices which touch them. `fixed_borders` marks
+    the pieces whose open edges are locked.
+    """
     colours = local.colours if is_coloured(local) else local.colours[:, :0]
     groups = local.vertex_pieces()
-    backs = back_sheets(local)
+    backs = back_vertices(local)
     # Where both sides of a material show anyway, its reversed copies add nothing.
-    needless = backs & np.array([look.two_sided for look in local.looks])[groups] & np.isin(groups, groups[~backs])
+    needless = (
+        backs & np.array([material.two_sided for material in local.looks])[groups] & np.isin(groups, groups[~backs])
+    )
     drawn = ~kept[local.pieces] & ~needless[local.triangles].all(axis=1)
     return Problem(
         positions=local.positions,
         triangles=np.compress(drawn, local.triangles, axis=0),
         values=np.concatenate([local.normals, local.uv, colours, motion], axis=1, dtype=np.float32),
-        weights=costs.channel_weights(local, *attention, colours=colours.shape[1], motions=motion.shape[1]),
+        weights=channel_weights(local, *weights, colours=colours.shape[1], motions=motion.shape[1]),
         groups=groups,
         labels=_labels(asset, local),
         locked=kept[groups] | _on_borders(local, fixed_borders),
-        motion=np.c_[motion, backs] if backs.any() else motion,  # so the two sheets are never welded
+        motion=np.c_[motion, backs] if backs.any() else motion,  # so the two sides are never welded
         seamed=UV.stop + colours.shape[1],
         copies=np.ones(len(local.looks), int),
-        border_weight=costs.BORDER,
-        least_weight=costs.LEAST,
-        contrast=costs.line_contrast(local),
+        border_weight=BORDER,
+        least_weight=LEAST,
+        contrast=line_contrast(local),
     )
 
 
 def _labels(asset: Asset, local: Surface) -> Array:
-    """Seams in what the decimator does not see: further UVs and colours, tangents' handedness, custom data."""
+    """Label the vertices by the attributes that the decimator does not see, so that it keeps their seams.
+
+    Those are further UVs and colours, the handedness of tangents, and custom data.
+    """
     labels = np.zeros(len(local.positions), np.int32)
     for piece, (index, _) in enumerate(asset.instances()):
         seen = ("POSITION", "NORMAL", "COLOR_0", local.looks[piece].uv_name)
@@ -75,12 +84,12 @@ def _on_borders(local: Surface, pieces: Array) -> Array:
 
 
 def flat_pieces(local: Surface) -> Array:
-    """Pieces without any area, such as one that a node scales to nothing. They can only be left alone."""
+    """Mark the pieces without any area, such as one that a node scales to nothing. They cannot be simplified."""
     return np.bincount(local.pieces, areas(local.positions, local.triangles), len(local.looks)) == 0
 
 
 def named_pieces(asset: Asset, patterns: Sequence[str]) -> Array:
-    """The pieces whose node, mesh or material has one of the names; `*` and `?` are wildcards."""
+    """Mark the pieces whose node, mesh or material has one of the names; `*` and `?` are wildcards."""
     names = []
     for index, node in asset.instances():
         part, document = asset.parts[index], asset.document

@@ -17,9 +17,13 @@ from mien.optimizer.lod.problem import COLOURS, UV, is_coloured
 
 
 def rebuild(asset: Asset, local: Surface, from_world: Array, mesh: Decimated, locked: Array) -> Asset:
-    """`local` is the asset under `from_world`, and `mesh`'s groups are its pieces. Absent pieces stay as they are."""
+    """Replace the asset's parts by the simplified `mesh`, whose groups are the pieces of `local`.
+
+    `local` is the asset's surface after the map `from_world`. Pieces that the mesh lacks stay as they are.
+    """
     parts, worlds = list(asset.parts), from_world @ world_matrices(asset)
-    leaders = mesh.leaders(by_group=True)  # all vertices at a site take one's rig data, so that no pose opens a seam
+    # All vertices at one position take the rig data of one of them, so that no pose opens a seam.
+    leaders = mesh.leaders(by_group=True)
     for piece, (index, node) in enumerate(asset.instances()):
         triangles = mesh.triangles[mesh.groups[mesh.triangles[:, 0]] == piece]
         if not len(triangles):
@@ -27,7 +31,7 @@ def rebuild(asset: Asset, local: Surface, from_world: Array, mesh: Decimated, lo
         used, numbers = compact(triangles, len(mesh.positions))
         corners, weights = mesh.corners[used] - local.starts[piece], mesh.weights[used]
         mover = numbers[leaders[used]]
-        part = _carry(parts[index], corners, weights, mover)
+        part = _interpolated(parts[index], corners, weights, mover)
         if mesh.matches and part.targets:
             own = Matches(*(column[mesh.groups[mesh.matches.corners[:, 0]] == piece] for column in mesh.matches))
             own = own._replace(source_corners=own.source_corners - local.starts[piece], corners=numbers[own.corners])
@@ -39,16 +43,14 @@ def rebuild(asset: Asset, local: Surface, from_world: Array, mesh: Decimated, lo
         values, inverse = mesh.values[used].astype(float), np.linalg.pinv(matrices)
         positions, normals = move_points(inverse, mesh.positions[used]), move_normals(inverse, values[:, :3])
         for weight, target in zip(default_weights(asset, part, node), part.targets, strict=True):
-            positions, normals = (
-                positions - weight * target.get("POSITION", 0),
-                normals - weight * target.get("NORMAL", 0),
-            )
+            positions = positions - weight * target.get("POSITION", 0)
+            normals = normals - weight * target.get("NORMAL", 0)
         fitted = {
             "POSITION": np.where(exact[:, None], parts[index].positions[nearest], positions),
             "NORMAL": normalised(normals),
         }
-        if (look := local.looks[piece]).uv_name in part.attributes:
-            fitted[look.uv_name] = look.own_uv(values[:, UV])
+        if (material := local.looks[piece]).uv_name in part.attributes:
+            fitted[material.uv_name] = material.own_uv(values[:, UV])
         if "COLOR_0" in part.attributes and is_coloured(local):
             fitted["COLOR_0"] = np.clip(values[:, COLOURS][:, : part.attributes["COLOR_0"].shape[1]], 0, 1)
         if "TANGENT" in part.attributes:
@@ -62,8 +64,8 @@ def rebuild(asset: Asset, local: Surface, from_world: Array, mesh: Decimated, lo
     return replace(asset, parts=tuple(parts))
 
 
-def _carry(part: Part, corners: Array, weights: Array, mover: Array) -> Part:
-    """The part's attributes and targets at the given points on it."""
+def _interpolated(part: Part, corners: Array, weights: Array, mover: Array) -> Part:
+    """Interpolate the part's attributes and targets at barycentric points. Rig data comes from each one's `mover`."""
 
     def carried(attributes: Mapping[str, Array]) -> dict[str, Array]:
         result = {}
@@ -84,13 +86,11 @@ def _carry(part: Part, corners: Array, weights: Array, mover: Array) -> Part:
 
 
 def _blend_influences(joints: Array, shares: Array, corners: Array, weights: Array) -> tuple[Array, Array]:
-    """The strongest joints of three vertices' blend, each once, with weights that sum to 1."""
+    """Blend three vertices' skin weights. Return the strongest joints, each once, with weights that sum to 1."""
     width = joints.shape[1]
-    most = max(1, int((shares > 0).sum(axis=1).max()))  # an engine's limit that the source kept is kept
-    joints, shares = (
-        joints[corners].reshape(len(corners), -1),
-        (shares[corners] * weights[..., None]).reshape(len(corners), -1),
-    )
+    most = max(1, int((shares > 0).sum(axis=1).max()))  # no more joints than in the source, as engines limit them
+    joints = joints[corners].reshape(len(corners), -1)
+    shares = (shares[corners] * weights[..., None]).reshape(len(corners), -1)
     first = (joints[:, :, None] == joints[:, None, :]).argmax(axis=2)
     totals = np.zeros_like(shares)
     np.add.at(totals, (np.arange(len(joints))[:, None], first), shares)

@@ -1,4 +1,4 @@
-"""Mends what would mislead the decimator: a scanner's noise, and reversed copies of triangles."""
+"""Repairs what would mislead the decimator: a scanner's noise, and reversed copies of triangles."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -14,16 +14,16 @@ from mien.geometry.measure import area_vectors, vertex_normals
 from mien.geometry.weld import compact, distinct_rows, distinct_triangles
 
 DENSE = 20_000  # triangles; a part with fewer is not taken for a raw scan
-DOUBLED = 0.45  # the share of a part's triangles that are copies, if all of it has two sides
+DOUBLED = 0.45  # if more than this share of a part's triangles are reversed copies, all of it has two sides
 PLAIN = {"pbrMetallicRoughness": {"baseColorFactor": list(PLAIN_GREY), "metallicFactor": 0}, "doubleSided": True}
 
 
 def repaired(asset: Asset, locked: Container[int]) -> Asset:
-    """The asset itself if it needs nothing. `locked` parts are left as they are."""
+    """Return the repaired asset, or the same object if it needs no repair. `locked` parts are left as they are."""
     free = {index: part for index, part in enumerate(asset.parts) if index not in locked and len(part.triangles)}
     copies = {index: _copies(part) for index, part in free.items()}
     doubled = {index for index, own in copies.items() if own.mean() > DOUBLED and _sides_agree(free[index])}
-    # VRM's toon materials keep their own word on culling, which the core material's would not overrule.
+    # VRM's toon materials have their own culling setting, which `doubleSided` would not override.
     toon = "VRM" in asset.document.get("extensions", {})
     materials = {free[index].material for index in doubled if not toon}
     materials -= {part.material for index, part in enumerate(asset.parts) if index not in doubled}
@@ -45,11 +45,11 @@ def repaired(asset: Asset, locked: Container[int]) -> Asset:
 
 
 def reversed_copies(positions: Array, normals: Array, triangles: Array) -> Array:
-    """(T,) marks one of each two triangles that lie on each other back to back, and the same side all along."""
-    a, b, c = distinct_rows(positions)[1][triangles].T
-    firsts, places = distinct_rows(np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c), a + b + c)
-    if len(firsts) == len(triangles):
+    """Return a (T,) mask of one triangle from each back-to-back pair, on the same side all over a surface."""
+    corners = distinct_rows(positions)[1][triangles]
+    if len(distinct_triangles(corners)) == len(triangles):
         return np.zeros(len(triangles), bool)
+    _, places = distinct_rows(np.sort(corners, axis=1))
     vectors = area_vectors(positions, triangles)
     against = np.einsum("ij,ij->i", vectors, normals[triangles].sum(axis=1)) < 0
     order = np.lexsort((components(triangles, len(positions))[triangles[:, 0]], against, places))
@@ -57,8 +57,8 @@ def reversed_copies(positions: Array, normals: Array, triangles: Array) -> Array
     return np.einsum("ij,ij->i", vectors, vectors[leaders]) < 0
 
 
-def back_sheets(surface: Surface) -> Array:
-    """(V,) the vertices that only reversed copies use. They are simplified as a sheet of their own."""
+def back_vertices(surface: Surface) -> Array:
+    """(V,) the vertices that only reversed copies use. They are simplified as a separate surface."""
     copies = reversed_copies(surface.positions, surface.normals, surface.triangles)
     marked = np.zeros(len(surface.positions), bool)
     marked[surface.triangles[copies]] = True
@@ -72,23 +72,25 @@ def _copies(part: Part) -> Array:
 
 
 def _sides_agree(part: Part) -> bool:
-    """Whether both sides have the same UVs and colours, as a coat and its lining have not."""
+    """Whether both sides have the same UVs and colours, unlike a coat and its lining."""
     names = [name for name in part.attributes if name.startswith(("POSITION", "TEXCOORD_", "COLOR_"))]
     corners = distinct_rows(*(part.attributes[name] for name in names))[1][part.triangles]
     return len(distinct_triangles(corners)) < (1 - DOUBLED) * len(corners)
 
 
 def _with_sides_apart(part: Part, copies: Array) -> Part:
-    """With vertices of their own for the copies."""
+    """Give the reversed copies vertices of their own."""
     shared = np.intersect1d(part.triangles[copies], part.triangles[~copies])
     if not len(shared):
         return part
-    vertices, numbers = np.r_[np.arange(len(part.positions)), shared], np.arange(len(part.positions), dtype=np.int32)
+    vertices = np.r_[np.arange(len(part.positions)), shared]
+    numbers = np.arange(len(part.positions), dtype=np.int32)
     numbers[shared] = len(numbers) + np.arange(len(shared))
     return part.remade(vertices, np.where(copies[:, None], numbers[part.triangles], part.triangles))
 
 
 def _denoised(part: Part) -> Part:
+    """Smooth a dense part that has no rig, if it is noisy. The UVs are smoothed too, or the texture would slide."""
     if len(part.triangles) < DENSE or part.targets or "JOINTS_0" in part.attributes:
         return part
     firsts, sites = distinct_rows(part.positions)
@@ -100,7 +102,7 @@ def _denoised(part: Part) -> Part:
     made = {"POSITION": points[sites]}
     if "NORMAL" in part.attributes:
         made["NORMAL"] = vertex_normals(points, corners)[sites]
-    for name in (name for name in part.attributes if name.startswith("TEXCOORD_")):  # or the texture would slide
+    for name in (name for name in part.attributes if name.startswith("TEXCOORD_")):
         own, wedges = distinct_rows(sites, part.attributes[name])
         made[name] = smoothed(part.attributes[name][own], wedges[part.triangles], rates[sites[own]], steps)[wedges]
     return replace(part, attributes={**part.attributes, **{name: own.astype(np.float32) for name, own in made.items()}})

@@ -1,4 +1,7 @@
-"""How far a level of detail lies from what shows of its source: when to switch to it, and whether it is sound."""
+"""Measures how far a level of detail lies from the visible surface of its source.
+
+That distance says when to switch to the level, and whether it has lost its shape.
+"""
 
 from collections.abc import Sequence
 
@@ -6,14 +9,22 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, flatten
+from mien.errors import warn
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import areas
 from mien.optimizer.lod.simplifier import Simplifier
 
-SAMPLES = 20_000
+SAMPLES = 20_000  # points on the source; more would give steadier screen heights and take longer
 SHARE = 0.99  # of the visible surface that must lie within a pixel
-FALL = 0.5  # a triangle's side goes as this power of the count
-FAR, MOST_LOST = 0.03, 0.05  # a level is unsound if more than this share lies so far off, in its longest sides
+FALL = 0.5  # a triangle's side grows as the count to the power −FALL
+# A level has lost its shape if over MOST_LOST of the surface is further from it than FAR times the longest side.
+FAR, MOST_LOST = 0.03, 0.05
+
+
+def warn_of_fault(source: Asset, fault: str | None) -> None:
+    """Warn the user if a level of `source` has a fault, as `SurfaceDistance.fault` describes it."""
+    if fault:
+        warn(f"{source.file or 'the asset'}: {fault}")
 
 
 class SurfaceDistance:
@@ -27,21 +38,17 @@ class SurfaceDistance:
         self._weights = np.random.default_rng(0).dirichlet((1, 1, 1), SAMPLES)[..., None]
         self._side = np.ptp(source.positions, axis=0).max()
 
-    def _of(self, levels: Sequence[Asset], morphs: dict[str, float]) -> Array:
-        """(levels, SAMPLES) as shares of the asset's longest side."""
+    def _distances(self, levels: Sequence[Asset], morphs: dict[str, float]) -> Array:
+        """Return (levels, SAMPLES) distances in one pose, as shares of the asset's longest side."""
         source = flatten(self._simplifier.asset, morphs) if morphs else self._simplifier.surface
-        points, posed = (
-            (source.positions[self._corners] * self._weights).sum(axis=1),
-            (flatten(a, morphs) for a in levels),
-        )
-        return (
-            np.array([TriangleTree(own.positions, own.triangles).closest(points).distance for own in posed])
-            / self._side
-        )
+        points = (source.positions[self._corners] * self._weights).sum(axis=1)
+        posed = (flatten(level, morphs) for level in levels)
+        distances = [TriangleTree(own.positions, own.triangles).closest(points).distance for own in posed]
+        return np.array(distances) / self._side
 
     def fault(self, level: Asset) -> str | None:
-        """What is grossly wrong with a level, if anything is."""
-        if level is self._simplifier.original or (lost := np.mean(self._of([level], {}) > FAR)) <= MOST_LOST:
+        """Return a message if the level has lost its shape, and otherwise None."""
+        if level is self._simplifier.original or (lost := np.mean(self._distances([level], {}) > FAR)) <= MOST_LOST:
             return None
         return (
             f"the level of {level.triangle_count:,} triangles has lost its shape: {lost:.0%} of the visible surface is "
@@ -56,7 +63,7 @@ class SurfaceDistance:
         """
         stances = ({}, *self._simplifier.expressions.values())
         gaps = np.max(
-            [np.quantile(self._of(levels, morphs), SHARE, axis=1) for morphs in stances], axis=0, initial=1e-5
+            [np.quantile(self._distances(levels, morphs), SHARE, axis=1) for morphs in stances], axis=0, initial=1e-5
         )
         made = {
             own.triangle_count: gap
@@ -66,7 +73,7 @@ class SurfaceDistance:
         heights: dict[int, int] = {}
         for count in sorted(made, reverse=True):
             height = int(1 / made[count])
-            # One stubborn part may set the gap of two levels. The error elsewhere still grows with the triangles' size.
+            # One part may cause the same gap in two levels, while the error elsewhere grows with the triangles' size.
             if heights and height >= heights[finer := min(heights)]:
                 height = min(heights[finer] - 1, int(heights[finer] * (count / finer) ** FALL))
             heights[count] = max(height, 1)

@@ -1,4 +1,4 @@
-"""All the judges of one asset: one for each head, and one for the whole figure."""
+"""Combines the metrics of one asset: one for each head, and one for the whole figure."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from mien.perception.facemap.saliency_map import Saliency
 class AssetMetric:
     def __init__(self, maps: Saliency) -> None:
         self._anatomy = anatomy = maps.anatomy
-        self._judges = [
+        self._metrics = [
             HeadMetric(anatomy.share_of(number, maps.surface), head, maps.values)
             for number, head in enumerate(anatomy.subjects)
         ]
@@ -23,15 +23,15 @@ class AssetMetric:
         return FigureMetric(self._anatomy)
 
     def heads(self, candidate: Asset | Splats, *, back: bool = True) -> list[Errors]:
-        """A verdict for each head, drawn without the others. An asset without any stands in a head's place."""
+        """Measure each head, drawn without the others. An asset without a head is measured as if it were one."""
         if isinstance(candidate, Splats):
-            return [judge(candidate, back=back) for judge in self._judges]
+            return [metric(candidate, back=back) for metric in self._metrics]
         surface = flatten(candidate)
-        return [judge(self._anatomy.share_of(k, surface), back=back) for k, judge in enumerate(self._judges)]
+        return [metric(self._anatomy.share_of(k, surface), back=back) for k, metric in enumerate(self._metrics)]
 
     def __call__(self, candidate: Asset | Splats, *, back: bool = True, figure: bool = True) -> Errors:
-        """The verdict on the head that came out worst, with `body` and `hands` if `figure` is set."""
-        verdict = max(self.heads(candidate, back=back), key=lambda own: own.face or 0)
+        """Return the errors of the worst head, with `body` and `hands` if `figure` is set."""
+        worst = max(self.heads(candidate, back=back), key=lambda own: own.face or 0)
         errors = self._figure(candidate) if figure else {}
-        face = verdict.face if self._anatomy.faces else None
-        return replace(verdict, face=face, body=errors.get("body"), hands=errors.get("hands"))
+        face = worst.face if self._anatomy.faces else None
+        return replace(worst, face=face, body=errors.get("body"), hands=errors.get("hands"))

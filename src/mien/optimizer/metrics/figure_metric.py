@@ -25,41 +25,42 @@ class Photo(NamedTuple):
 
 
 class FigureMetric:
-    """A source's pictures, kept to judge many candidates against."""
+    """Keeps pictures of a source's body and hands, to compare many candidates with."""
 
     def __init__(self, anatomy: Anatomy) -> None:
         self._asset = asset = anatomy.asset
         blends = [anatomy.expressions[name] for name in ("blink", "jaw open") if name in anatomy.expressions]
         morphs = {name: 1.0 for blend in blends or anatomy.expressions.values() for name in blend}
         self._motion = Stance(morphs, rig.bends(asset))
-        self._shots = []
+        self._references = []
         for posed in (anatomy.surface, *([self._motion.of(asset)] if morphs or self._motion.turns else [])):
             cameras = {
                 "body": list(body_cameras(anatomy, posed, BODY_VIEWS, BODY_PIXELS)),
                 "hands": list(hand_cameras(anatomy, posed, HAND_PIXELS)),
             }
-            self._shots.append({region: (own, photographed(posed, own)) for region, own in cameras.items() if own})
+            self._references.append({region: (own, photographed(posed, own)) for region, own in cameras.items() if own})
 
     def __call__(self, candidate: Asset | Splats) -> dict[str, float]:
         """`body`, and `hands` if the source has any: mean FLIP over the pixels that either covers.
 
-        Splats, and a mesh without the source's rig, are judged at rest alone.
+        Splats, and a mesh without the source's rig, are compared only at rest.
         """
         errors: dict[str, list[float]] = {}
-        for posed, shots in zip(self._poses(candidate), self._shots, strict=False):
-            for region, (cameras, sources) in shots.items():
+        for posed, references in zip(self._poses(candidate), self._references, strict=False):
+            for region, (cameras, sources) in references.items():
                 errors.setdefault(region, []).extend(map(error_between, sources, photographed(posed, cameras)))
         return {region: float(np.mean(own)) for region, own in errors.items()}
 
     def _poses(self, candidate: Asset | Splats) -> list[Surface | Splats]:
         if isinstance(candidate, Splats):
             return [candidate]
-        stances, (morphs, turns) = [Stance()], (self._motion.morphs, self._motion.turns)
+        stances = [Stance()]
+        morphs, turns = self._motion.morphs, self._motion.turns
         joints = rig.same_joints(self._asset, candidate) if turns else {}
         names, own = target_names(self._asset), target_names(candidate)
         # Some tools drop the targets' names, and keep their order.
         targets = dict(zip(own, own, strict=True)) if set(morphs) <= set(own) else dict(zip(names, own, strict=False))
-        if joints is not None and set(morphs) <= set(targets) and len(self._shots) > 1:
+        if joints is not None and set(morphs) <= set(targets) and len(self._references) > 1:
             moved = {targets[name]: weight for name, weight in morphs.items()}
             stances.append(Stance(moved, {joints[joint]: turn for joint, turn in turns.items()}))
         return [stance.of(candidate) for stance in stances]

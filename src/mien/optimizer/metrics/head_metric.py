@@ -17,7 +17,7 @@ from mien.runtime.jit import side_by_side
 FRONT_YAWS = (-60, -30, 0, 30, 60)
 BACK_YAWS = (125, 180, 235)
 SCORES = ("face", "front", "back", "hands", "body")
-BOUNDED = ("face", "hands", "body")  # by `max_error`
+BOUNDED = ("face", "hands", "body")  # the errors that `max_error` bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Errors:
     front: float
     back: float
     overlap: float  # of the two outlines from the front: intersection over union
-    errors: dict[int, Array]  # by yaw: (H, W)
+    images: dict[int, Array]  # (H, W) the error at each pixel, by the yaw of the view
     body: float | None = None  # these two are over the pixels that either covers, at rest and in motion
     hands: float | None = None
 
@@ -42,13 +42,13 @@ class Errors:
 
 
 class HeadMetric:
-    """A source's pictures, kept to judge many candidates against."""
+    """Keeps pictures of one head of a source, to compare many candidates with."""
 
     def __init__(self, source: Surface, face: Head, saliency: Array) -> None:
         """`saliency` (V,) weights the `face` error."""
         self._from_world = face.from_world
         scene = Scene(source.moved(self._from_world))
-        self._appearances = _appearances(self._photograph(scene, (*FRONT_YAWS, *BACK_YAWS)))
+        self._appearances = _appearances(self._render(scene, (*FRONT_YAWS, *BACK_YAWS)))
         seen = {yaw: scene.fragments(head_camera(yaw)) for yaw in self._appearances}
         self._covered = {yaw: fragments.covered for yaw, fragments in seen.items()}
         self._weights = {
@@ -57,20 +57,20 @@ class HeadMetric:
         }
 
     @staticmethod
-    def _photograph(scene: Scene, yaws: tuple[int, ...]) -> dict[int, Array]:
+    def _render(scene: Scene, yaws: tuple[int, ...]) -> dict[int, Array]:
         return {yaw: scene.render(head_camera(yaw)).colour for yaw in yaws}
 
     def _seen(self, candidate: Surface | Splats, yaws: tuple[int, ...]) -> tuple[dict[int, Array], Array]:
-        """A candidate's pictures, and the pixels that it covers from the front. Splats bring their own light."""
+        """A candidate's pictures, and the pixels that it covers from the front. Splats are not lit again."""
         moved = candidate.moved(self._from_world)
         if isinstance(moved, Splats):
             drawn = {yaw: draw_splats(moved, head_camera(yaw)) for yaw in yaws}
             return {yaw: picture.colour for yaw, picture in drawn.items()}, drawn[0].coverage > 0.5
         scene = Scene(moved)
-        return self._photograph(scene, yaws), scene.fragments(head_camera()).covered
+        return self._render(scene, yaws), scene.fragments(head_camera()).covered
 
     def __call__(self, candidate: Surface | Splats, *, back: bool = True) -> Errors:
-        """Judge what stands in the source's world coordinates. Without `back`, that error is 0."""
+        """Measure a candidate in the source's world coordinates. Without `back`, the `back` error is 0."""
         pictures, covered = self._seen(candidate, FRONT_YAWS + BACK_YAWS * back)
         overlap = (covered & self._covered[0]).sum() / max((covered | self._covered[0]).sum(), 1)
         errors = {yaw: difference(self._appearances[yaw], own) for yaw, own in _appearances(pictures).items()}

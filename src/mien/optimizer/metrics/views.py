@@ -1,4 +1,4 @@
-"""The stances and cameras from which the regions of a figure are looked at."""
+"""The poses and cameras in which the body and hands of a figure are drawn."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ MARGIN = 12  # pixels around a figure, for a candidate that stands out of it and
 
 @dataclass(frozen=True, eq=False)
 class Stance:
+    """A pose, as weights of morph targets and rotations of joints."""
+
     morphs: Mapping[str, float] = field(default_factory=dict)
     turns: Mapping[int, Array] = field(default_factory=dict)  # rotation vectors by node
 
@@ -28,7 +30,7 @@ class Stance:
 def body_cameras(
     anatomy: Anatomy, posed: Surface, angles: Iterable[tuple[float, ...]], pixels: int
 ) -> Iterator[Camera]:
-    """The whole asset, with its longest side across so many `pixels`. Each picture is cropped to what it shows."""
+    """Frame the whole asset, so that its longest side spans `pixels`. Each picture is cropped to the asset."""
     points, upright = posed.positions, anatomy.from_world[:3, :3] * anatomy.subjects[0].eye_distance
     pixel = np.ptp(points @ upright.T, axis=0).max() / pixels or 1.0
     for angle in angles:
@@ -40,7 +42,7 @@ def body_cameras(
 
 
 def hand_cameras(anatomy: Anatomy, posed: Surface, pixels: int) -> Iterator[Camera]:
-    """The palm and the back of each hand, without what lies before or behind it."""
+    """Frame the palm and the back of each hand, and clip away what lies in front of the hand or behind it."""
     for hand in anatomy.hands:
         points = posed.positions[hand]
         centre = points.mean(axis=0)

@@ -1,4 +1,4 @@
-"""The best-looking file for a number of bytes."""
+"""Makes the best-looking compressed GLB that fits a number of bytes."""
 
 from mien.optimizer.packing.packer import pack
 

@@ -1,4 +1,4 @@
-"""The report: one page that needs no network."""
+"""Draws a comparison as one self-contained HTML page, or encodes it as JSON, CSV or PNG."""
 
 import json
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def encode_comparison(comparison: Comparison, path: Path) -> bytes:
     if ending == ".csv":
         return encode_csv(comparison.columns, results)
     if ending == ".png":
-        errors = np.block([[entry.verdict.errors[yaw] for yaw in (60, 0, -60, 180)] for entry in comparison.entries])
+        errors = np.block([[entry.errors.images[yaw] for yaw in (60, 0, -60, 180)] for entry in comparison.entries])
         return encode_image(heat_colours(errors / HOTTEST))
     return report(comparison)
 
@@ -73,7 +73,7 @@ def _summary(comparison: Comparison) -> str:
 
 
 def _labels(entries: Sequence[Entry]) -> list[str]:
-    """The levels of a chain go by their counts, and other candidates by their names."""
+    """Label the levels of a chain by their counts, and other candidates by their names."""
     counts = [f"{amount(entry.asset)[1]:,}" for entry in entries]
     chain = len(set(counts)) == len(counts) > 1 and all(entry.uniform for entry in entries)
     return counts if chain else [Path(entry.name).name for entry in entries]
@@ -88,7 +88,7 @@ def _picture(pixels: Array, caption: str) -> dict[str, str]:
 
 
 def _table(comparison: Comparison) -> dict[str, list[str]]:
-    """Each column's cells under its title."""
+    """Return each column's cells, by the column's title."""
 
     def cell(value: str | float | None) -> str:
         if isinstance(value, str):
@@ -100,7 +100,7 @@ def _table(comparison: Comparison) -> dict[str, list[str]]:
         name.replace("_", " ").capitalize(): [cell(row.get(name)) for row in results] for name in comparison.columns
     }
     if any(entry.uniform for entry in entries) and "face" in comparison.columns:
-        pairs = [(entry.verdict.face, entry.uniform.verdict.face if entry.uniform else None) for entry in entries]
+        pairs = [(entry.errors.face, entry.uniform.errors.face if entry.uniform else None) for entry in entries]
         table["Uniform: face"] = [cell(theirs) for _, theirs in pairs]
         table["Face error saved"] = [
             f"{1 - ours / theirs:.0%}" if ours is not None and theirs else "–" for ours, theirs in pairs
@@ -113,7 +113,7 @@ def _table(comparison: Comparison) -> dict[str, list[str]]:
 def _heat(entry: Entry) -> list[dict[str, str]]:
     views = ((0, "front"), (60, "side")) if entry.uniform else ((0, "front"), (60, "side"), (180, "back"))
     return [
-        _picture(heat_colours(e.verdict.errors[yaw] / HOTTEST), f"{name}, {view}")
+        _picture(heat_colours(e.errors.images[yaw] / HOTTEST), f"{name}, {view}")
         for yaw, view in views
         for e, name in _side_by_side(entry)
     ]
@@ -128,7 +128,8 @@ def _saliency_pictures(comparison: Comparison) -> list[dict[str, str]]:
 
 
 def _expression_rows(comparison: Comparison) -> list[list[dict[str, str]]]:
-    maps, camera = (comparison.reference, Camera(np.array(FACE_CENTRE) - (0, 0.15, 0), orbit(15), 3.2, (320, 320)))
+    maps = comparison.reference
+    camera = Camera(np.array(FACE_CENTRE) - (0, 0.15, 0), orbit(15), 3.2, (320, 320))
 
     def posed(asset: Asset, morphs: dict[str, float]) -> Array:
         return Scene(flatten(asset, morphs).moved(maps.anatomy.from_world)).render(camera).colour

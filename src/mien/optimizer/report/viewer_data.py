@@ -11,7 +11,8 @@ from mien.asset.splats.model import Splats
 from mien.face.landmarks.back_projection import FACE_CENTRE
 from mien.face.landmarks.points import HEAD_CENTRE, HEAD_WIDTH
 from mien.io.images import encode_image, heat_colours, to_bytes
-from mien.optimizer.lod.levels import lod
+from mien.optimizer.lod.simplifier import Simplifier
+from mien.optimizer.settings import Settings
 from mien.perception.facemap.saliency_map import Saliency
 from mien.render.scene import STUDY_LIGHT
 from mien.render.viewer_layout import mesh_arrays, mesh_images, mesh_pieces, splat_arrays
@@ -19,11 +20,13 @@ from mien.web.reports.pages import base64_text, data_url
 
 MAX_TRIANGLES = 200_000  # of one mesh; keeps a page under about 20 MB
 MAX_TEXTURE = 2048
-LOSSLESS_TEXTURE = 512  # up to this side, a texture gains no artefacts from the page
+LOSSLESS_TEXTURE = 512  # a texture up to this side is embedded as PNG, so that the page adds no artefacts
 MAX_SPLAT_BYTES = 14_000_000  # of one set
 
 
 class Viewer:
+    """Collects the models of one page. Textures that they share are embedded once."""
+
     def __init__(self, maps: Saliency) -> None:
         self._maps = maps
         self._models: list[dict[str, Any]] = []
@@ -31,7 +34,7 @@ class Viewer:
         self._textures = [data_url(encode_image(np.ones((1, 1, 3))), "png")]
 
     def add(self, asset: Asset | Splats, name: str) -> int:
-        """Add what stands in the reference's world coordinates, and return its number."""
+        """Add a mesh or splats in the reference's world coordinates, and return its number."""
         self._models.append(self._splats(asset, name) if isinstance(asset, Splats) else self._mesh(asset, name))
         return len(self._models) - 1
 
@@ -40,7 +43,7 @@ class Viewer:
         return heat_colours(maps.field.at(points)[maps.kind] / maps.peak)
 
     def _splats(self, world: Splats, name: str) -> dict[str, Any]:
-        """As splats.js reads them. Too many lose their higher harmonics first, and then the slightest splats go."""
+        """Pack splats for splats.js. To fit the limit, higher harmonics go first, and then the faintest splats."""
         count, caption = len(world), f"{name}: {len(world):,} splats"
         widths = {terms: 12 + 6 * (5 + terms) for terms in (16, 9, 4, 1) if terms <= world.harmonics.shape[1]}
         terms = next((terms for terms, width in widths.items() if count * width <= MAX_SPLAT_BYTES), 1)
@@ -58,10 +61,8 @@ class Viewer:
     def _mesh(self, asset: Asset, name: str) -> dict[str, Any]:
         caption = f"{name}: {asset.triangle_count:,} triangles"
         if asset.triangle_count > MAX_TRIANGLES:
-            asset, caption = (
-                lod(asset, triangles=MAX_TRIANGLES // 2, saliency="uniform"),
-                f"{caption} (drawn with fewer)",
-            )
+            (asset,) = Simplifier(asset, Settings(saliency="uniform")).chain([MAX_TRIANGLES // 2])
+            caption += " (drawn with fewer)"
         world = flatten(asset)
         surface = world.moved(self._maps.anatomy.from_world)
         for encoded, image in mesh_images(surface, MAX_TEXTURE, self._numbers).items():

@@ -1,4 +1,4 @@
-"""A training run's state on disk: an NPZ file of `State`'s fields, `version` and `recipe`."""
+"""Saves and loads the state of training, as an NPZ file of `State`'s fields, `version` and `recipe`."""
 
 from dataclasses import asdict
 from pathlib import Path

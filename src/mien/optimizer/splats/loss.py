@@ -1,6 +1,6 @@
 """The gradient of a picture's loss: L1, mixed with SSIM (Wang et al. 2004) over the 11×11 windows inside it.
 
-The loss is a sum over pixels, (1 − s)·|drawn − wanted| + s·(1 − SSIM). Adam does not see its scale.
+The loss is a sum over pixels, (1 − s)·|drawn − wanted| + s·(1 − SSIM). Its scale does not matter to Adam.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from mien.render.splats.device import Cell
 from mien.runtime.jit import portable
 from mien.runtime.jit import single as f
 
-SSIM_SHARE = 0.2
+SSIM_SHARE = 0.2  # s in the formula above
 TAPS = 11
 _BELL = np.exp(-0.5 * ((np.arange(TAPS) - TAPS // 2) / 1.5) ** 2)
 WINDOW = tuple(map(np.float32, _BELL / _BELL.sum()))
@@ -22,18 +22,24 @@ _EDGE = TAPS - 1
 
 
 class Loss:
-    """SSIM takes several passes, as a loop over many arrays at once is not vectorised."""
+    """Computes the gradient. SSIM takes several passes, because one loop over many arrays is not vectorised."""
 
     def __init__(self, rasteriser: Rasteriser, ssim_share: float = SSIM_SHARE) -> None:
         self._rasteriser, self._share = rasteriser, f(ssim_share)
-        self.pulls, self._wanted = rasteriser.zeros(3, *rasteriser.plane), rasteriser.zeros(3, *rasteriser.plane)
+        self.gradient, self._wanted = rasteriser.zeros(3, *rasteriser.plane), rasteriser.zeros(3, *rasteriser.plane)
         self._planes = [rasteriser.zeros(count, *rasteriser.plane) for count in (12, 12, 9) if ssim_share]
 
     def measure(self, image: Array, backdrop: Sequence[float]) -> None:
-        """Fill `pulls` for the rasteriser's picture against `image`: (H, W) uint32 of sRGB bytes and straight alpha."""
-        (height, width), each = image.shape, self._rasteriser.device.each
+        """Fill `gradient` for the rasteriser's picture against the target `image`.
+
+        The image is (H, W) uint32, each of which holds three sRGB bytes and a straight alpha.
+        """
+        height, width = image.shape
+        each = self._rasteriser.device.each
         pictures = self._rasteriser.picture, self._wanted
-        each(_absolute, (1, height, width), *pictures, image, tuple(map(f, backdrop)), f(1) - self._share, self.pulls)
+        each(
+            _absolute, (1, height, width), *pictures, image, tuple(map(f, backdrop)), f(1) - self._share, self.gradient
+        )
         if self._share:
             moments, halfway, slopes = self._planes
             each(_products, (3, height, width), *pictures, moments)
@@ -41,24 +47,24 @@ class Loss:
             each(_filter_down, (12, height, width), halfway, moments)
             each(_similarity_slopes, (3, height, width), (width, height), moments, slopes)
             each(_filter_across, (9, height + _EDGE, width), slopes, halfway)
-            each(_add_similarity, (3, height, width), *pictures, halfway, self._share, self.pulls)
+            each(_add_similarity, (3, height, width), *pictures, halfway, self._share, self.gradient)
 
 
 @portable
 def _absolute(
-    cell: Cell, drawn: Array, wanted: Array, image: Array, backdrop: tuple[float, ...], share: float, pulls: Array
+    cell: Cell, drawn: Array, wanted: Array, image: Array, backdrop: tuple[float, ...], share: float, gradient: Array
 ) -> None:
     _, y, x = cell
     alpha = f(np.int32(image[y, x] >> 24)) / f(255)
     for c in range(3):
         wanted[c, y, x] = backdrop[c] + alpha * (f(np.int32(image[y, x] >> 8 * c & 255)) / f(255) - backdrop[c])
-        miss = drawn[c, y, x] - wanted[c, y, x]
-        pulls[c, y, x] = share if miss > 0 else -share if miss < 0 else f(0)
+        residual = drawn[c, y, x] - wanted[c, y, x]
+        gradient[c, y, x] = share if residual > 0 else -share if residual < 0 else f(0)
 
 
 @portable
 def _filtered(planes: Array, p: int, y: int, x: int, down: int, across: int) -> float:
-    """The window's sum from here on, along one axis. It is written out, so that the loop over x is the innermost."""
+    """Sum the window that starts here, along one axis. It is unrolled, so that the loop over x is the innermost."""
     return (
         WINDOW[0] * (planes[p, y, x] + planes[p, y + 10 * down, x + 10 * across])
         + WINDOW[1] * (planes[p, y + down, x + across] + planes[p, y + 9 * down, x + 9 * across])
@@ -106,8 +112,8 @@ def _similarity_slopes(cell: Cell, size: tuple[int, int], moments: Array, out: A
 
 
 @portable
-def _add_similarity(cell: Cell, drawn: Array, wanted: Array, slopes: Array, share: float, pulls: Array) -> None:
+def _add_similarity(cell: Cell, drawn: Array, wanted: Array, slopes: Array, share: float, gradient: Array) -> None:
     c, y, x = cell
     by_squares, by_product = _filtered(slopes, c + 3, y, x, 1, 0), _filtered(slopes, c + 6, y, x, 1, 0)
     total = _filtered(slopes, c, y, x, 1, 0) + f(2) * drawn[c, y, x] * by_squares + wanted[c, y, x] * by_product
-    pulls[c, y, x] -= share * total
+    gradient[c, y, x] -= share * total

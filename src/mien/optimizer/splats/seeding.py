@@ -1,4 +1,4 @@
-"""Places splats on a surface as blue noise of a given density, flat to it and in its colours."""
+"""Places splats on a surface as blue noise of a given density, lying flat on it and taking its colours."""
 
 from typing import NamedTuple
 
@@ -18,8 +18,8 @@ from mien.optimizer.splats.views import rotations
 from mien.render import Camera, Light, Scene
 from mien.runtime.jit import threads
 
-RELAXATIONS = 6
-WIDTH, THICKNESS = 0.62, 0.06  # standard deviations, over the square root of a splat's area
+RELAXATIONS = 6  # steps of Lloyd's iteration; more would space the splats more evenly, and blur their density
+WIDTH, THICKNESS = 0.62, 0.06  # standard deviations, as shares of the square root of a splat's area
 NEIGHBOURS, LARGEST = 24, 2.0  # a splat is at most this many times as wide as the median of its neighbours
 OPACITY = 0.95
 LIGHTINGS = 40  # views that the harmonics are fitted to
@@ -29,11 +29,11 @@ _PLASTIC = np.array([0.7548776662466927, 0.5698402909980532])  # steps of Robert
 class Samples(NamedTuple):
     triangle: Array  # (M,)
     weights: Array  # (M, 3) barycentric
-    area: Array  # (M,) that each stands for
+    area: Array  # (M,) the area that each sample stands for
 
 
 def seeded(scene: Scene, density: Array, count: int, *, degree: int, light: Light, seed: int) -> Splats:
-    """`density` (V,) is in proportion to the splats wanted for each unit of area."""
+    """Place `count` splats. `density` (V,) is proportional to the splats wanted for each unit of area."""
     surface = scene.surface
     samples = _samples(scene, density, count * int(np.clip(1_000_000 // count, 3, 16)), np.random.default_rng(seed))
     corners = surface.triangles[samples.triangle]
@@ -67,7 +67,7 @@ def _sides(positions: Array, area: Array) -> Array:
 
 
 def _samples(scene: Scene, density: Array, count: int, random: np.random.Generator) -> Samples:
-    """About `count` even points outside the masks' holes."""
+    """Draw about `count` evenly spread points by the density, leaving out the holes of alpha masks."""
     positions, triangles = scene.surface.positions, scene.surface.triangles
     order, rates = spatial_order(floats(positions[triangles].mean(axis=1))), density[triangles].mean(axis=1)
     ends, drawn = np.cumsum((areas(positions, triangles) * rates)[order]), count
@@ -98,8 +98,9 @@ def _relaxed_cells(features: Array, count: int) -> Array:
 
 
 def _harmonics(scene: Scene, samples: Samples, cells: Array, normals: Array, degree: int, light: Light) -> Array:
-    """(N, K, 3) fitted to each cell's mean colour in the views that face it."""
-    count, size, pixel = len(normals), (degree + 1) ** 2, float(np.sqrt(np.median(samples.area)))
+    """Fit (N, K, 3) spherical harmonics to each cell's mean colour in the views that face it."""
+    count, size = len(normals), (degree + 1) ** 2
+    pixel = float(np.sqrt(np.median(samples.area)))
     cameras = [Camera(np.zeros(3), rotation, pixel, (1, 1)) for rotation in rotations(LIGHTINGS)]
     seen = (scene.colours_at(samples.triangle, samples.weights, camera, light) for camera in cameras)
     colours = np.stack([_means(cells, colour, count).astype(np.float32) - 0.5 for colour in seen], axis=1)

@@ -1,4 +1,4 @@
-"""Adam (Kingma and Ba 2015) on a constant number of splats, one view to a step."""
+"""Trains a constant number of splats with Adam (Kingma and Ba 2015), on one view in each step."""
 
 import math
 from dataclasses import dataclass
@@ -15,11 +15,12 @@ from mien.render.splats.layout import HARMONICS, OPACITY, ROTATION, SCALE, lens_
 from mien.runtime.jit import portable
 from mien.runtime.jit import single as f
 
-# The position's rate is in seeded widths of its own splat.
+# Adam's learning rates. Higher ones converge sooner and less steadily; benchmarks/splat_seeding.py shows the error
+# after training. The position's rate is a share of the splat's first width.
 RATES = {"position": 0.03, "scale": 0.02, "rotation": 0.01, "opacity": 0.05, "colour": 0.01, "harmonics": 0.007}
-LAST_SPEED = 0.01
-WARM_UP = 30
-MEMORY = 0.9, 0.999
+LAST_SPEED = 0.01  # the rates fall linearly, down to this share
+WARM_UP = 30  # the steps over which the rates first rise from 0
+BETAS = 0.9, 0.999  # β₁ and β₂, as Kingma and Ba recommend
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,24 +50,28 @@ class Trainer:
         self._images = [device.upload(image.view(np.uint32)[..., 0]) for image in views.images]
         columns = np.diff([0, SCALE, ROTATION, OPACITY, HARMONICS, HARMONICS + 3, state.parameters.shape[1]])
         rates = np.repeat(list(RATES.values()), columns).astype(np.float32)
-        rates[HARMONICS + 3 :] *= min(len(views.images) / VIEWS, 1) ** 0.5  # they would learn a few views by heart
+        rates[HARMONICS + 3 :] *= min(len(views.images) / VIEWS, 1) ** 0.5  # or they would overfit a few views
         self._adam = tuple(map(device.upload, (state.moments, rates, state.widths)))
 
     def step(self) -> None:
-        """Each round shows every view once, on a random backdrop, which makes the splats cover what they should."""
-        rounds, place = divmod(self.done, len(self._images))
-        random = np.random.default_rng([self._seed, rounds])
-        view, backdrop = random.permutation(len(self._images))[place], random.random((place + 1, 3))[place].tolist()
+        """Train on one view. Each epoch uses every view once.
+
+        The backdrop has a random colour, so that the splats must match the view's alpha as well as its colours.
+        """
+        epoch, place = divmod(self.done, len(self._images))
+        random = np.random.default_rng([self._seed, epoch])
+        view = random.permutation(len(self._images))[place]
+        backdrop = random.random((place + 1, 3))[place].tolist()
         rasteriser = self._rasteriser
         rasteriser.draw(self._lenses[view], self._sizes[view], backdrop)
         self._loss.measure(self._images[view], backdrop)
-        rasteriser.draw_back(self._loss.pulls)
+        rasteriser.draw_back(self._loss.gradient)
         self.done += 1
         speed = min(self.done / WARM_UP, 1) * max(1 - self.done / self._steps, LAST_SPEED)
-        speed *= math.sqrt(1 - MEMORY[1] ** self.done) / (1 - MEMORY[0] ** self.done)
+        speed *= math.sqrt(1 - BETAS[1] ** self.done) / (1 - BETAS[0] ** self.done)
         count, columns = rasteriser.parameters.shape
         arrays = rasteriser.parameters, rasteriser.gradient, *self._adam
-        self._device.each(_descend, (1, count, columns), *arrays, f(speed), (f(MEMORY[0]), f(MEMORY[1])))
+        self._device.each(_descend, (1, count, columns), *arrays, f(speed), (f(BETAS[0]), f(BETAS[1])))
 
     def state(self) -> State:
         moments, _, widths = map(self._device.download, self._adam)
@@ -76,13 +81,13 @@ class Trainer:
 @portable
 def _descend(
     cell: Cell, parameters: Array, gradient: Array, moments: Array, rates: Array, widths: Array, speed: float,
-    memory: tuple[float, float],
+    betas: tuple[float, float],
 ) -> None:  # fmt: skip
     _, i, column = cell
     # The small term keeps an unseen splat's moments from fading into subnormal numbers, which are slow.
     slope = gradient[i, column] + f(1e-15)
-    mean = moments[0, i, column] = slope + memory[0] * (moments[0, i, column] - slope)
-    square = moments[1, i, column] = slope * slope + memory[1] * (moments[1, i, column] - slope * slope)
+    mean = moments[0, i, column] = slope + betas[0] * (moments[0, i, column] - slope)
+    square = moments[1, i, column] = slope * slope + betas[1] * (moments[1, i, column] - slope * slope)
     width = widths[i]
     rate = speed * rates[column] * (width if column < SCALE else f(1))
     parameters[i, column] -= rate * mean / (math.sqrt(square) + f(1e-6))

@@ -1,4 +1,4 @@
-"""The pictures that splats are trained against. Surfaces and cameras here stand in the face's frame."""
+"""The pictures that splats are trained against. Surfaces and cameras are in the face's frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from mien.render import Camera, Light, Scene, orbit
 from mien.render.pinhole import Pinhole
 from mien.render.scene import STUDY_LIGHT
 
-VIEWS = 160  # as in the paper
+VIEWS = 160  # as in the FaceMap paper (Jiang et al. 2024)
 # Splats without harmonics look the same from all sides, so their lamps stand still, with one more behind.
 STILL_LIGHT = Light((*STUDY_LIGHT.lamps, (-0.3, 0.3, -0.9, 0.7)), gloss=0, fixed=True)
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -35,14 +35,14 @@ class Views:
 
 
 def rotations(count: int) -> list[Array]:
-    """Cameras all round on a golden spiral, closer together in front and near eye level."""
+    """Spread camera rotations all round on a golden spiral, closer together in front and near eye level."""
     turn, height = (np.arange(count) * _GOLDEN + 0.3) % 1 * 2 * np.pi, (2 * np.arange(count) + 1) / count - 1
     yaws, pitches = np.degrees(turn - 0.35 * np.sin(turn)), 25 * height + 50 * height**5
     return [orbit(yaw, pitch) for yaw, pitch in zip(yaws, pitches, strict=True)]
 
 
 def studio_cameras(local: Surface, *, heads: Sequence[Head], pixels: int) -> list[Camera]:
-    """Most frame a head, each in turn. Where there is more than a head, some frame all of it.
+    """Make the training cameras. Most frame one of the heads, each in turn, and the others frame the whole asset.
 
     The lamps turn with the camera. Only in orthographic views is a point's colour then a function of the ray's
     direction alone, which is what harmonics can hold.
@@ -72,8 +72,9 @@ def rendered(scene: Scene, cameras: Sequence[Camera], light: Light) -> Views:
 
 
 def photographed(folder: PathLike, scene: Scene, from_world: Array, *, longest: int) -> Views:
-    """The user's photos, cropped to the mesh. One without alpha of its own is cut out by the mesh's outline."""
-    photos, cameras, images, matches = read_photos(folder, longest=longest), [], [], []
+    """Read the user's photos and crop them to the mesh. A photo without alpha is masked by the mesh's outline."""
+    photos = read_photos(folder, longest=longest)
+    cameras, images, matches = [], [], []
     for camera, image in zip(photos.cameras, photos.images, strict=True):
         camera = camera.moved(from_world)
         outline = _outline(scene, camera)

@@ -1,4 +1,4 @@
-"""Textures on a budget of bytes or of texels."""
+"""Makes textures fit a budget of bytes or of texels."""
 
 from mien.optimizer.textures.compression import TextureLimits, TextureOptimizer, texture
 

@@ -1,4 +1,4 @@
-"""Calibrated photos, from COLMAP or a `transforms.json`, as pure pinhole pictures."""
+"""Reads calibrated photos, from COLMAP or a `transforms.json`, and undistorts them to pinhole pictures."""
 
 from mien.optimizer.splats.photos.reading import Photos, read_photos
 

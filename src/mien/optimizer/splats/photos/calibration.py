@@ -1,4 +1,4 @@
-"""What a calibration says of one photo, and where that photo is."""
+"""The cameras of a calibration, and the search for their photos' files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class CalibratedPhoto:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    shots: list[CalibratedPhoto]
+    photos: list[CalibratedPhoto]
     missing: list[str]  # files that it names and that are not there
     sources: tuple[Path, ...]
 

@@ -45,12 +45,12 @@ def read_colmap(cameras_file: Path) -> Calibration:
             raise InputError(f"{lost[0].name[:80]!r} uses camera {lost[0].camera}, which {cameras_file.name} lacks")
     folders = _projects(cameras_file.parent)
     found = [(image, find_photo(folders, f"images/{image.name}")) for image in images]  # also looks beside `images`
-    shots = [CalibratedPhoto(image.name, image.view, lenses[image.camera], photo) for image, photo in found if photo]
-    return Calibration(shots, [image.name for image, photo in found if not photo], (cameras_file, images_file))
+    photos = [CalibratedPhoto(image.name, image.view, lenses[image.camera], photo) for image, photo in found if photo]
+    return Calibration(photos, [image.name for image, photo in found if not photo], (cameras_file, images_file))
 
 
 def _projects(folder: Path) -> list[Path]:
-    """The model's folder, and those above it up to the project's."""
+    """List the folders to search for photos: the model's, and those above it up to the project's."""
     folders = [folder.absolute()]
     while folders[-1].name.isdecimal() or folders[-1].name.startswith(("sparse", "colmap")):
         folders.append(folders[-1].parent)
@@ -106,7 +106,7 @@ class _Cursor:
         self._data, self._offset = read_bytes(path), 0
 
     def skip(self, size: int) -> int:
-        """Move on, and return from where."""
+        """Advance by `size` bytes, and return the offset from before."""
         if not 0 <= size <= len(self._data) - self._offset:
             raise InputError("holds less data than it declares; it is cut short or not a COLMAP model")
         self._offset += size

@@ -10,7 +10,7 @@ from mien.arrays import Array
 from mien.errors import InputError
 from mien.io.images import MAX_SIDE
 
-LARGEST = 1e15  # of a camera's numbers; the splat kernels square them in float32
+LARGEST = 1e15  # the limit on a camera's numbers; the splat kernels square them in float32
 MODELS = {
     "SIMPLE_PINHOLE": "f cx cy",
     "PINHOLE": "fx fy cx cy",
@@ -38,13 +38,13 @@ def parameter_names(model: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Lens:
-    """All in pixels of a picture of `size`, whose pixels' centres lie at half-integers."""
+    """A camera's intrinsics, in pixels of a picture of `size`. Pixel centres lie at half-integers."""
 
     size: tuple[int, int]
     focal: tuple[float, float]
     principal: tuple[float, float]
-    radial: tuple[float, ...] = ()  # of r², r⁴, ...; a fisheye's r is the angle from the axis
-    divisor: tuple[float, ...] = ()  # likewise, below the line
+    radial: tuple[float, ...] = ()  # coefficients of r², r⁴, ...; a fisheye's r is the angle from the axis
+    divisor: tuple[float, ...] = ()  # the same for the denominator of the rational model
     tangential: tuple[float, float] = (0, 0)
     fisheye: bool = False
 
@@ -72,7 +72,7 @@ class Lens:
         return replace(self, size=size, focal=(fx * across, fy * down), principal=(cx * across, cy * down))
 
     def pixels(self, x: Array, y: Array) -> tuple[Array, Array]:
-        """Where the rays along (x, y, 1) land."""
+        """Return the pixel coordinates of the rays along (x, y, 1)."""
         if self.fisheye:
             radius = np.maximum(np.hypot(x, y), 1e-12)
             x, y = np.array([x, y]) * np.arctan(radius) / radius

@@ -15,12 +15,12 @@ from mien.optimizer.splats.photos.undistort import undistort
 from mien.render.pinhole import Pinhole
 from mien.runtime.jit import threads
 
-_AT_ONCE = 8  # full-size photos in memory
+_AT_ONCE = 8  # the most full-size photos in memory at once
 
 
 @dataclass(frozen=True, eq=False)
 class Photos:
-    """In the order of their names, with cameras in the calibration's world coordinates."""
+    """Undistorted photos in the order of their names, with cameras in the calibration's world coordinates."""
 
     cameras: list[Pinhole]
     images: list[Array]  # (H, W, 4) uint8 sRGB with straight alpha
@@ -40,21 +40,22 @@ def read_photos(folder: PathLike, *, longest: int) -> Photos:
         raise InputError(f"photos cannot be scaled to {longest} pixels; give 1 or more")
     with about(folder):
         calibration = _calibration(Path(folder))
-        shots, missing = sorted(calibration.shots, key=lambda shot: shot.name), calibration.missing
-        if not shots and missing:
+        photos = sorted(calibration.photos, key=lambda photo: photo.name)
+        missing = calibration.missing
+        if not photos and missing:
             raise InputError(f"none of its photos is there, such as {missing[0][:80]!r}; put them where it names them")
-        if not shots:
+        if not photos:
             raise InputError("its calibration lists no photos; calibrate again")
-        sizes = (shot.lens.size for shot in shots)
+        sizes = (photo.lens.size for photo in photos)
         if sum(4 * w * h * min(1, longest / max(w, h)) ** 2 for w, h in sizes) > MAX_BYTES:
-            raise InputError(f"its {len(shots):,} photos would be over the limit of 4 GiB; use fewer, or smaller ones")
+            raise InputError(f"its {len(photos):,} photos would be over the limit of 4 GiB; use fewer, or smaller ones")
     if missing:
-        total = len(shots) + len(missing)
-        warn(f"{folder}: {len(missing)} of {total} photos lack a file, such as {missing[0][:80]!r}; going on without")
+        total = len(photos) + len(missing)
+        warn(f"{folder}: {len(missing)} of {total} photos lack a file, such as {missing[0][:80]!r}; they are left out")
     with ThreadPoolExecutor(min(threads(), _AT_ONCE)) as pool:
-        cameras, images = zip(*pool.map(undistort, shots, repeat(longest)), strict=True)
-    files = dict.fromkeys(file for shot in shots for file in (shot.photo, shot.mask) if file)
-    return Photos(list(cameras), list(images), [shot.name for shot in shots], (*calibration.sources, *files))
+        cameras, images = zip(*pool.map(undistort, photos, repeat(longest)), strict=True)
+    files = dict.fromkeys(file for photo in photos for file in (photo.photo, photo.mask) if file)
+    return Photos(list(cameras), list(images), [photo.name for photo in photos], (*calibration.sources, *files))
 
 
 def _calibration(path: Path) -> Calibration:

@@ -1,4 +1,4 @@
-"""The `transforms.json` of NeRF's synthetic scenes, Instant NGP and nerfstudio."""
+"""Reads the `transforms.json` of NeRF's synthetic scenes, Instant NGP and nerfstudio."""
 
 from math import radians, tan
 from pathlib import Path
@@ -33,23 +33,23 @@ def read_transforms(path: Path) -> Calibration:
 
 
 def _read(document: Json, path: Path) -> Calibration:
-    shots, missing = [], []
+    photos, missing = [], []
     for frame in document["frames"]:
         settings, name = document | frame, frame["file_path"]
         sized = "w" in settings and "h" in settings
-        # Without a size, lengths in pixels are those of the very file that is named.
+        # Without a size, lengths in pixels refer to the named file, so a reduced copy cannot replace it.
         photo = find_photo([path.parent], name, reduced=sized or not {"fl_x", "cx"} & settings.keys())
         mask = find_photo([path.parent], frame["mask_path"]) if frame.get("mask_path") else None
         if photo is None or (frame.get("mask_path") and mask is None):
             missing.append(frame["mask_path"] if photo else name)
             continue
         size = (round(float(settings["w"])), round(float(settings["h"]))) if sized else stored_size(photo)
-        shots.append(CalibratedPhoto(name, _view(settings), _lens(document, frame, size), photo, mask))
-    return Calibration(shots, missing, (path,))
+        photos.append(CalibratedPhoto(name, _view(settings), _lens(document, frame, size), photo, mask))
+    return Calibration(photos, missing, (path,))
 
 
 def _view(settings: Json) -> Array:
-    """What nerfstudio applied to the poses is undone, so that the world is the one they were solved in."""
+    """Return the world-to-camera matrix. Any transform that nerfstudio applied is undone, to get the first world."""
     pose = _matrix(settings["transform_matrix"])
     pose[:3, 3] /= float(settings.get("applied_scale", 1)) or 1
     pose = _matrix(np.linalg.solve(_matrix(settings.get("applied_transform", np.eye(4))), pose))

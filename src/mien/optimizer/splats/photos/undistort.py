@@ -1,4 +1,4 @@
-"""From a photo's file to a small picture without distortion."""
+"""Reads a photo, scales it down, and removes its lens distortion."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -18,27 +18,27 @@ _QUARTER_TURNS: dict[object, int] = {6: -1, 8: 1}  # by EXIF orientation
 _straightened = lru_cache(4)(Lens.straightened)  # most photos share a lens
 
 
-def undistort(shot: CalibratedPhoto, longest: int) -> tuple[Pinhole, Array]:
+def undistort(calibrated: CalibratedPhoto, longest: int) -> tuple[Pinhole, Array]:
     """The camera, and (H, W, 4) uint8 pixels with straight alpha and no side over `longest`."""
-    pixels = _decoded(shot.photo, shot.lens.size)
+    pixels = _decoded(calibrated.photo, calibrated.lens.size)
     height, width = pixels.shape[:2]
-    if shot.mask:
-        mask = _decoded(shot.mask, shot.lens.size)
+    if calibrated.mask:
+        mask = _decoded(calibrated.mask, calibrated.lens.size)
         kept = cv2.multiply(mask[..., :3].max(axis=2), mask[..., 3], scale=1 / 255)
         kept = cv2.resize(kept * 255 if kept.max() == 1 else kept, (width, height), interpolation=cv2.INTER_AREA)
         pixels[..., 3] = cv2.multiply(pixels[..., 3], kept, scale=1 / 255)
     factor = min(1, longest / max(width, height))
-    lens = shot.lens.resized((max(1, round(width * factor)), max(1, round(height * factor))))
+    lens = calibrated.lens.resized((max(1, round(width * factor)), max(1, round(height * factor))))
     if factor < 1 or lens.distorts:
-        # Multiplied by alpha, the colour of clear pixels does not bleed into their neighbours.
+        # Premultiplied alpha keeps the colour of transparent pixels from bleeding into their neighbours.
         pixels = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA), lens.size, interpolation=cv2.INTER_AREA)
         if lens.distorts:
-            with about(shot.photo):
+            with about(calibrated.photo):
                 lens, places = _straightened(lens)
             x, y = np.moveaxis(places, 2, 0) - 0.5  # OpenCV's pixel centres are whole numbers
             pixels = cv2.remap(pixels, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         pixels = cv2.cvtColor(np.minimum(pixels, pixels[..., 3:]), cv2.COLOR_mRGBA2RGBA)
-    return Pinhole(shot.view, lens.focal, lens.principal, lens.size), pixels
+    return Pinhole(calibrated.view, lens.focal, lens.principal, lens.size), pixels
 
 
 def stored_size(path: Path) -> tuple[int, int]:
