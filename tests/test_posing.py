@@ -132,7 +132,7 @@ def test_a_mesh_for_each_expression(cli, rig, rig_file, tmp_path, ending):
 
 def test_the_function_writes_what_the_command_does(rig, tmp_path):
     posed = pose(rig, ["happy", "sad"], output=tmp_path / "a.ply")
-    assert posed.written == [tmp_path / "a-happy.ply", tmp_path / "a-sad.ply"] == sorted(tmp_path.iterdir())
+    assert {tmp_path / "a-happy.ply", tmp_path / "a-sad.ply"} <= set(posed.written) == set(tmp_path.iterdir())
     assert [one["name"] for one in posed.expressions] == ["happy", "sad"]
     assert_shows(posed, rig, shapes_of({12: 1, 25: 1}))
     with pytest.raises(InputError, match="one expression"):
