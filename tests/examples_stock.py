@@ -18,7 +18,7 @@ SMILE = {"mouthSmileLeft": 1, "mouthSmileRight": 1}
 
 
 def stock(folder, head):
-    """`head` is the bundled one, textured."""
+    """Fill `folder` with the files. `head` is the bundled head with its texture."""
     model = mien.head_model()
     _meshes(folder, head, model)
     _photos(folder)
@@ -63,7 +63,7 @@ def _photos(folder):
 
 
 def _cohort(folder, count=36):
-    """Registering enough people would take a minute, so all but the first are that one's result, bent."""
+    """Registering every person would take a minute, so register one and make the others by bending that result."""
     mien.shape.register(folder / "scans", folder / "registered")
     (part,), random = mien.load(folder / "registered" / "000.ply").parts, np.random.default_rng(0)
     points, lines = part.attributes["POSITION"], ["id,bmi,height,sex"]

@@ -22,11 +22,11 @@ import mien
 from mien.web.server import running as server
 
 PAGES = {
-    page.relative_to(ROOT).as_posix(): page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    page.relative_to(ROOT).as_posix(): page for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
 }
 
-# All that differs from running an example as written. A command, or the function with its words, gets these options
-# where the example leaves them out or asks for a larger number. Every command also gets one job.
+# Examples run as written, except for these caps. A command, or the function of the same name, gets these options
+# if the example leaves them out or asks for a larger number. Every command also gets one job.
 CAPS = {
     "demo": {"triangles": 1000},
     "demo_head": {"texture_size": 256},
@@ -42,7 +42,7 @@ CAPS = {
     "shape train": {"epochs": 1},
 }
 
-# What is not run, and why. A line of mien's is still parsed.
+# Lines that are not run, with the reason. If such a line is a mien command, its options are still parsed.
 NOT_RUN = {
     r"^python3 -m venv |^(\.venv/bin/)?pip install ": "installs; scripts/check-install does that",
     r"^scripts/test$": "is this suite",
@@ -107,7 +107,7 @@ def run_python(block, page, names):
 
 
 def take_part(url):
-    """What the people do for whom a server waits."""
+    """Act as the raters or observers that the server at `url` is waiting for."""
     chance = random.Random(0)
     if any(Path().glob("*/ratings.sqlite")):
         for rater in (Rater(url, "ann"), Rater(url, "ben")):
@@ -121,7 +121,7 @@ def take_part(url):
 
 @pytest.fixture
 def people(monkeypatch):
-    """Once a server waits, they take part, and then its owner presses Ctrl+C."""
+    """When a server starts to wait, simulated people take part, and then its owner presses Ctrl+C."""
     addresses, on_term = [], signal.getsignal(signal.SIGTERM)
 
     def wait(seconds):
@@ -134,7 +134,7 @@ def people(monkeypatch):
 
     monkeypatch.setattr(server, "time", SimpleNamespace(sleep=wait))
     for group in ("study", "curate"):
-        monkeypatch.setattr(f"mien.{group}.live.session.Address", noted)
+        monkeypatch.setattr(f"mien.{group}.server.launch.Address", noted)
     yield
     signal.signal(signal.SIGTERM, on_term)
 
@@ -148,7 +148,7 @@ def stocked(small, tmp_path_factory):
 @pytest.mark.usefixtures("people")
 @pytest.mark.parametrize("page", [page for page in PAGES if any(kind != "text" for kind, _ in blocks_of(page))])
 def test_the_examples_run(page, stocked, cli, tmp_path, monkeypatch):
-    """Top to bottom, each page in a folder of its own."""
+    """Run the examples of one page from top to bottom, in a folder of their own."""
     monkeypatch.chdir(shutil.copytree(stocked, tmp_path / "work"))
     names = {"mien": mien}
     for kind, block in blocks_of(page):
@@ -162,7 +162,7 @@ def test_the_examples_run(page, stocked, cli, tmp_path, monkeypatch):
             json.loads(block)
 
 
-def test_every_command_has_an_example_and_every_excuse_a_use():
+def test_every_command_has_an_example_and_every_skip_pattern_is_used():
     steps = [step for page in PAGES for kind, block in blocks_of(page) if kind == "sh" for step in steps_of(block)]
     assert [pattern for pattern in NOT_RUN if not any(re.search(pattern, step) for step in steps)] == []
     lines = (step.split() for step in steps if not any(re.search(pattern, step) for pattern in NOT_RUN))
@@ -171,9 +171,9 @@ def test_every_command_has_an_example_and_every_excuse_a_use():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_option_that_is_mentioned_exists(page):
-    """Where the text names its command, it must be that one's."""
+    """If the text gives an option together with a command, that command must have the option."""
     known = {"--help", "--version"}.union(*map(options_of, COMMANDS.values()))
-    if page.endswith(("figures.md", "architecture.md")):  # these also speak of the scripts and of other programs
+    if page.endswith(("figures.md", "architecture.md")):  # These pages also name options of scripts and other programs.
         scripts = (path for folder in ("benchmarks", "scripts") for path in (ROOT / folder).iterdir() if path.is_file())
         known |= {flag for path in scripts for flag in flags_in(path.read_text("utf-8"))}
     assert flags_in(text_of(page)) - known == set()
@@ -186,15 +186,28 @@ def flags_in(text):
 
 
 def anchors_of(path):
-    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+    """The anchors that GitHub gives the page's headings. A comment in a code block is not a heading."""
+    prose = re.sub(r"^ *```.*?^ *```", "", path.read_text("utf-8"), flags=re.S | re.M)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
-        target = PAGES[page].parent / file if file else PAGES[page]
-        assert target.exists() and (not anchor or anchor in anchors_of(target)), f"{file}#{anchor}"
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
+def test_every_relative_link_and_anchor_resolves(page):
+    path = ROOT / page
+    broken = []
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        target = path.parent / file if file else path
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(f"{file}#{anchor}")
+    assert broken == []
+
+
+@pytest.mark.parametrize("page", ["NOTICE", "docs/architecture.md"])
+def test_the_source_files_that_are_named_exist(page):
+    names = re.findall(r"(?<![\w/.:*])(?:\w+/)+\w+\.(?:py|npz|json|csv)\b", (ROOT / page).read_text("utf-8"))
+    assert names
+    assert [name for name in names if not any((base / name).exists() for base in (ROOT, ROOT / "src/mien"))] == []
 
 
 def test_the_readme_leads_to_every_page():
