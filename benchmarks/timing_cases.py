@@ -15,7 +15,6 @@ from mien import curate, expression, quality, shape, study
 from mien.cli.options import jobs_for
 from mien.curate import server as curate_live
 from mien.runtime.jit import threads
-from mien.study import server as study_live
 from mien.study.stimuli import open_stimuli
 
 CASES = []
@@ -145,7 +144,7 @@ def _(scale):
 def _(scale):
     source, visit = inputs.stimuli(2 * scale), partial(inputs.answer_trials, people=scale, each=10)
     size = f"{len(open_stimuli(source).entries)} stimuli"
-    return Server(size, f"{10 * scale} answers, with their meshes", study_live.serving, source, visit)
+    return Server(size, f"{10 * scale} answers, with their meshes", study.serving, source, visit)
 
 
 @case("study export")

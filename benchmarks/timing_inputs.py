@@ -27,7 +27,6 @@ from mien.names import NAMES
 from mien.quality.pose_neutrality.pose import pose_model
 from mien.quality.recognition.pose_grid import plan_shots
 from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table
-from mien.study import server as study_live
 from mien.study.analysis.codes import DISTORTIONS, PARTS, REFERENCE
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -117,7 +116,7 @@ def observed(folder, observers):
     """A study of twenty pictures, with 50 answers by each observer."""
     for grey in range(20):
         (folder / f"grey{grey}.png").write_bytes(encode_image(np.full((16, 16, 3), grey / 20)))
-    with study_live.serving(folder, port=0, trials=50, training=0, sampler="random") as address:
+    with mien.study.serving(folder, port=0, trials=50, training=0, sampler="random") as address:
         answer_trials(address.url, observers, 50, media=False)
 
 
