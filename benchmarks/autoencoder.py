@@ -90,7 +90,7 @@ def compare(cases, **options):
         bent, people = SETS[name]
         points = heads(count, random := np.random.default_rng(1), full, people)
         meshes, start = as_meshes(turned(points, random) if bent else points, full), time.process_time()
-        found = train(meshes, **options).describe()
+        found = train(meshes, **options)
         ours, theirs = found["error_mm"], found["pca_error_mm"]
         row(
             name, count, found["vertices"], found["network"],

@@ -31,7 +31,7 @@ from mien.geometry.measure import (
 )
 from mien.render import Camera, Scene
 from mien.shape.registration.fitting import fit_scan
-from mien.shape.registration.template import region_of, sheet
+from mien.shape.registration.template import region_of, skin_template
 
 REGION = sys.argv[1] if len(sys.argv) > 1 else "face"
 ICT = dict(np.load(DATA / "ict" / "ict.npz"))
@@ -172,7 +172,11 @@ def synthetic(row):
             landings.setdefault(name, []).append(landing(fit.points, truth))
             if name == "as they are":
                 times.append(seconds)
-                first.append(landing(sheet().subdivision[region_of(REGION).used] @ face.fitted[sheet().used], truth))
+                first.append(
+                    landing(
+                        skin_template().subdivision[region_of(REGION).used] @ face.fitted[skin_template().used], truth
+                    )
+                )
     for name, each in results.items():
         print_row(row, f"{len(each)} ICT heads, {name}", each)
     sliding(landings, np.array(first), fit.triangles)

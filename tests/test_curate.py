@@ -13,7 +13,7 @@ from mien.curate.acceptability.active_learning import most_telling
 from mien.curate.acceptability.comparison import measured
 from mien.curate.acceptability.gaussian_process import GaussianProcess, observed
 from mien.curate.acceptability.model import load_model
-from mien.curate.acceptability.thresholds import bar, needed
+from mien.curate.acceptability.thresholds import threshold, needed
 
 FEW = "too few ratings to promise"
 
@@ -33,20 +33,20 @@ def test_the_evidences_slopes_match_finite_differences():
     values, votes = random.normal(size=(25, 3)), random.choice([0, 1, np.nan], (4, 25))
     seen, start = observed(votes, trusted := np.ones(3, bool)), random.normal(-1, 0.4, 8)
 
-    def misfit(logs):
-        return GaussianProcess(np.exp(logs[:5]), np.exp(logs[5:]), trusted)._misfit(values, seen)
+    def loss(logs):
+        return GaussianProcess(np.exp(logs[:5]), np.exp(logs[5:]), trusted)._loss(values, seen)
 
-    assert misfit(start)[1] == pytest.approx(approx_fprime(start, lambda logs: misfit(logs)[0], 1e-5), abs=1e-4)
+    assert loss(start)[1] == pytest.approx(approx_fprime(start, lambda logs: loss(logs)[0], 1e-5), abs=1e-4)
 
 
 @pytest.mark.parametrize(("rate", "count"), [(0.02, 49), (0.02, 130), (0.1, 25)])
-def test_the_bar_keeps_its_rate(rate, count):
+def test_the_threshold_keeps_its_rate(rate, count):
     draws = np.random.default_rng(0).normal(size=(8000, count + 1))
-    assert 0.6 * rate < np.mean([row[-1] > bar(row[:-1], rate) for row in draws]) < rate + 0.005
-    assert (np.isinf(bar(draws[0, : needed(rate) - 1], rate)), np.isinf(bar(np.zeros(needed(rate)), rate))) == (
-        True,
-        False,
-    )
+    assert 0.6 * rate < np.mean([row[-1] > threshold(row[:-1], rate) for row in draws]) < rate + 0.005
+    assert (
+        np.isinf(threshold(draws[0, : needed(rate) - 1], rate)),
+        np.isinf(threshold(np.zeros(needed(rate)), rate)),
+    ) == (True, False)
 
 
 def test_it_finds_the_sliders_that_matter_and_sorts_new_heads(tmp_path):
@@ -58,6 +58,17 @@ def test_it_finds_the_sliders_that_matter_and_sorts_new_heads(tmp_path):
     verdicts, good = verdicts[300:], good[300:]
     assert max((verdicts[~good] == "accept").mean(), (verdicts[good] == "reject").mean()) < 0.1
     assert (verdicts[good] == "accept").mean() > 0.6
+
+
+def test_a_model_is_used_without_a_file_and_saved_under_any_name(tmp_path):
+    simulated_panel(tmp_path, 0, heads=80, rated=60, proxies=0)
+    before = set(tmp_path.iterdir())
+    result = curate.train(tmp_path, tmp_path / "ratings.csv", splits=0, false_accept=0.2)
+    assert set(tmp_path.iterdir()) == before
+    result.save(tmp_path / "taste.model")
+    rows = curate.apply(tmp_path / "taste.model", tmp_path, output=tmp_path / "verdicts.csv")
+    assert rows == curate.apply(result.model, tmp_path)
+    assert len((tmp_path / "verdicts.csv").read_text().splitlines()) == 81
 
 
 def test_a_few_sliders_are_found_among_many(tmp_path):
@@ -85,8 +96,10 @@ def test_proxies_help_most_on_the_heads_that_they_rated_and_a_contrary_one_is_dr
     (tmp_path / "all.csv").write_text("\n".join([header, *lines]))
     (tmp_path / "ratings.csv").write_text("\n".join([header, *(x for x in lines if int(x.split(",")[1][1:]) < 100)]))
     assert [proxy["kept"] for proxy in trained(tmp_path)["proxies"]] == [False, True, True, True, True]
-    blind, told = (curate.apply(tmp_path / "model", tmp_path, ratings=r)[100:] for r in (None, tmp_path / "all.csv"))
-    assert 0.7 < auc(blind, good[100:]) < auc(told, good[100:]) - 0.01
+    blind, with_ratings = (
+        curate.apply(tmp_path / "model", tmp_path, ratings=r)[100:] for r in (None, tmp_path / "all.csv")
+    )
+    assert 0.7 < auc(blind, good[100:]) < auc(with_ratings, good[100:]) - 0.01
 
 
 @pytest.mark.filterwarnings("ignore::mien.MienWarning")

@@ -2,18 +2,8 @@
 
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
 
-from mien.curate.acceptability.ensembles import fitted
 from mien.shape.face_space.modes import principal_modes
-
-
-@pytest.mark.parametrize("heads", [3, 80])
-def test_the_forest_is_scikit_learns(heads):
-    random = np.random.default_rng(heads)
-    values, new, answers = random.normal(size=(heads, 9)), random.normal(size=(50, 9)), np.arange(heads) % 2.0
-    theirs = RandomForestClassifier(40, random_state=0).fit(values, answers).predict_proba(new)[:, 1]
-    assert fitted("forest", values, answers)(new) == pytest.approx(2 * theirs - 1)
 
 
 @pytest.mark.parametrize("rank", [4, 40])

@@ -21,6 +21,7 @@ from mien.face.synthesis.portraits import Setting, Studio, sitter
 from mien.shape.data.attributes import read_attributes
 from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table
 from mien.shape.data.meshes import read_meshes
+from mien.shape.data.missing_points import completed
 from mien.shape.data.procrustes import consensus, onto
 from mien.shape.disentangling.directions import correlation, directions
 from mien.shape.face_space.modes import principal_modes
@@ -263,6 +264,18 @@ def test_landmarks_find_the_odd_face_and_bear_gaps(crowd, tmp_path, cli):
     assert cli("shape", "space", tmp_path / "b.csv", "-o", tmp_path / "out").code == 1
     assert rows_of(tmp_path / "out" / "faces.csv")[0]["id"] == "'=0"
     assert "among the inputs" in cli("shape", "space", tmp_path, "-o", tmp_path / "inside").errors[-1]
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_missing_points_are_filled_in_each_shapes_own_pose(crowd, dimensions):
+    shapes = crowd.points[:60, ::70, :dimensions].astype(float)
+    variation = shapes.std(axis=0).mean()
+    shapes[3, :, :2] = shapes[3, :, :2] @ [[0, 1], [-1, 0]] + 500
+    gappy = shapes.copy()
+    gappy[3, :5] = np.nan
+    errors = np.abs(completed(gappy) - shapes)
+    assert errors[np.isfinite(gappy)].max() < 1e-6
+    assert errors[3, :5].mean() < 0.5 * variation
 
 
 def test_a_folder_of_landmark_files_is_as_one_table(crowd, tmp_path):

@@ -105,7 +105,7 @@ def test_a_noisy_patch_with_a_hole_and_random_winding_is_completed(region):
 
 
 @pytest.mark.parametrize("region", ["face", "head"])
-def test_the_sheet_is_one_piece_that_is_open_at_its_edge_and_its_mouth(region):
+def test_the_template_is_one_piece_that_is_open_at_its_edge_and_its_mouth(region):
     triangles, count = region_of(region).mesh.triangles, len(region_of(region).used)
     rim = border_edges(triangles)
     assert not components(triangles, count).any()

@@ -114,7 +114,7 @@ def test_the_spiral_part_learns_a_turn_that_pca_cannot(meshes):
 
 def test_the_plain_network_learns(meshes):
     found = train(meshes, latent=4, epochs=6, batch=10, plain=True)
-    assert found.describe()["network"] == "spiral"
+    assert found["network"] == "spiral"
     assert found.history[found.best_epoch, 1] < 0.8 * found.history[0, 1]
     assert found.model.encode(meshes.points) == pytest.approx(found.model.latents, abs=1e-4)
 
@@ -153,7 +153,7 @@ def planted(folder, count):
 def test_attributes_bring_a_faint_one_into_the_latents(tmp_path):
     meshes, target, options = planted(tmp_path, 400)
     found = train(meshes, latent=8, epochs=2, hold_out=0.5, **options)
-    facts, model = found.describe(), found.model
+    facts, model = found, found.model
     assert model.supervised
     assert facts["target_r"] > 0.75
     assert abs(facts["bias_r"]["height"]) < 0.25
@@ -212,7 +212,7 @@ def test_an_interrupted_run_ends_the_same(tmp_path, monkeypatch, plain):
 
 
 def test_a_saved_model_decodes_alike_and_loads_without_torch(meshes, trained, tmp_path):
-    trained.model.save(path := tmp_path / "faces.model")
+    trained.save(path := tmp_path / "faces.model")
     model = load_model(path)
     assert (model.ids, model.supervised) == (meshes.ids, False)
     assert model.encode(meshes.points) == pytest.approx(model.latents, abs=1e-4)

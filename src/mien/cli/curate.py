@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from mien import curate
 from mien.cli import options as o
-from mien.cli.output import announcer, end_with, progress_bar
-from mien.cli.results import ANY, Results
+from mien.cli.output import aligned, announcer, end_with, progress_bar, show
 
 Features = Annotated[
     Path, Option(metavar="FILE.csv|DIR", help="An id and sliders for each head, or meshes of one topology.")
 ]
 _METHOD = "gp, or a row of the table such as svc-ensemble. Those with xgboost need the learn extra."
-_RATE = "The share of heads that the expert would reject which may be accepted."
+_RATE = "Of the heads that the expert would reject, the share that may be accepted."
 
 
 def generate(
@@ -23,8 +23,8 @@ def generate(
     examples: Annotated[
         Path | None, Option(metavar="FILE.csv|DIR", help="Make heads like these: sliders, or a folder of meshes.")
     ] = None,
-    spread: Annotated[float, Option(metavar="S", help="Below 1 is nearer the average head, and above 1 bolder.")] = 1,
-    portraits: Annotated[bool, Option("--portraits/--no-portraits", help="A picture of each head.")] = True,
+    spread: Annotated[float, Option(metavar="S", help="Below 1 gives more average heads; above 1, more unusual.")] = 1,
+    portraits: Annotated[bool, Option("--portraits/--no-portraits", help="Write a picture of each head.")] = True,
     pixels: o.Pixels = 256,
     meshes: Annotated[str | None, Option(metavar="glb|obj|ply", help="Also write each head as a mesh.")] = None,
     landmarks: o.Landmarks = None,
@@ -36,25 +36,21 @@ def generate(
     seed: o.Seed = 0,
 ) -> None:
     """Make natural, varied heads: sliders, portraits and meshes."""
-    from mien import curate
-
-    results = Results(report=report, inputs=[model, examples, landmarks])
     with progress_bar("Heads") as progress:
         made = curate.generate(
             output, count=count, model=model, examples=examples, spread=spread, portraits=portraits, pixels=pixels,
             meshes=meshes, landmarks=landmarks, seed=seed, scheduler=scheduler, resume=resume, progress=progress,
-            jobs=o.jobs_for(jobs, count if meshes else count // 4),
+            jobs=o.jobs_for(jobs, count if meshes else count // 4), report=report,
         )  # fmt: skip
-    results.report(made.report)
-    results.finish(made.describe(), as_json, made.summary(), written=made.files)
+    show(made.describe(), as_json, made.summary(), written=[*made.files, report])
     end_with(made.failures)
 
 
 def serve(
     folder: Annotated[
-        Path, Argument(metavar="DIR", help="With portraits/ID.jpg or .png, and heads.csv if you have it.")
+        Path, Argument(metavar="DIR", help="A folder with portraits/ID.jpg or .png, and optionally heads.csv.")
     ],
-    expert: Annotated[str, Option(metavar="NAME", help="The rater who gets the heads that teach most.")] = "expert",
+    expert: Annotated[str, Option(metavar="NAME", help="The rater who gets the most informative heads.")] = "expert",
     host: o.Host = "127.0.0.1",
     port: o.Port = 8000,
     allow_host: o.AllowHost = None,
@@ -62,10 +58,8 @@ def serve(
     seed: o.Seed = 0,
 ) -> None:
     """Collect ratings in the browser, until Ctrl+C. They go to DIR/ratings.sqlite."""
-    from mien.curate import server as live
-
     ready = announcer("Raters", as_json)
-    live.serve(folder, ready=ready, expert=expert, host=host, port=port, allow_hosts=allow_host or (), seed=seed)
+    curate.serve(folder, ready=ready, expert=expert, host=host, port=port, allow_hosts=allow_host or (), seed=seed)
 
 
 def export(
@@ -76,14 +70,10 @@ def export(
     seed: o.Seed = 0,
 ) -> None:
     """Write the ratings as a table, also while serving."""
-    from mien.curate import server as live
-
-    results = Results(report=report)
-    rows = live.export(folder, output)
+    rows = curate.export(folder, output=output, report=report)
     raters = len({row["rater"] for row in rows})
     summary = f"Ratings: {len(rows):,}. Raters: {raters:,}."
-    results.report_table("Ratings", (), rows, summary)
-    results.finish({"file": str(output), "ratings": len(rows), "raters": raters}, as_json, summary, written=[output])
+    show({"file": str(output), "ratings": len(rows), "raters": raters}, as_json, summary, written=[output, report])
 
 
 def train(
@@ -96,7 +86,7 @@ def train(
         str, Option(metavar="NAME", callback=o.needing("learn", "xgboost", prefix="xgboost"), help=_METHOD)
     ] = "gp",
     update: Annotated[
-        Path | None, Option(metavar="MODEL", help="Keep this model, but for the raters in --ratings.")
+        Path | None, Option(metavar="MODEL", help="Start from this model; replace only the raters in --ratings.")
     ] = None,
     splits: Annotated[int, Option(metavar="N", help="Random splits for the table of methods; 0 skips it.")] = 64,
     jobs: o.Jobs = None,
@@ -105,43 +95,35 @@ def train(
     seed: o.Seed = 0,
 ) -> None:
     """Learn the expert's verdicts, with the help of other raters."""
-    from mien.curate.acceptability import comparison, training
+    from mien.curate.acceptability.comparison import COLUMNS
 
-    results = Results(output, endings=ANY, report=report, inputs=[features, ratings, update])
     with progress_bar("Splits") as progress:
-        facts = training.train(
+        facts = curate.train(
             features, ratings, output, expert=expert, false_accept=false_accept, method=method, update=update,
-            splits=splits, seed=seed, jobs=o.jobs_for(jobs, 30 * splits), progress=progress,
+            splits=splits, seed=seed, jobs=o.jobs_for(jobs, 30 * splits), report=report, progress=progress,
         )  # fmt: skip
-    results.show(comparison.COLUMNS, facts["results"])
-    if report:
-        from mien.curate.acceptability.report import model_sections
-        from mien.web.reports.document import document
-
-        results.report(lambda: document("A trained curator", "", model_sections(facts)))
+    table = aligned(facts["results"], COLUMNS)
     dropped = ", ".join(proxy["rater"] for proxy in facts["proxies"] if not proxy["kept"])
-    results.finish(facts, as_json, f"Proxies left out: {dropped}." if dropped else "", written=[output])
+    show(facts, as_json, *table, f"Proxies left out: {dropped}." if dropped else "", written=[output, report])
 
 
 def apply(
-    model: Annotated[Path, Argument(metavar="MODEL", help="From `curate train`.")],
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model from `curate train`.")],
     features: Features,
     output: o.Csv = None,
-    ratings: Annotated[Path | None, Option(metavar="FILE.csv", help="Ratings of these very heads.")] = None,
+    ratings: Annotated[Path | None, Option(metavar="FILE.csv", help="Ratings of these same heads.")] = None,
     false_accept: Annotated[float | None, Option(metavar="RATE", help=f"{_RATE} [default: the model's]")] = None,
-    false_reject: Annotated[float, Option(metavar="RATE", help="The same for good heads that are rejected.")] = 0.05,
+    false_reject: Annotated[float, Option(metavar="RATE", help="The share of good heads that may be rejected.")] = 0.05,
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
     """Sort heads into accept, review and reject."""
-    from mien.curate.acceptability.verdicts import COLUMNS, judge
+    from mien.curate.acceptability.verdicts import COLUMNS
 
-    results = Results(output, report=report, inputs=[model, features, features / "heads.csv", ratings])
-    judged = judge(model, features, ratings=ratings, false_accept=false_accept, false_reject=false_reject)
-    results.table(COLUMNS, judged.rows)
-    if report:
-        from mien.curate.acceptability.report import verdict_report
-
-        results.report(lambda: verdict_report(judged, features))
-    results.finish({"results": judged.rows}, as_json, judged.summary())
+    rows = curate.apply(
+        model, features, output=output, ratings=ratings, false_accept=false_accept, false_reject=false_reject,
+        report=report,
+    )  # fmt: skip
+    table = [] if output else aligned(rows, COLUMNS)
+    show({"results": rows}, as_json, *table, rows.summary(), written=[output, report])

@@ -1,7 +1,13 @@
+from .autoencoder.model import ShapeModel as ShapeModel
 from .autoencoder.model import load_model as load_model
+from .autoencoder.result import Training as Training
 from .autoencoder.training import train as train
 from .disentangling.pipeline import disentangle as disentangle
-from .face_space.space import space as space
+from .disentangling.result import Disentangled as Disentangled
+from .face_space.pipeline import space as space
+from .face_space.space import FaceSpace as FaceSpace
+from .lifting.model import LiftModel as LiftModel
 from .lifting.pipeline import lift as lift
 from .lifting.pipeline import train_lift as train_lift
+from .lifting.result import Lifted as Lifted
 from .registration.pipeline import register as register

@@ -15,7 +15,7 @@ from mien.runtime.batch import run_batch
 
 MEASURES = ("accuracy", "precision", "recall", "false_positive_rate", "auc")
 COLUMNS = ("method", *MEASURES, "accuracy_sd")
-MOST_HEADS = 500  # the expert's first, and then the proxies' others
+MOST_HEADS = 500  # The comparison uses at most this many heads, those that the expert rated first.
 TESTED = 0.2
 
 
@@ -27,11 +27,11 @@ def without(votes: Array, heads: Array, raters: slice = slice(None)) -> Array:
 
 def split_scores(values: Array, votes: Array, test: Array, kinds: list[str]) -> dict[str, Array]:
     """Each method's scores of the `test` heads. Only "+ratings" methods see the proxies' ratings of those."""
-    known, told = without(votes, test), without(votes, test, slice(1))
+    known, with_ratings = without(votes, test), without(votes, test, slice(1))
     process, kept = GaussianProcess.learned(values, known), agreeing(known)
     scores = {"gp": process.predict(values, known, test)}
     if np.isfinite(votes[1:, test]).any():
-        scores["gp+ratings"] = process.predict(values, told, test)
+        scores["gp+ratings"] = process.predict(values, with_ratings, test)
         scores["votes+ratings"] = weighted_votes(known[1:][kept].T, known[0], votes[1:][kept].T[test])
     for kind in kinds:
         crowd = Crowd(kind, values, known, kept)
@@ -50,7 +50,7 @@ def stratified(answers: Array, share: float, random: np.random.Generator) -> Arr
 
 
 def measured(scores: Array, good: Array) -> list[float]:
-    """As `MEASURES`. Precision is NaN if nothing is accepted."""
+    """The values of `MEASURES`, in order. Precision is NaN if nothing is accepted."""
     accepted = scores > 0
     auc = (rankdata(scores)[good].mean() - (good.sum() + 1) / 2) / (~good).sum()
     precision = good[accepted].mean() if accepted.any() else np.nan

@@ -28,13 +28,13 @@ def installed() -> list[str]:
 
 
 def agreeing(votes: Array) -> Array:
-    """(R − 1,) the proxies to keep: the best, and any who agree with the expert or share too few heads to tell."""
+    """(R − 1,) which proxies to keep: the best, those who agree with the expert, and those with few shared heads."""
     correlations, counts = agreement(votes)
     return (correlations >= min(LEAST_AGREEMENT, correlations.max(initial=-1))) | (counts < 10)
 
 
 def fitted(kind: str, values: Array, answers: Array) -> Scorer:
-    """On the rows whose answer is not NaN."""
+    """Fit a classifier to the rows whose answer is not NaN, and return its scoring function."""
     known = np.isfinite(answers)
     if len(kinds := np.unique(answers[known])) < 2:
         return lambda new: np.full(len(new), float((2 * kinds - 1).sum()))
@@ -56,31 +56,17 @@ def _svc(values: Array, answers: Array) -> Scorer:
 
 
 def _forest(values: Array, answers: Array) -> Scorer:
-    """As `RandomForestClassifier(40, random_state=0)`, which on so few heads spends most of its time on checks."""
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeClassifier
+    from sklearn.ensemble import RandomForestClassifier
 
-    values, random, trees = values.astype(np.float32), np.random.RandomState(0), []
-    with config_context(skip_parameter_validation=True):
-        for seed in random.randint(2**31 - 1, size=_TREES):
-            random.seed(seed)
-            drawn = np.bincount(random.randint(len(values), size=len(values)), minlength=len(values))
-            random.seed(seed)
-            tree = DecisionTreeClassifier(max_features="sqrt", random_state=random)
-            trees.append(tree.fit(values, answers, drawn.astype(float), check_input=False).tree_)
-
-    def scores(new: Array) -> Array:
-        new = new.astype(np.float32)
-        return 2 * (np.sum([tree.predict(new)[:, 1] for tree in trees], axis=0) / _TREES) - 1
-
-    return scores
+    model = RandomForestClassifier(_TREES, random_state=0).fit(values, answers)
+    return lambda new: 2 * model.predict_proba(new)[:, 1] - 1
 
 
 def _boosted(values: Array, answers: Array) -> Scorer:
     with needs_extra("learn"):
         from xgboost import XGBClassifier
 
-    # Some of its loops heed no `n_jobs`, and their threads spin while they wait for a busy core.
+    # Some of XGBoost's loops ignore `n_jobs`, and their threads spin while they wait for a busy core.
     with _openmp().limit(limits=1):
         model = XGBClassifier(n_estimators=30, max_depth=3, max_bin=32, n_jobs=1).fit(values, answers)
 
@@ -93,7 +79,7 @@ def _boosted(values: Array, answers: Array) -> Scorer:
 
 @cache
 def _openmp() -> Any:
-    """It knows only the libraries that are loaded when it is first called."""
+    """The controller of OpenMP's threads. It covers only the libraries that are loaded at the first call."""
     return ThreadpoolController().select(user_api="openmp")
 
 
@@ -120,18 +106,20 @@ class Crowd:
             [fitted(self._kind, self._values, own)(self._values) for own in self._votes[1:][self._kept]], axis=1
         )
 
-    def scores(self, joining: str, heads: Array, lessons: Array | None = None) -> Array:
-        """`lessons` are the `outputs` on the expert's heads that the joining learns from; by default, today's."""
+    def scores(self, joining: str, heads: Array, training_outputs: Array | None = None) -> Array:
+        """Score `heads` by joining the proxies' classifiers.
+
+        `training_outputs` are the `outputs` on the expert's heads, from which the joining is learned. By default they
+        are computed from the current ratings.
+        """
         rated = np.isfinite(self._votes[0])
         if joining == "expert":
             return fitted(self._kind, self._values, self._votes[0])(self._values[heads])
-        new, answers, lessons = (
-            self.outputs[heads],
-            self._votes[0, rated],
-            self.outputs[rated] if lessons is None else lessons,
-        )
+        new, answers = self.outputs[heads], self._votes[0, rated]
+        if training_outputs is None:
+            training_outputs = self.outputs[rated]
         if joining == "mean":
             return new.mean(axis=1)
         if joining == "votes":
-            return weighted_votes((lessons > 0) * 1.0, answers, (new > 0) * 1.0)
-        return fitted(self._kind, lessons, answers)(new)
+            return weighted_votes((training_outputs > 0) * 1.0, answers, (new > 0) * 1.0)
+        return fitted(self._kind, training_outputs, answers)(new)

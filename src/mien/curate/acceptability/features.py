@@ -14,7 +14,8 @@ from mien.io.tables.reading import read_table
 
 ID_COLUMNS = ("id", "head", "face_id", "name")
 MOST_FEATURES, MODES = 2000, 30
-_VERTICES, _EXAMPLES = 2000, 1000  # of a mesh that are looked at, and meshes that the modes come from
+# The most vertices of a mesh that are used, and the most meshes that the modes are fitted to.
+_VERTICES, _EXAMPLES = 2000, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +52,14 @@ def _meshes(folder: Path) -> Features:
     from mien.asset import flatten, load
     from mien.asset.formats.dispatch import READERS
 
-    files, rows, count = sorted(f for f in folder.iterdir() if f.suffix.lower() in READERS and f.name[0] != "."), [], 0
+    files = sorted(f for f in folder.iterdir() if f.suffix.lower() in READERS and f.name[0] != ".")
+    rows, count = [], 0
     if not files:
         raise InputError("holds neither heads.csv nor meshes")
     for file in files:
         points = flatten(load(file)).positions
-        if len(points) != (count := count or len(points)):
+        count = count or len(points)
+        if len(points) != count:
             with about(file):
                 raise InputError(f"has {len(points):,} vertices and {files[0].name} has {count:,}; use one topology")
         rows.append((points - points.mean(axis=0))[:: count // _VERTICES + 1].astype(np.float32).ravel())
@@ -77,9 +80,8 @@ class Scaler:
         if not np.ptp(values, axis=0).any():
             raise InputError("all the heads have the same features")
         if features.of_meshes:
-            _, sizes, modes = np.linalg.svd(
-                (sample := values[:: len(values) // _EXAMPLES + 1]) - mean, full_matrices=False
-            )
+            sample = values[:: len(values) // _EXAMPLES + 1]
+            _, sizes, modes = np.linalg.svd(sample - mean, full_matrices=False)
             sizes = sizes[sizes > 1e-4 * sizes[0]][:MODES] / np.sqrt(len(sample))
             return cls(features.names, mean, modes[: len(sizes)].T / np.sqrt(sizes * np.median(sizes)))  # half whitened
         # A column that varies more counts for more, but never so much that its unit could drown the others.

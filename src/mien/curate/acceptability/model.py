@@ -1,4 +1,7 @@
-"""A trained judge of heads. Its file holds the training data and the settings, and classifiers are fitted from them."""
+"""A trained model of which heads are acceptable.
+
+Its file holds the training data and the settings. The classifiers are fitted again from those when it is used.
+"""
 
 import io
 import json
@@ -11,7 +14,7 @@ from mien.arrays import Array
 from mien.curate.acceptability.ensembles import CLASSIFIERS, JOININGS, Crowd, agreeing
 from mien.curate.acceptability.features import Scaler
 from mien.curate.acceptability.gaussian_process import VARIANCES, GaussianProcess
-from mien.curate.acceptability.ratings import Ratings
+from mien.curate.acceptability.ratings import Ratings, agreement
 from mien.errors import InputError
 from mien.io.files import PathLike
 from mien.io.stored import check_version, fits, require, stored_arrays
@@ -24,7 +27,7 @@ Learned = dict[str, Array]
 
 
 def learn(method: str, values: Array, votes: Array) -> Learned:
-    """All that depends on the expert, besides their ratings themselves."""
+    """Fit the parameters that depend on the expert's ratings."""
     if method == "gp":
         process = GaussianProcess.learned(values, votes)
         return {"kept": process.trusted, "variances": process.variances, "weights": process.weights}
@@ -39,7 +42,7 @@ def learn(method: str, values: Array, votes: Array) -> Learned:
 
 
 def scored(method: str, learned: Learned, values: Array, votes: Array, heads: Array) -> Array:
-    """Positive for "accept"."""
+    """The scores of the rows `heads`. A positive score means "accept"."""
     if method == "gp":
         return GaussianProcess(learned["variances"], learned["weights"], learned["kept"]).predict(values, votes, heads)
     kind, _, joining = method.partition("-")
@@ -54,12 +57,16 @@ class Model:
     values: Array  # (N, D) as scaled
     ratings: Ratings
     learned: Learned
-    held_out: Array  # (2, N) scores without any rating of the head, and with the proxies'; NaN where there is none
+    # (2, N) held-out scores without any rating of the head, and with the proxies' ratings. NaN where there is none.
+    held_out: Array
     false_accept: float
     table: list[dict[str, Any]]
 
     def places(self, ids: list[str], values: Array) -> Array:
-        """Each head's number if it follows the rated ones, or that of the rated head with its id and features."""
+        """Each head's row if these heads are appended to the rated ones.
+
+        A head with the id and the features of a rated head gets that head's row.
+        """
         known = {name: k for k, name in enumerate(self.ids)}
         at = np.array([known.get(name, -1) for name in ids])
         same = (at >= 0) & np.isclose(values, self.values[at], atol=1e-3).all(axis=1)
@@ -75,6 +82,25 @@ class Model:
             held_out=self.held_out, **arrays,
         )  # fmt: skip
         return buffer.getvalue()
+
+
+def described(model: Model) -> dict[str, Any]:
+    """The facts that `mien curate train --json` prints."""
+    ratings, names = model.ratings, model.scaler.names
+    columns = ratings.raters[1:], *(v.tolist() for v in (*agreement(ratings.votes), model.learned["kept"]))
+    proxies = [
+        {"rater": r, "correlation": round(c, 3), "shared": n, "kept": kept}
+        for r, c, n, kept in zip(*columns, strict=True)
+    ]
+    shares = model.learned.get("weights", 0) * model.values.var(axis=0)
+    names = names if len(names) == len(shares) else tuple(f"mode {k + 1}" for k in range(len(shares)))
+    relevance = [
+        {"feature": names[k], "share": round(float(shares[k] / shares.sum()), 4)}
+        for k in np.argsort(-shares)
+        if shares[k]
+    ]
+    rated = int(np.isfinite(ratings.votes[0]).sum())
+    return {"method": model.method, "rated": rated, "results": model.table, "proxies": proxies, "relevance": relevance}
 
 
 def load_model(path: PathLike) -> Model:

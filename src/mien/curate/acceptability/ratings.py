@@ -23,10 +23,11 @@ class Ratings:
 
 
 def read_ratings(path: PathLike, ids: list[str], expert: str, *, strict: bool = True) -> Ratings:
-    """A rater's last word on a head stands. Unless `strict`, ratings of other heads are passed over."""
+    """Read ratings, keeping each rater's last one of a head. Unless `strict`, those of unknown heads are ignored."""
     keys = [loose(name) for name in ids]
     roughly = {key: k for k, key in enumerate(keys)} if len(set(keys)) == len(keys) else {}
-    exact, raters, cells = {name: k for k, name in enumerate(ids)}, {loose(expert): expert}, []
+    exact = {name: k for k, name in enumerate(ids)}
+    raters, cells = {loose(expert): expert}, []
     with about(path):
         table = read_table(path, having=_VERDICTS)
         columns = table.filled("rater"), table.filled("id"), table.column(table.among(_VERDICTS) or "")
@@ -42,13 +43,12 @@ def read_ratings(path: PathLike, ids: list[str], expert: str, *, strict: bool = 
             raise InputError(f"has over {MOST_RATERS} raters, which is the limit; pool some")
     if not cells:
         warn(f"{path}: rates none of these heads")
-    rows, votes, random = (
-        {key: k for k, key in enumerate(raters)},
-        np.full((len(raters), len(ids)), np.nan),
-        np.ones(len(ids), bool),
-    )
+    rows = {key: k for k, key in enumerate(raters)}
+    votes, random = np.full((len(raters), len(ids)), np.nan), np.ones(len(ids), bool)
     for rater, head, vote, drawn in cells:
-        votes[rows[rater], head], random[head] = vote, drawn if rows[rater] == 0 else random[head]
+        votes[rows[rater], head] = vote
+        if rows[rater] == 0:
+            random[head] = drawn
     return Ratings(tuple(raters.values()), votes, random)
 
 

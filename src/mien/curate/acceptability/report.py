@@ -1,4 +1,4 @@
-"""The pages of a trained model and of judged heads."""
+"""The pages of a trained model and of its verdicts."""
 
 from pathlib import Path
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mien.curate.acceptability.comparison import COLUMNS
-from mien.curate.acceptability.training import described
-from mien.curate.acceptability.verdicts import VERDICTS, Judged
+from mien.curate.acceptability.model import described
+from mien.curate.acceptability.verdicts import VERDICTS, Verdicts
 from mien.errors import MienError
 from mien.face.measures.resting import LONDON, look_of, photo_proportions
 from mien.face.photo_fit.fit import fit_photo
@@ -19,6 +19,10 @@ from mien.web.reports.document import Section, document
 from mien.web.reports.plots import encode_figure, new_figure
 
 SHOWN, MAPPED = 12, 1500  # heads in a gallery, and in the t-SNE picture
+
+
+def model_report(facts: dict[str, Any]) -> bytes:
+    return document("A trained curator", "", model_sections(facts))
 
 
 def model_sections(facts: dict[str, Any]) -> list[Section]:
@@ -40,43 +44,41 @@ def model_sections(facts: dict[str, Any]) -> list[Section]:
     return [section for section in sections if section.rows]
 
 
-def verdict_report(judged: Judged, features: Path) -> bytes:
+def verdict_report(verdicts: Verdicts, features: Path) -> bytes:
     folder = features if (features / "heads.csv").is_file() else features.parent
-    scores, pictures = np.array([row["score"] for row in judged.rows]), _Pictures(folder)
-    rated = np.isfinite(judged.votes).sum(axis=0)
-    # Raters' disagreement where there is any, and then the model's doubt.
-    share = np.nansum(judged.votes, axis=0) / np.maximum(rated, 1)
+    scores, pictures = np.array([row["score"] for row in verdicts]), _Pictures(folder)
+    rated = np.isfinite(verdicts.votes).sum(axis=0)
+    # Disputed heads are sorted by the raters' disagreement, and then by the model's uncertainty.
+    share = np.nansum(verdicts.votes, axis=0) / np.maximum(rated, 1)
     galleries = {
         "Best": np.argsort(-scores, kind="stable"),
         "Worst": np.argsort(scores, kind="stable"),
         "Disputed": np.lexsort((np.abs(scores), -share * (1 - share))),
     }
-    sections = [Section("The heads", "By t-SNE of their features.", figures=[_map(judged)])] * (len(scores) > 4)
+    sections = [Section("The heads", "By t-SNE of their features.", figures=[_map(verdicts)])] * (len(scores) > 4)
     for name, order in galleries.items():
-        rows = [judged.rows[k] for k in order[:SHOWN]]
+        rows = [verdicts[k] for k in order[:SHOWN]]
         cards = [card for row in rows if (card := pictures.card(row))]
         sections.append(Section(name, gallery=cards, rows=() if cards else rows))
     if pictures.looks:
         rows = [
-            row | {"at_rest": look}
-            for row in judged.rows
-            if (look := pictures.looks.get(row["id"])) in ("angry", "sad")
+            row | {"at_rest": look} for row in verdicts if (look := pictures.looks.get(row["id"])) in ("angry", "sad")
         ]
         text = "Heads whose proportions make them look angry or sad at rest. This is appearance, not feeling."
         sections.append(Section("Resting looks", text, rows=sorted(rows, key=lambda row: -row["score"])))
-    return document("Curated heads", judged.summary(), [*sections, *model_sections(described(judged.model))])
+    return document("Curated heads", verdicts.summary(), [*sections, *model_sections(described(verdicts.model))])
 
 
-def _map(judged: Judged) -> bytes:
+def _map(verdicts: Verdicts) -> bytes:
     from sklearn.manifold import TSNE
 
-    heads = np.random.default_rng(0).permutation(len(judged.rows))[:MAPPED]
-    weights = judged.model.learned.get("weights", np.ones(1))
-    points = judged.values[heads] * np.sqrt(weights / weights.mean())
+    heads = np.random.default_rng(0).permutation(len(verdicts))[:MAPPED]
+    weights = verdicts.model.learned.get("weights", np.ones(1))
+    points = verdicts.values[heads] * np.sqrt(weights / weights.mean())
     places = TSNE(perplexity=min(30, len(heads) / 4), init="random", max_iter=500, random_state=0).fit_transform(points)
     figure, (axes,) = new_figure(7, 6)
     for verdict, colour, marker in zip(VERDICTS, ("tab:blue", "silver", "tab:orange"), "o.x", strict=True):
-        own = np.array([judged.rows[k]["verdict"] == verdict for k in heads])
+        own = np.array([verdicts[k]["verdict"] == verdict for k in heads])
         axes.scatter(places[own, 0], places[own, 1], s=16, c=colour, marker=marker, label=verdict)
     axes.set(xticks=[], yticks=[])
     axes.legend()
@@ -104,7 +106,7 @@ class _Pictures:
                 look = ""
         if (ratio := max(image.shape) / 256) > 1:
             image = shrunk(image, (max(round(image.shape[1] / ratio), 1), max(round(image.shape[0] / ratio), 1)))
-        caption = f"{row['id']}: {row['verdict']} ({row['score']:+.2f})" + f"\nlooks {look} at rest" * (
-            look in ("angry", "sad")
-        )
+        caption = f"{row['id']}: {row['verdict']} ({row['score']:+.2f})"
+        if look in ("angry", "sad"):
+            caption += f"\nlooks {look} at rest"
         return encode_image(image, "JPEG", quality=85), caption

@@ -1,4 +1,4 @@
-"""Scores above which heads are accepted, and under which they are rejected, from heads that a model had not seen."""
+"""The thresholds for accepting and rejecting heads, calibrated on held-out scores."""
 
 import math
 
@@ -19,14 +19,18 @@ def check_rate(rate: float, name: str) -> None:
 
 
 def held_out_scores(method: str, values: Array, ratings: Ratings, seed: int) -> Array:
-    """As `Model.held_out`. Each fold learns everything again. Heads that a model chose are no fair sample."""
+    """The scores for `Model.held_out`. Each fold learns everything again.
+
+    Only heads that were drawn at random are tested, because those that a model chose are a biased sample.
+    """
     votes, scores = ratings.votes, np.full((2, len(values)), np.nan)
     heads = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(votes[0]) & ratings.random))
     for test in np.array_split(heads, min(FOLDS, len(heads))) if len(heads) else ():
-        learned = learn(method, values, known := without(votes, test))
+        known = without(votes, test)
+        learned = learn(method, values, known)
         scores[0, test] = scored(method, learned, values, known, test)
-        if method == "gp" and len(told := test[np.isfinite(votes[1:][learned["kept"]][:, test]).any(axis=0)]):
-            scores[1, told] = scored(method, learned, values, without(votes, test, slice(1)), told)
+        if method == "gp" and len(with_ratings := test[np.isfinite(votes[1:][learned["kept"]][:, test]).any(axis=0)]):
+            scores[1, with_ratings] = scored(method, learned, values, without(votes, test, slice(1)), with_ratings)
     return scores
 
 
@@ -34,15 +38,18 @@ def needed(rate: float) -> int:
     return math.ceil(1 / rate - 1e-9) - 1
 
 
-def bar(scores: Array, rate: float) -> float:
-    """A further such score beats the k-th highest of n with a chance of k/(n + 1). Infinite if n is too few."""
+def threshold(scores: Array, rate: float) -> float:
+    """The threshold that a new score exceeds with a chance of at most `rate`, or infinity if there are too few.
+
+    A new score exceeds the k-th highest of n with a chance of k/(n + 1).
+    """
     ranked = np.sort(scores[np.isfinite(scores)])[::-1]
     k = int(rate * (len(ranked) + 1) + 1e-9)
     return float(ranked[k - 1]) if k else math.inf
 
 
 def shortfall(rejects: Array, rate: float) -> str:
-    """Why nothing can be accepted, or else nothing."""
+    """A warning if there are too few rejected heads to accept any at this rate, or else ""."""
     count = int(np.isfinite(rejects).sum())
     return (
         f"too few ratings to promise a false-accept rate of {100 * rate:g}%: that takes {needed(rate):,} heads "

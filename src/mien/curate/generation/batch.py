@@ -16,8 +16,8 @@ from mien.face.model.linear import HeadModel
 from mien.runtime.batch import Progress, run_batch
 from mien.runtime.blas import one_thread
 
-BUNDLE = 25  # heads to a task
-ROUND = 80  # tasks that a cluster gets at once, as it holds their results until all are done
+BUNDLE = 25  # The heads in one task.
+ROUND = 80  # The tasks that a cluster gets at once. It keeps their results in memory until all are done.
 
 
 class GeneratedHead(NamedTuple):
@@ -37,7 +37,7 @@ class HeadRequest:
     meshes: str | None
 
     def recipes(self, head: GeneratedHead) -> dict[str, str]:
-        """By file name."""
+        """The recipe of each of the head's files, by file name."""
         recipes = {f"{PORTRAITS}/{head.id}.jpg": f"{head.recipe}:{self.pixels}"} if self.pixels else {}
         endings = ("obj", "mtl") if self.meshes == "obj" else filter(None, [self.meshes])
         return recipes | {f"{MESHES}/{head.id}.{ending}": head.recipe for ending in endings}
@@ -52,12 +52,12 @@ def fingerprint_of(model: HeadModel) -> str:
 
 
 @lru_cache(maxsize=1)
-def booth_of(order: HeadRequest) -> PortraitRenderer:
-    return PortraitRenderer(model_of(order.model, order.landmarks))
+def renderer_of(request: HeadRequest) -> PortraitRenderer:
+    return PortraitRenderer(model_of(request.model, request.landmarks))
 
 
 def make_files(
-    order: HeadRequest,
+    request: HeadRequest,
     heads: Sequence[GeneratedHead],
     folder: Folder,
     *,
@@ -65,12 +65,12 @@ def make_files(
     scheduler: str | None,
     progress: Progress | None,
 ) -> dict[str, str]:
-    """Write the heads' files as they come. Returns why, by id, for those that failed."""
+    """Write the heads' files as they are finished. Returns the cause of each failure, by id."""
     bundles = [heads[first : first + BUNDLE] for first in range(0, len(heads), BUNDLE)]
     failures, done, step = dict[str, str](), 0, ROUND if scheduler else max(1, len(bundles))
     for first in range(0, len(bundles), step):
         some = bundles[first : first + step]
-        for index, outcome in run_batch(partial(_make, order), some, jobs=jobs, scheduler=scheduler):
+        for index, outcome in run_batch(partial(_make, request), some, jobs=jobs, scheduler=scheduler):
             folder.write(outcome.value or {})
             for head in some[index]:
                 done += 1
@@ -81,16 +81,16 @@ def make_files(
     return failures
 
 
-def _make(order: HeadRequest, heads: Sequence[GeneratedHead]) -> Mapping[str, tuple[bytes, str]]:
-    booth, files = booth_of(order), dict[str, tuple[bytes, str]]()
+def _make(request: HeadRequest, heads: Sequence[GeneratedHead]) -> Mapping[str, tuple[bytes, str]]:
+    renderer, files = renderer_of(request), dict[str, tuple[bytes, str]]()
     with one_thread():  # so that the last bits do not depend on the number of jobs
-        shapes = [booth.model.shape(head.sliders) for head in heads]
+        shapes = [renderer.model.shape(head.sliders) for head in heads]
     for head, vertices in zip(heads, shapes, strict=True):
         made = {}
-        if order.pixels:
-            made[f"{PORTRAITS}/{head.id}.jpg"] = jpeg(booth.portrait(vertices, order.pixels))
-        if order.meshes:
-            encoded = encode(booth.model.asset(vertices), f"{MESHES}/{head.id}.{order.meshes}")
+        if request.pixels:
+            made[f"{PORTRAITS}/{head.id}.jpg"] = jpeg(renderer.portrait(vertices, request.pixels))
+        if request.meshes:
+            encoded = encode(renderer.model.asset(vertices), f"{MESHES}/{head.id}.{request.meshes}")
             made |= {path.as_posix(): data for path, data in encoded.items()}
-        files |= {name: (made[name], recipe) for name, recipe in order.recipes(head).items()}
+        files |= {name: (made[name], recipe) for name, recipe in request.recipes(head).items()}
     return files

@@ -23,18 +23,21 @@ from mien.io.tables.cells import key_of
 from mien.io.tables.reading import read_table
 from mien.runtime.blas import one_thread
 
-MEAN_WORTH, SPREAD_WORTH = 1, 10  # how many examples the model's own prior counts for
-EXACT, FOUND = 1e-5, 1e-4  # metres that a fit may miss by in any one direction of shape: same topology, and any head
-FARTHEST = 50  # the most deviations of the widest slider that a given value may lie from the mean
+# The number of examples that the model's own prior counts as, for the mean and for the covariance.
+MEAN_PRIOR_WEIGHT, SPREAD_PRIOR_WEIGHT = 1, 10
+# The expected error of a fit along any one direction of shape, in metres: for a mesh of the model's topology, and for
+# any other head.
+EXACT, FOUND = 1e-5, 1e-4
+FARTHEST = 50  # A given value may be this many standard deviations of the widest slider from the mean.
 
 
 class Example(NamedTuple):
-    sliders: Array  # (K,) the likeliest
-    doubt: Array  # (K, K) the covariance of what the example leaves open
+    sliders: Array  # (K,) the most probable values
+    uncertainty: Array  # (K, K) their posterior covariance
 
 
 def fit_prior(model: HeadModel, source: Path) -> tuple[Prior, int]:
-    """The prior, and how many examples it rests on. It is nearer the model's own, the fewer they are."""
+    """The fitted prior, and the number of examples. With few examples, it stays near the model's own prior."""
     with about(source), one_thread():
         if not source.exists():
             raise InputError("no such file or folder")
@@ -42,15 +45,15 @@ def fit_prior(model: HeadModel, source: Path) -> tuple[Prior, int]:
         examples = _from_meshes(model, source) if is_meshes else _from_table(model, source)
         sliders, count, own = np.array([one.sliders for one in examples]), len(examples), model.prior
         centred = sliders - sliders.mean(axis=0)
-        scatter = centred.T @ centred + sum(one.doubt for one in examples) * (count - 1) / count
-        covariance = (scatter + SPREAD_WORTH * own.factor @ own.factor.T) / (count - 1 + SPREAD_WORTH)
+        scatter = centred.T @ centred + sum(one.uncertainty for one in examples) * (count - 1) / count
+        covariance = (scatter + SPREAD_PRIOR_WEIGHT * own.factor @ own.factor.T) / (count - 1 + SPREAD_PRIOR_WEIGHT)
         variances, axes = np.linalg.eigh(covariance)
         root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T  # symmetric, so the axes' signs do not matter
-        return Prior((sliders.sum(axis=0) + MEAN_WORTH * own.mean) / (count + MEAN_WORTH), root), count
+        return Prior((sliders.sum(axis=0) + MEAN_PRIOR_WEIGHT * own.mean) / (count + MEAN_PRIOR_WEIGHT), root), count
 
 
 def _from_table(model: HeadModel, path: Path) -> list[Example]:
-    """Sliders that have no column follow the others, as they do in the model's prior."""
+    """Read examples as sliders. A slider that has no column is predicted from the others by the model's prior."""
     keys, prior = [key_of(name) for name in model.identity.names], model.prior
     table = read_table(path, having=keys)
     if not table:
@@ -64,8 +67,8 @@ def _from_table(model: HeadModel, path: Path) -> list[Example]:
         raise InputError(f"line {table.lines[sizes.argmax()]} is far outside the sliders' range; check its units")
     gain = covariance[:, given] @ np.linalg.pinv(covariance[np.ix_(given, given)], 1e-9, hermitian=True)
     gain[given] = np.eye(len(given))
-    doubt = covariance - gain @ covariance[given]
-    return [Example(sliders, doubt) for sliders in prior.mean + offsets @ gain.T]
+    uncertainty = covariance - gain @ covariance[given]
+    return [Example(sliders, uncertainty) for sliders in prior.mean + offsets @ gain.T]
 
 
 def _from_meshes(model: HeadModel, source: Path) -> list[Example]:
@@ -87,7 +90,7 @@ def _from_meshes(model: HeadModel, source: Path) -> list[Example]:
 
 
 def fit_mesh(model: HeadModel, surface: Surface) -> Example:
-    """The sliders of a head in any place, pose and units. Its size is therefore not known."""
+    """Fit the sliders to a head in any position, pose and unit. The head's size therefore has no effect."""
     if (vertices := _own_vertices(model, surface)) is not None:
         return _fitter(model, EXACT, True).fit(vertices[template_of(model).used])
     face = face_of(surface)
@@ -97,7 +100,10 @@ def fit_mesh(model: HeadModel, surface: Surface) -> Example:
 
 
 def _own_vertices(model: HeadModel, surface: Surface) -> Array | None:
-    """(V, 3) if the surface has the model's triangles, in its order or part by part. Files renumber vertices."""
+    """(V, 3) the surface's vertices in the model's order, or None if it does not have the model's triangles.
+
+    Files renumber vertices, and may group the triangles by part.
+    """
     if len(surface.triangles) != len(model.triangles):
         return None
     corners, vertices = surface.positions[surface.triangles], np.zeros_like(model.vertices)
@@ -112,7 +118,7 @@ def _own_vertices(model: HeadModel, surface: Surface) -> Array | None:
 class _Fitter:
     """The posterior of the sliders, given where the model's skin, or else its dense landmarks, lie."""
 
-    def __init__(self, model: HeadModel, miss: float, on_skin: bool) -> None:
+    def __init__(self, model: HeadModel, error: float, on_skin: bool) -> None:
         template, self._prior = template_of(model), model.prior
         skin = Anchors(template.used[:, None], np.ones((len(template.used), 1)))
         anchors = skin if on_skin else model.dense["colour"]
@@ -120,8 +126,11 @@ class _Fitter:
         self._mean = anchors.on(model.shape(model.prior.mean))
         self._modes = np.tensordot(model.prior.factor.T, anchors.on(model.identity.offsets), 1)
         rows = without_placement(self._modes, self._mean, self._weights)
-        covariance = np.linalg.inv(rows @ rows.T / miss**2 + np.eye(len(rows)))
-        self._gain, self._doubt = covariance @ rows / miss**2, model.prior.factor @ covariance @ model.prior.factor.T
+        covariance = np.linalg.inv(rows @ rows.T / error**2 + np.eye(len(rows)))
+        self._gain, self._uncertainty = (
+            covariance @ rows / error**2,
+            model.prior.factor @ covariance @ model.prior.factor.T,
+        )
 
     def fit(self, points: Array) -> Example:
         code = np.zeros(len(self._modes))
@@ -130,7 +139,7 @@ class _Fitter:
                 similarity(points, self._mean + np.tensordot(code, self._modes, 1), self._weights), points
             )
             code = self._gain @ without_placement((placed - self._mean)[None], self._mean, self._weights)[0]
-        return Example(self._prior.mean + self._prior.factor @ code, self._doubt)
+        return Example(self._prior.mean + self._prior.factor @ code, self._uncertainty)
 
 
 _fitter = lru_cache(maxsize=2)(_Fitter)

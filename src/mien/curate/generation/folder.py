@@ -1,4 +1,4 @@
-"""The folder of generated heads. A ledger tells our files from the user's, and finished ones from stale."""
+"""The folder of generated heads. A manifest records which files mien wrote, and from which settings."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ from mien.errors import OutputError, about
 from mien.io.files import check_free, read_bytes, read_text, write_files
 
 HEADS, RESTING, SHEET, PORTRAITS, MESHES = "heads.csv", "resting.csv", "sheet.jpg", "portraits", "meshes"
-RATINGS, LEDGER = "ratings.sqlite", ".generated"
+RATINGS, MANIFEST = "ratings.sqlite", ".generated"
 
 
 def digest(*pieces: bytes) -> str:
@@ -16,19 +16,19 @@ def digest(*pieces: bytes) -> str:
 
 
 class Folder:
-    """Files go by their names within it. Each has a recipe: a word for all that decides its content."""
+    """Files are named relative to the folder. Each has a recipe, a digest of everything that decides its content."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         if path.exists() and not path.is_dir():
             raise OutputError(f"{path}: exists and is not a folder; choose another name")
-        ledger = path / LEDGER
-        lines = read_text(ledger).splitlines() if ledger.is_file() and ledger.stat().st_size else []
+        manifest = path / MANIFEST
+        lines = read_text(manifest).splitlines() if manifest.is_file() and manifest.stat().st_size else []
         written = {(cells[0], cells[1]): cells[2] for cells in map(str.split, lines) if len(cells) == 3}
         names, self._ours = {name for name, _ in written}, dict[str, tuple[str, str]]()
         for file in (*path.glob("*"), *path.glob(f"{PORTRAITS}/*"), *path.glob(f"{MESHES}/*")):
             if (name := file.relative_to(path).as_posix()) in names and file.is_file():
-                if not file.stat().st_size:  # a write that a power cut lost
+                if not file.stat().st_size:  # A power cut can leave a file empty.
                     self._ours[name] = "-", "-"
                 elif recipe := written.get((name, content := digest(read_bytes(file)))):
                     self._ours[name] = content, recipe
@@ -63,23 +63,26 @@ class Folder:
                 )
 
     def clear(self, heads: Mapping[str, str]) -> None:
-        """Remove our portraits and meshes of any but these heads, whose recipes are given by id."""
+        """Remove the generated portraits and meshes of other heads. `heads` maps each current id to its recipe."""
         for name, (_, recipe) in list(self._ours.items()):
             if "/" in name and recipe.partition(":")[0] != heads.get(Path(name).stem):
                 (self.path / name).unlink(missing_ok=True)
                 del self._ours[name]
-        self.settle()
+        self.rewrite_manifest()
 
-    def settle(self) -> None:
-        """Write the ledger afresh: a line for each file, in an order that no run's timing changes."""
-        write_files({self.path / LEDGER: _lines(dict(sorted(self._ours.items())))})
+    def rewrite_manifest(self) -> None:
+        """Write one line for each file, sorted so that the manifest does not depend on the order of the work."""
+        write_files({self.path / MANIFEST: _lines(dict(sorted(self._ours.items())))})
 
     def write(self, files: Mapping[str, tuple[bytes, str]]) -> None:
-        """Contents and recipes by name. The ledger comes first, so that a killed run leaves no file unclaimed."""
+        """Write files, given as their content and recipe by name.
+
+        The manifest is written first, so that a killed run leaves no file that looks like the user's.
+        """
         entries = {name: (digest(data), recipe) for name, (data, recipe) in files.items()}
         try:
-            with (self.path / LEDGER).open("ab") as ledger:
-                ledger.write(_lines(entries))
+            with (self.path / MANIFEST).open("ab") as manifest:
+                manifest.write(_lines(entries))
         except OSError as error:
             raise OutputError(
                 f"{self.path}: cannot be written ({error.strerror}); mend that and use --resume"

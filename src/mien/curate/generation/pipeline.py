@@ -1,4 +1,4 @@
-"""Generates a folder of natural, varied heads for people to rate and a model to judge."""
+"""Generates a folder of natural, varied heads for people to rate and a model to classify."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.curate.generation import portraits as pictures
-from mien.curate.generation.batch import GeneratedHead, HeadRequest, booth_of, fingerprint_of, make_files, model_of
+from mien.curate.generation.batch import GeneratedHead, HeadRequest, fingerprint_of, make_files, model_of, renderer_of
 from mien.curate.generation.examples import fit_prior
 from mien.curate.generation.folder import HEADS, MESHES, PORTRAITS, RESTING, SHEET, Folder, digest
 from mien.curate.generation.sampling import draw_sliders
@@ -19,21 +19,24 @@ from mien.face.model.linear import HeadModel
 from mien.io.files import PathLike
 from mien.io.tables import csv_line, encode_csv
 from mien.runtime.batch import Progress
+from mien.web.reports.outputs import Outputs
 
 MOST_HEADS, MOST_SPREAD, FORMATS = 99_999, 3, ("glb", "obj", "ply")
 
 
 @dataclass(frozen=True, eq=False)
 class Generated:
+    """The heads that `generate` made, and the files that hold them."""
+
     ids: list[str]
     names: tuple[str, ...]  # of the sliders
     sliders: Array  # (N, K)
     resting: list[dict[str, Any]]  # `id`, `score` and `looks`
-    examples: int  # that the prior was fitted to
+    examples: int  # the number of examples that the prior was fitted to
     kept: int  # heads whose files an earlier run had finished
     failures: dict[str, str]  # why a head has no portrait or mesh, by id
     files: list[Path]
-    first: dict[str, Array]  # the sheet's portraits
+    first: dict[str, Array]  # the portraits on the contact sheet, by id
 
     def describe(self) -> dict[str, Any]:
         looks = Counter(row["looks"] for row in self.resting)
@@ -72,13 +75,54 @@ def generate(
     output: PathLike, *, count: int = 200, model: HeadModel | PathLike | None = None, examples: PathLike | None = None,
     spread: float = 1, portraits: bool = True, pixels: int = 256, meshes: str | None = None,
     landmarks: PathLike | None = None, seed: int = 0, jobs: int = 1, scheduler: str | None = None,
-    resume: bool = False, progress: Progress | None = None,
+    resume: bool = False, report: PathLike | None = None, progress: Progress | None = None,
 ) -> Generated:  # fmt: skip
-    """Write `heads.csv`, `resting.csv`, `sheet.jpg`, `portraits/`, and `meshes/` if a format is named.
+    """Generate natural, varied heads, and write their sliders, portraits and meshes.
 
-    `examples` is a CSV of sliders or a folder of meshes; `landmarks` says where the face is on `model`. A larger
-    `count` begins with the same heads. An earlier run's files are replaced, but never the user's, nor rated heads.
+    The files of an earlier run are replaced. The user's own files and heads that have been rated never are.
+
+    Parameters
+    ----------
+    output
+        The folder that gets `heads.csv`, `resting.csv`, `sheet.jpg`, `portraits/` and `meshes/`.
+    count
+        The number of heads, up to 99,999. The default is 200. A larger count begins with the same heads.
+    model
+        A head model or its path. The default is the bundled one.
+    examples
+        A table of sliders or a folder of meshes that the heads should resemble. By default the model's prior is used.
+    spread
+        The factor on each head's distance from the average, above 0 and up to 3. The default is 1.
+    portraits, pixels
+        Whether to write a portrait of each head (default True), and its side in pixels (64 to 2048, default 256).
+    meshes
+        "glb", "obj" or "ply", to write each head as a mesh too. By default none is written.
+    landmarks
+        A file that says where the face is on the file of `model`. By default the face is detected.
+    seed
+        Decides the heads. The default is 0.
+    jobs, scheduler
+        The number of processes (default 1), or the address of a Dask cluster to use instead.
+    resume
+        Keep the portraits and meshes that an earlier run finished. The default is False.
+    report
+        An HTML page to write. By default there is none.
+    progress
+        Called with the number of heads done and the total.
+
+    Returns
+    -------
+    Generated
+        The heads' `ids` and `sliders`, and any `failures`.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or the model or the examples cannot be read.
+    OutputError
+        If a file cannot be written, or would replace an input.
     """
+    outputs = Outputs(report=report, inputs=[None if isinstance(model, HeadModel) else model, examples, landmarks])
     meshes = None if meshes is None else meshes.lower().lstrip(".")
     _check(count, spread, pixels, meshes, seed, jobs)
     source = model if model is None or isinstance(model, HeadModel) else Path(model).absolute()
@@ -88,24 +132,28 @@ def generate(
     folder.check_names((HEADS, RESTING, SHEET))
     folder.check_inputs(Path(path) for path in (examples, source) if path and not isinstance(path, HeadModel))
     model = model_of(source, marks)
-    order = HeadRequest(model, marks, fingerprint_of(model), pixels if portraits else None, meshes)
+    request = HeadRequest(model, marks, fingerprint_of(model), pixels if portraits else None, meshes)
     prior, fitted = (model.prior, 0) if examples is None else fit_prior(model, Path(examples))
     sliders = draw_sliders(model, prior, count, spread=spread, seed=seed)
     heads = [
-        GeneratedHead(f"h{n:05}", row, digest(order.fingerprint.encode(), row.tobytes()))
+        GeneratedHead(f"h{n:05}", row, digest(request.fingerprint.encode(), row.tobytes()))
         for n, row in enumerate(sliders, 1)
     ]
-    resting, first = _begin(folder, order, heads)
-    due = [head for head in heads if not all(resume and folder.has(*file) for file in order.recipes(head).items())]
-    if jobs > 1 or scheduler:  # a path travels more lightly than a model
-        order = replace(order, model=source)
-    failures = make_files(order, due, folder, jobs=jobs, scheduler=scheduler, progress=progress)
-    folder.settle()
+    resting, first = _begin(folder, request, heads)
+    due = [head for head in heads if not all(resume and folder.has(*file) for file in request.recipes(head).items())]
+    if jobs > 1 or scheduler:  # A path is cheaper to send to the workers than a model.
+        request = replace(request, model=source)
+    failures = make_files(request, due, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+    folder.rewrite_manifest()
     if len(failures) == count:
         raise MienError(failures[heads[0].id])
     files = [folder.path / name for name in (HEADS, RESTING, SHEET, *[PORTRAITS] * portraits, *[MESHES] * bool(meshes))]
-    ids, kept = [head.id for head in heads], count - len(due) if portraits or meshes else 0
-    return Generated(ids, model.identity.names, sliders, resting, fitted, kept, failures, files, first)
+    ids = [head.id for head in heads]
+    kept = count - len(due) if portraits or meshes else 0
+    made = Generated(ids, model.identity.names, sliders, resting, fitted, kept, failures, files, first)
+    outputs.report(made.report)
+    outputs.write()
+    return made
 
 
 def _check(count: int, spread: float, pixels: int, meshes: str | None, seed: int, jobs: int) -> None:
@@ -122,27 +170,31 @@ def _check(count: int, spread: float, pixels: int, meshes: str | None, seed: int
 
 
 def _begin(
-    folder: Folder, order: HeadRequest, heads: list[GeneratedHead]
+    folder: Folder, request: HeadRequest, heads: list[GeneratedHead]
 ) -> tuple[list[dict[str, Any]], dict[str, Array]]:
-    """Claim the folder and write the tables and the sheet. Old pictures go first, so none outlives its sliders."""
-    booth = booth_of(order)
+    """Check the folder, and write the tables and the contact sheet.
+
+    Old pictures are removed first, so that none remains beside the sliders of another head.
+    """
+    renderer = renderer_of(request)
     rows = (csv_line((head.id, *head.sliders.tolist())) for head in heads)
-    table = b"".join([csv_line(("id", *booth.model.identity.names)), *rows])
-    folder.check_rated(table, order.fingerprint)
-    folder.check_names(name for head in heads for name in order.recipes(head))
-    resting = _resting(booth.model, heads)
+    table = b"".join([csv_line(("id", *renderer.model.identity.names)), *rows])
+    folder.check_rated(table, request.fingerprint)
+    folder.check_names(name for head in heads for name in request.recipes(head))
+    resting = _resting(renderer.model, heads)
     first = {
-        head.id: booth.portrait(booth.model.shape(head.sliders), pictures.TILE) for head in heads[: pictures.SHEET]
+        head.id: renderer.portrait(renderer.model.shape(head.sliders), pictures.TILE)
+        for head in heads[: pictures.SHEET]
     }
     sheet = pictures.jpeg(pictures.contact_sheet(first))
     folder.clear({head.id: head.recipe for head in heads})
     files = {HEADS: table, RESTING: encode_csv(("id", "score", "looks"), resting), SHEET: sheet}
-    folder.write({name: (data, order.fingerprint) for name, data in files.items()})
+    folder.write({name: (data, request.fingerprint) for name, data in files.items()})
     return resting, first
 
 
 def _resting(model: HeadModel, heads: list[GeneratedHead]) -> list[dict[str, Any]]:
-    """Scores against the batch itself, or against real faces if it is too small or too uniform."""
+    """Each head's resting expression, relative to the batch, or to real faces if the batch is too small or uniform."""
     dense, sliders = model.dense["colour"], np.array([head.sliders for head in heads])
     neutral, offsets = dense.on(model.vertices), dense.on(model.identity.offsets)
     blocks = np.array_split(sliders, len(heads) // 1000 + 1)

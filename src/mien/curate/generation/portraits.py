@@ -19,7 +19,7 @@ LIGHT = Light(lamps=((-0.55, 0.5, 0.7, 0.9), (0.6, 0.05, 0.8, 0.2)), ambient=0.1
 SETTING = Setting(yaw=30, light=LIGHT, background=(0.88,) * 3, width=4.9)
 COMPLEXION = Complexion(skin=(0.72,) * 3, hair=(0.27,) * 3, brows=0.85, lips=0.6)
 CLAY = {"eyes": 0.5, "teeth": 0.8, "hair": 0.3}  # sRGB, for a model without a texture
-SHEET, COLUMNS, TILE = 50, 10, 200  # heads, heads in a row, and pixels
+SHEET, COLUMNS, TILE = 50, 10, 200  # The contact sheet's heads, its columns, and each tile's pixels.
 
 
 class PortraitRenderer:
@@ -29,18 +29,20 @@ class PortraitRenderer:
         self.model, self._studio = model, Studio(model)
         is_bundled = np.array_equal(model.uv, head_model().uv)
         image = encode_image(paint_skin(TEXTURE, COMPLEXION), "BMP") if is_bundled else model.texture
-        self._look = Material((1, 1, 1, 1), image)
+        self._material = Material((1, 1, 1, 1), image)
         self._greys = None if image else self._clay()
 
     def _clay(self) -> Array:
         greys = np.full(self.model.vertices.shape, COMPLEXION.skin[0])
         for part, grey in CLAY.items():
             greys[self.model.triangles[self.model.parts == part]] = grey
-        return self._studio.surface(to_linear(greys), self._look).positions  # split along the seams, as vertices are
+        return self._studio.surface(
+            to_linear(greys), self._material
+        ).positions  # split along the seams, as vertices are
 
     def portrait(self, vertices: Array, pixels: int) -> Array:
         """(pixels, pixels) uint8."""
-        surface = self._studio.surface(vertices, self._look)
+        surface = self._studio.surface(vertices, self._material)
         scene = Scene(surface if self._greys is None else surface.painted(self._greys))
         return cv2.cvtColor(self._studio.photograph(scene, SETTING, pixels), cv2.COLOR_RGB2GRAY)
 

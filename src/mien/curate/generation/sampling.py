@@ -1,7 +1,8 @@
-"""Sliders that follow a prior, and give heads that look unlike each other.
+"""Draws sliders that follow a prior and give heads that look different from each other.
 
-Each head is the best of a few candidates (Mitchell 1991): the one farthest from the heads before it. Left at that, the
-oddest would always win, so the candidates for one head all lie about equally far from the average.
+This is best-candidate sampling (Mitchell 1991): each head is the candidate that is farthest from the earlier heads. By
+itself that would always pick the most unusual one, so the candidates for one head are all about equally far from the
+average.
 """
 
 import numpy as np
@@ -11,17 +12,19 @@ from mien.face.landmarks.mesh_fitting import template_of
 from mien.face.model.linear import HeadModel, Prior
 from mien.runtime.blas import one_thread
 
-CANDIDATES = 8  # for each head
-BLOCK = 128  # heads drawn together; a longer run begins with the heads of a shorter one
-DRAWN, SMOOTH = 1500, 1150  # for a block, and how many of them strain the skin least; the tamest become candidates
+CANDIDATES = 8  # The candidates for each head. More give more varied heads, and take longer.
+BLOCK = 128  # Heads are drawn in blocks of this size, so that a longer run begins with the heads of a shorter one.
+# Each block draws DRAWN samples and keeps the SMOOTH that strain the skin least. The least extreme of those become the
+# candidates. Keeping fewer avoids more flaws, but narrows the prior.
+DRAWN, SMOOTH = 1500, 1150
 MEMORY = 10_000  # earlier heads that a new one keeps away from
-AXES = 32  # of visible shape
-SHORTEST = 0.001  # metres that an edge counts as
+AXES = 32  # The principal axes of visible shape in which distances are measured.
+SHORTEST = 0.001  # For its strain, a shorter edge counts as this many metres.
 DECIMALS = 4
 
 
 def without_placement(offsets: Array, points: Array, weights: Array) -> Array:
-    """(K, 3N) weighted (K, N, 3) `offsets` of `points`, less whatever only shifts, turns or scales them."""
+    """(K, 3N) weighted (K, N, 3) `offsets` of `points`, without the part that only shifts, turns or scales them."""
     shifts = [np.broadcast_to(axis, points.shape) for axis in np.eye(3)]
     moves, roots = np.array([*shifts, *np.cross(shifts, points), points]), np.sqrt(weights / weights.sum())[:, None]
     basis = np.linalg.qr((moves * roots).reshape(len(moves), -1).T)[0]
@@ -41,7 +44,7 @@ def visible_axes(model: HeadModel, prior: Prior) -> Array:
 def strain_form(model: HeadModel) -> Array:
     """(K, K) the quadratic form of how far sliders stretch and turn the skin's edges, relative to their lengths.
 
-    Pinched noses and lids that miss their eyes come where several sliders push the same small patch one way.
+    Pinched noses and lids that miss their eyes occur where several sliders push one small patch the same way.
     """
     starts, ends = model.shell.ravel(), np.roll(model.shell, 1, axis=1).ravel()
     starts, ends = starts[starts < ends], ends[starts < ends]
@@ -53,18 +56,18 @@ def strain_form(model: HeadModel) -> Array:
 
 def draw_sliders(model: HeadModel, prior: Prior, count: int, *, spread: float = 1, seed: int = 0) -> Array:
     """(count, K) sliders, rounded as they are written. `spread` scales their distances from the prior's mean."""
-    with one_thread():  # threaded sums differ in their last bits, and so would the winners
+    with one_thread():  # Threaded sums differ in their last bits, which could change the chosen heads.
         axes, strain = visible_axes(model, prior), strain_form(model)
         offsets, places = np.zeros((count, len(axes))), np.zeros((count, axes.shape[1]), np.float32)
         for first in range(0, count, BLOCK):
             groups = _candidates(prior, axes, strain, np.random.default_rng([seed, first]))
             seen = (groups @ axes).astype(np.float32)
-            room = _room(seen.reshape(BLOCK * CANDIDATES, -1), places[max(0, first - MEMORY) : first])
-            room = room.reshape(BLOCK, CANDIDATES)
+            clearance = _nearest_squared(seen.reshape(BLOCK * CANDIDATES, -1), places[max(0, first - MEMORY) : first])
+            clearance = clearance.reshape(BLOCK, CANDIDATES)
             for at in range(min(BLOCK, count - first)):
-                best = room[at].argmax()
+                best = clearance[at].argmax()
                 offsets[first + at], places[first + at] = groups[at, best], seen[at, best]
-                room = np.minimum(room, ((seen - seen[at, best]) ** 2).sum(axis=-1))
+                clearance = np.minimum(clearance, ((seen - seen[at, best]) ** 2).sum(axis=-1))
     return (prior.mean + spread * offsets).round(DECIMALS) + 0.0  # without negative zeros
 
 
@@ -78,7 +81,7 @@ def _candidates(prior: Prior, axes: Array, strain: Array, random: np.random.Gene
     return ranked.reshape(BLOCK, CANDIDATES, -1)[random.permutation(BLOCK)]
 
 
-def _room(points: Array, others: Array) -> Array:
+def _nearest_squared(points: Array, others: Array) -> Array:
     """(N,) squared distances to the nearest of `others`."""
     partial = points @ (-2 * others.T)
     partial += (others**2).sum(axis=1)

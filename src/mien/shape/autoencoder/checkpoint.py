@@ -11,7 +11,7 @@ VERSION = 1
 
 class State(NamedTuple):
     parameters: Array  # (P,)
-    moments: Array  # (2, P) Adam's
+    moments: Array  # (2, P) Adam's first and second moments
     best: Array  # (P,) the parameters of the epoch with the lowest score
     history: Array  # (1 + epochs done, 3) the errors in mm on training and validation meshes, and the score
 

@@ -10,13 +10,14 @@ from torch import Tensor
 
 from mien.arrays import Array
 from mien.shape.autoencoder.start import Guide, Split
+from mien.shape.disentangling.directions import bias_free
 
-_LEAD = 0.05  # how far the target's correlation is pushed beyond that on the validation meshes
-_RIDGE = 1e-6  # against latents or biases that repeat one another
+_LEAD = 0.05  # How far the training correlation may be pushed above the validation correlation.
+_RIDGE = 1e-6  # Keeps the systems solvable if latents or biases are collinear.
 
 
 class CorrelationLoss:
-    """Correlations within one batch are mostly noise. These run over the latest latents of all training meshes."""
+    """The loss over the latest latents of all training meshes, because within one batch it is mostly noise."""
 
     def __init__(self, guide: Guide, split: Split, device: torch.device) -> None:
         known = np.isfinite(guide.values[:, 0])
@@ -25,17 +26,17 @@ class CorrelationLoss:
         self._count, self._assured, self._ceiling = len(split.training), guide.correlation, guide.correlation
 
     def refresh(self, latents: Array) -> float:
-        """Take everyone's (N, K) latents, and return the loss on the validation meshes."""
+        """Store the (N, K) latents of all meshes, and return the loss on the validation meshes."""
         self._latest = self._values.new_tensor(latents)
         if len(self._validation) < 3:
             return 0
         found = float(self._correlation(self._latest, self._validation))
-        # Any network can learn a few hundred labels by heart, so the push ends where it stops carrying over.
+        # A network can memorise a few hundred labels, so the loss stops where it no longer generalises.
         self._ceiling = max(self._assured, found + _LEAD)
         return 1 - found
 
     def __call__(self, rows: Array, latents: Tensor) -> Tensor:
-        """For a batch, scaled so that its gradient is as large as the whole set's."""
+        """The loss for a batch, scaled so that its gradient is as large as that of the whole set."""
         now = self._latest.index_copy(0, self._training.new_tensor(rows), latents.double())
         self._latest = now.detach()
         return (1 - self._correlation(now, self._training).clamp(max=self._ceiling)) * self._count / len(rows)
@@ -51,9 +52,7 @@ class CorrelationLoss:
     def _direction(self, latents: Tensor) -> Tensor:
         centred = latents[self._training] - latents[self._training].mean(dim=0)
         products = centred.T @ _standardised(self._values[self._training])
-        slopes = _solve(centred.T @ centred, products)
-        leaks = products[:, 1:].T @ slopes
-        return slopes[:, 0] - slopes[:, 1:] @ _solve(leaks[:, 1:], leaks[:, 0])
+        return bias_free(_solve(centred.T @ centred, products), products[:, 1:].T, _solve)
 
 
 def _standardised(columns: Tensor) -> Tensor:

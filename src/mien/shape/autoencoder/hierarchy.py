@@ -1,4 +1,4 @@
-"""The network's ever coarser meshes, with their spirals and the maps between them."""
+"""The hierarchy of decimated meshes that the network uses, with their spirals and the maps between them."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,19 +11,20 @@ from mien.geometry.closest import TriangleTree
 from mien.geometry.decimate import Decimated, bare_problem, collapse_towards
 from mien.geometry.measure import areas
 
-DEPTH, FACTOR, LENGTH = 4, 4, 9  # decimations, by how much each, and the vertices in a spiral
+# The number of decimations, the factor of each, and the number of vertices in a spiral.
+DEPTH, FACTOR, LENGTH = 4, 4, 9
 _FEWEST_TRIANGLES = 16
 
 
 class MeshLevel(NamedTuple):
-    spirals: Array  # (V, LENGTH) each vertex, then its rings
+    spirals: Array  # (V, LENGTH) each vertex, followed by the rings of its neighbours
     kept: Array  # (C,) the vertices that make the next level
-    corners: Array  # (V, 3) the next level's vertices around each of this one's,
-    weights: Array  # (V, 3) and its barycentric weights
+    corners: Array  # (V, 3) for each vertex, the corners of the nearest triangle of the next level
+    weights: Array  # (V, 3) the vertex's barycentric weights in that triangle
 
 
 def hierarchy(points: Array, triangles: Array) -> list[MeshLevel]:
-    """Any triangles will do. A mesh that cannot be made coarser is repeated."""
+    """DEPTH levels. The mesh need not be a manifold, and one that cannot be made coarser is repeated."""
     points, triangles, levels = floats(points), integers(triangles), []
     for _ in range(DEPTH):
         kept, coarse = coarser(points, triangles, max(len(triangles) // FACTOR, _FEWEST_TRIANGLES))
@@ -35,7 +36,7 @@ def hierarchy(points: Array, triangles: Array) -> list[MeshLevel]:
 
 
 def coarser(points: Array, triangles: Array, count: int) -> tuple[Array, Array]:
-    """Some of the vertices, and about `count` triangles over those."""
+    """Decimate to about `count` triangles. Returns the vertices that are kept, and the triangles over them."""
     if len(triangles) > count and areas(points, triangles).any():
         result = _decimated(points, triangles, count)
         chosen = result.nearest()[result.leaders()][result.triangles]
@@ -50,7 +51,7 @@ def _decimated(points: Array, triangles: Array, count: int) -> Decimated:
 
 
 def spirals_of(points: Array, triangles: Array) -> Array:
-    """(V, LENGTH). Where a small piece's rings run out, the nearest vertices in space follow."""
+    """(V, LENGTH) each vertex's spiral. If its component is too small, the nearest vertices in space fill it up."""
     rings, tree = _rings(points, triangles), KDTree(points)
     spirals = np.empty((len(points), LENGTH), np.int32)
     for vertex in range(len(points)):
@@ -69,7 +70,8 @@ def spirals_of(points: Array, triangles: Array) -> Array:
 def _rings(points: Array, triangles: Array) -> list[list[int]]:
     """Each vertex's first LENGTH neighbours, anticlockwise from a border or else from the highest one.
 
-    A like start lets one filter mean the same at neighbouring vertices. Fans that only touch follow each other.
+    A consistent start gives a filter the same meaning at neighbouring vertices. If several fans of triangles meet at a
+    vertex, they are listed one after the other.
     """
     fans: list[dict[int, list[int]]] = [defaultdict(list) for _ in points]
     for a, b, c in triangles.tolist():

@@ -1,6 +1,6 @@
 """Spiral convolutions, each fused with the sampling next to it. Features are (vertex, batch, channel).
 
-All gathering is one sparse matrix product whose transpose is stored. So nothing is scattered, and sums
+All gathering is a product with a sparse matrix whose transpose is stored. Gradients then need no scatter, so sums
 come in the same order each time, on any device.
 """
 
@@ -69,7 +69,7 @@ class _Taps(torch.autograd.Function):
         taps = rows.new_empty(LENGTH, len(rows), len(bias))
         for weight, tap in zip(weights, taps, strict=True):
             torch.mm(rows, weight, out=tap)
-        taps[0] += bias  # barycentric weights sum to one, so it may join at the coarse level
+        taps[0] += bias  # Barycentric weights sum to one, so the bias can be added at the coarse level.
         return taps
 
     @staticmethod
@@ -82,7 +82,7 @@ class _Taps(torch.autograd.Function):
 
 
 class Dense(nn.Module):
-    """Weights start at zero, and draw nothing from torch's global generator."""
+    """A linear layer whose weights start at zero, so that it does not use torch's global random generator."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -93,7 +93,7 @@ class Dense(nn.Module):
 
 
 class Down(Dense):
-    """Convolve, then sample down: only the vertices that stay are worked out."""
+    """Convolve, then downsample. Only the vertices that are kept are computed."""
 
     def __init__(self, level: MeshLevel, inputs: int, outputs: int) -> None:
         super().__init__(LENGTH * inputs, outputs)
@@ -106,7 +106,7 @@ class Down(Dense):
 
 
 class Up(Dense):
-    """Sample up, then convolve: the products are taken at the coarse level, which has a quarter of the vertices."""
+    """Upsample, then convolve. The products are taken at the coarse level, which has a quarter of the vertices."""
 
     def __init__(self, level: MeshLevel, inputs: int, outputs: int) -> None:
         super().__init__(LENGTH * inputs, outputs)

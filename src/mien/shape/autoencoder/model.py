@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from mien.arrays import Array
 from mien.errors import InputError, about, needs_extra
 from mien.io.files import PathLike, write_files
 from mien.io.stored import LARGEST, check_version, fits, require, stored_arrays
+from mien.shape.autoencoder.frame import Frame
 from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, MeshLevel
 
 if TYPE_CHECKING:
@@ -20,27 +21,19 @@ if TYPE_CHECKING:
 KIND, VERSION = "mien shape model", 1
 
 
-class Frame(NamedTuple):
-    """What leads from millimetres to the network's numbers and back. The plain network has no linear path: M is 0."""
-
-    mean: Array  # (V, 3)
-    spread: Array  # (V, 3) the unit of the spiral encoder's input
-    unit: Array  # (V, 3) the unit of the spiral decoder's output
-    readers: Array  # (M, 3V) the linear path: a shape's codes are its products with these,
-    writers: Array  # (M, 3V) and each code adds one of these
-
-
 @dataclass(frozen=True, eq=False)
 class ShapeModel:
+    """A mesh autoencoder with K latents. Only `encode` and `decode` need torch."""
+
     ids: list[str]
     latents: Array  # (N, K) of all the meshes that training was given
     pca_latents: Array  # (N, K) the same meshes' principal components, also fitted without the held-out ones
-    held_out: Array  # (N,) those that had no part in training, nor in choosing its best epoch
+    held_out: Array  # (N,) which meshes were used neither for training nor for choosing the best epoch
     supervised: bool  # whether attributes entered training
     triangles: Array  # (T, 3)
     frame: Frame
     levels: list[MeshLevel]
-    parameters: Array  # the spiral layers', as one vector
+    parameters: Array  # the weights of the spiral layers, as one vector
     file: Path | None = None
 
     @property
@@ -49,12 +42,12 @@ class ShapeModel:
         return self.frame.mean
 
     def encode(self, points: Array) -> Array:
-        """(M, K) for (M, V, 3) shapes in millimetres that are aligned with `mean`."""
+        """The (M, K) latents of (M, V, 3) shapes, which are in millimetres and aligned with `mean`."""
         points = _rows(points, self.mean.shape, "shapes")
         return self._network.latents_of(points)
 
     def decode(self, latents: Array) -> Array:
-        """(M, V, 3) shapes in millimetres for (M, K) latents."""
+        """The (M, V, 3) shapes, in millimetres, that (M, K) latents describe."""
         latents = _rows(latents, self.latents.shape[1:], "latents")
         return self._network.shapes_of(latents)
 
@@ -79,7 +72,10 @@ class ShapeModel:
 
 
 def load_model(path: PathLike) -> ShapeModel:
-    """A file of `mien shape train`, whatever its name's ending."""
+    """Read the model that `train` wrote to `path`, whatever the ending of its name.
+
+    Returns a `ShapeModel`. Raises `InputError` if the file is damaged, is no such model, or is from a later version.
+    """
     with stored_arrays(path, otherwise="is no model of `mien shape train`; train it again") as stored:
         require(stored["kind"] == KIND)
         check_version(stored["version"], VERSION)

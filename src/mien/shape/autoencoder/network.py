@@ -9,13 +9,14 @@ from torch.nn.functional import elu
 
 from mien.arrays import Array
 from mien.errors import InputError
+from mien.shape.autoencoder.frame import Frame
 from mien.shape.autoencoder.hierarchy import MeshLevel
 from mien.shape.autoencoder.layers import Dense, Down, Out, Up
-from mien.shape.autoencoder.model import Frame
 
 CHANNELS = (3, 32, 32, 32, 64)
-PIECE = 40_000  # vertices of all the shapes that a processor decodes at a time, so that they stay in its cache
-_AT_ONCE = 32  # shapes, outside training
+# The CPU decodes shapes with about this many vertices in total at a time, so that they stay in its cache.
+PIECE = 40_000
+_AT_ONCE = 32  # The batch size outside training.
 
 
 class SpiralNet(nn.Module):
@@ -30,7 +31,10 @@ class SpiralNet(nn.Module):
         self.out = Out(levels[0], CHANNELS[1])
 
     def randomise(self, seed: int, *, silent: bool = False) -> None:
-        """As in the paper. If `silent`, both halves give zero at first, so that a path beside them is undisturbed."""
+        """Initialise the weights as in the paper.
+
+        If `silent`, the encoder and the decoder output zero at first, so that they do not disturb the linear path.
+        """
         generator = torch.Generator().manual_seed(seed)
         for layer in self.modules():
             if isinstance(layer, Dense):
@@ -38,7 +42,7 @@ class SpiralNet(nn.Module):
         if silent:
             nn.init.zeros_(self.to_latent.weight)
             nn.init.zeros_(self.out.weight)
-            # Xavier's small weights would leave the ELUs straight, and only what is not linear is left to learn.
+            # With Xavier's small weights the ELUs would act linearly, but only the nonlinear part is left to learn.
             nn.init.kaiming_normal_(self.from_latent.weight, nonlinearity="linear", generator=generator)
 
     def encode(self, shapes: Tensor) -> Tensor:
@@ -61,7 +65,7 @@ class SpiralNet(nn.Module):
 class Autoencoder(nn.Module):
     """From millimetres to latents and back: the sum of the spiral network and the linear path.
 
-    The (M, K) `mixing` is where the map between the linear path's codes and the latents starts.
+    The (M, K) `mixing` is the initial map from the linear path's codes to the latents.
     """
 
     mean: Tensor
@@ -92,7 +96,7 @@ class Autoencoder(nn.Module):
         return self._in_batches(self.decode, latents, self.mean.shape)
 
     def stored(self) -> tuple[Frame, list[MeshLevel], Array]:
-        """What `restored` takes. The frame has one code for each latent, and needs no mixing."""
+        """The arguments for `restored`. The mixing is folded into the frame, which then has a row for each latent."""
         size = min(self.mix.shape)
         tensors = self.mean, self.spread, self.unit, self.mix.T[:size] @ self.readers, self.unmix[:size] @ self.writers
         return (

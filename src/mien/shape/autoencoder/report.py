@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.io.images import heat_colours
-from mien.shape.autoencoder.training import Training
+from mien.shape.autoencoder.result import Training
 from mien.shape.display.pictures import MeshRenderer
 from mien.web.reports.document import Section, document
 from mien.web.reports.plots import encode_figure, new_figure
@@ -45,13 +45,17 @@ def _examples(training: Training) -> list[Section]:
     rows = np.flatnonzero(model.held_out)[list(chosen)]
     given, decoded = training.meshes.points[rows], model.decode(model.latents[rows])
     distances = np.linalg.norm(decoded - given, axis=2)
-    easel, top = MeshRenderer(model.mean, model.triangles), max(0.01, float(f"{np.percentile(distances, 99):.2g}"))
+    renderer = MeshRenderer(model.mean, model.triangles)
+    top = max(0.01, float(f"{np.percentile(distances, 99):.2g}"))
     sections = []
     for name, row, before, after, distance in zip(chosen.values(), rows, given, decoded, distances, strict=True):
         gallery = [
-            (easel.picture(before), "Input"),
-            (easel.picture(after), "Reconstruction"),
-            (easel.picture(after, heat_colours(distance / top)), f"Error, from 0 (black) to {top:g} mm (pale yellow)"),
+            (renderer.picture(before), "Input"),
+            (renderer.picture(after), "Reconstruction"),
+            (
+                renderer.picture(after, heat_colours(distance / top)),
+                f"Error, from 0 (black) to {top:g} mm (pale yellow)",
+            ),
         ]
         sections.append(Section(f"{name} held-out mesh", f"{model.ids[row]}: {distance.mean():.2f} mm.", (), gallery))
     return sections[::-1]

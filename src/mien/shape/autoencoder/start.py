@@ -1,4 +1,4 @@
-"""Where training starts: the split of the meshes, the linear path, and the direction of an attribute."""
+"""The initial state of training: the split of the meshes, the linear path, and the direction of an attribute."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,20 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError
-from mien.shape.autoencoder.model import Frame
+from mien.shape.autoencoder.frame import Frame
+from mien.shape.disentangling.directions import bias_free
 from mien.shape.face_space.modes import Modes
 
 FEWEST, FEWEST_LABELLED = 10, 20
 _VALIDATION = 0.1
-_RIDGES = np.logspace(-7, 1, 17)  # against the strongest mode's sum of squares
-_STILL = 0.01  # the least unit against the mean one, so that a vertex that never moves does not magnify rounding
+_RIDGES = np.logspace(-7, 1, 17)  # The ridge penalties to try, relative to the strongest mode's sum of squares.
+# A vertex's spread is at least this share of the mean spread, so that a vertex that never moves does not magnify
+# rounding errors.
+_LEAST_SPREAD = 0.01
 
 
 class Split(NamedTuple):
-    """Rows, in rising order."""
+    """The indices of the meshes in each part, in rising order."""
 
     training: Array
     validation: Array  # these choose the best epoch
@@ -28,7 +31,7 @@ class Split(NamedTuple):
 
 
 class Guide(NamedTuple):
-    """The best linear reading of the target that is not correlated with any bias."""
+    """The best linear predictor of the target that is not correlated with any bias."""
 
     values: Array  # (N, 1 + B) the target, then the biases; a row is all NaN if any is missing
     reading: Array  # (M,) of length 1, over the codes of the modes
@@ -36,7 +39,7 @@ class Guide(NamedTuple):
 
 
 def split_of(labelled: Array, hold_out: float, seed: int) -> Split:
-    """Each part gets its share of the (N,) `labelled` rows."""
+    """Split the meshes at random, so that each part gets its share of those that are `labelled`."""
     if (count := len(labelled)) < FEWEST:
         raise InputError(f"training needs {FEWEST} meshes or more, and there are {count}")
     order = np.random.default_rng(seed).permutation(count)
@@ -48,7 +51,7 @@ def split_of(labelled: Array, hold_out: float, seed: int) -> Split:
 
 
 def guide_of(values: Array, codes: Array, spreads: Array, rows: Array) -> Guide:
-    """Ridge regression on the `rows` of (N, M) codes, as strong as leaving one out advises."""
+    """Fit a ridge regression to the `rows` of (N, M) codes. Leave-one-out cross-validation chooses the penalty."""
     from sklearn.linear_model import RidgeCV
 
     rows = rows[np.isfinite(values[rows, 0])]
@@ -64,14 +67,16 @@ def guide_of(values: Array, codes: Array, spreads: Array, rows: Array) -> Guide:
     ridge = RidgeCV(_RIDGES * len(rows)).fit(scores, own).alpha_
     centred = scores - scores.mean(axis=0)
     slopes = np.linalg.solve(centred.T @ centred + ridge * np.eye(len(scale)), centred.T @ np.c_[own, biases])
-    leaks = biases.T @ centred @ slopes
-    reading = scale * (slopes[:, 0] - slopes[:, 1:] @ np.linalg.lstsq(leaks[:, 1:], leaks[:, 0])[0])
+    reading = scale * bias_free(slopes, biases.T @ centred, lambda gram, right: np.linalg.lstsq(gram, right)[0])
     reading /= np.linalg.norm(reading)
     return Guide(values, reading, float(np.corrcoef(codes[rows] @ reading, target)[0, 1]))
 
 
 def mixing_of(modes: Modes, latent: int, guide: Guide | None) -> Array:
-    """(M, K) orthonormal: the strongest modes. With a guide, the last latent is what the others miss of its reading."""
+    """The orthonormal (M, K) map from modes to latents, which starts by keeping the strongest modes.
+
+    With a guide, the last latent is the part of the guide's direction that the other latents lack.
+    """
     if guide and latent < (columns := guide.values.shape[1]):
         raise InputError(f"the target and the biases need {columns} latents; raise --latent, or name fewer biases")
     mixing = np.eye(len(modes.spreads), latent)
@@ -81,10 +86,10 @@ def mixing_of(modes: Modes, latent: int, guide: Guide | None) -> Array:
 
 
 def frame_of(points: Array, modes: Modes, latent: int, *, plain: bool) -> Frame:
-    """Beside a linear path, the spiral decoder works in units of what `latent` modes leave over."""
+    """The network's normalisation. With a linear path, the decoder's unit is the residual of `latent` modes."""
     axes, spreads = modes.axes.reshape(len(modes.axes), -1), modes.spreads[:, None].astype(np.float32)
     variance = sum((shape - modes.mean) ** 2 for shape in points) / (len(points) - 1)
-    spread = np.sqrt(variance + _STILL**2 * np.mean(variance))
+    spread = np.sqrt(variance + _LEAST_SPREAD**2 * np.mean(variance))
     if plain:
         return Frame(modes.mean, spread, spread, axes[:0], axes[:0])
     writers = axes * spreads

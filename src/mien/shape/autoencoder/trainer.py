@@ -1,4 +1,4 @@
-"""Gradient descent, an epoch at a time."""
+"""Trains the autoencoder by gradient descent, one epoch at a time."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,17 +13,20 @@ from mien.errors import InputError, MienError
 from mien.runtime.jit import threads
 from mien.shape.autoencoder.checkpoint import State
 from mien.shape.autoencoder.correlation import CorrelationLoss
+from mien.shape.autoencoder.frame import Frame
 from mien.shape.autoencoder.hierarchy import MeshLevel
-from mien.shape.autoencoder.model import Frame
 from mien.shape.autoencoder.network import Autoencoder, fill, vector_of
 from mien.shape.autoencoder.start import Guide, Split
 
-PAPER_RATE, PAPER_DECAY = 1e-3, 0.99  # the plain network's; the decay is for each epoch
-RATE, WARM_UP = 3e-3, 0.05  # beside a linear path: a rise over this share of the steps, then a cosine to zero
-LINEAR_PACE = 0.2  # the linear path's share of that rate; it starts near its best
-SHRINK = 1.0  # the spiral layers' weight decay there, without which they learn the remainder by heart
+PAPER_RATE, PAPER_DECAY = 1e-3, 0.99  # The plain network's learning rate, and its decay in each epoch.
+# With a linear path, the learning rate rises over the first WARM_UP of the steps, and falls to zero along a cosine.
+RATE, WARM_UP = 3e-3, 0.05
+LINEAR_RATE_SHARE = 0.2  # The linear path learns at this share of the rate, because it starts near its optimum.
+WEIGHT_DECAY = 1.0  # The weight decay of the spiral layers beside a linear path. Without it they overfit.
 _BETAS = 0.9, 0.999
-WEIGHT = 0.5  # of the correlation loss, against a reconstruction loss that starts near 1
+# The weight of the correlation loss. It trades the attribute's correlation against the reconstruction loss, which
+# starts near 1. benchmarks/autoencoder.py measures both.
+CORRELATION_WEIGHT = 0.5
 
 
 def device_of(name: str) -> torch.device:
@@ -36,8 +39,8 @@ def device_of(name: str) -> torch.device:
 
 
 @contextmanager
-def within_means() -> Iterator[None]:
-    """Keep torch to mien's threads, and name the remedy when a card runs out of memory."""
+def resource_limits() -> Iterator[None]:
+    """Limit torch to mien's number of threads, and explain what to do if the GPU runs out of memory."""
     before = torch.get_num_threads()
     torch.set_num_threads(min(before, threads()))
     try:
@@ -56,16 +59,18 @@ class Trainer:
         epochs: int, batch: int, seed: int, device: torch.device,
     ) -> None:  # fmt: skip
         self._points, self._split, self._seed, self._device = points, split, seed, device
-        self._plain, self.epochs, self.batches = not len(mixing), epochs, math.ceil(len(split.training) / batch)
+        self._plain = not len(mixing)
+        self.epochs, self.batches = epochs, math.ceil(len(split.training) / batch)
         self.network = Autoencoder(levels, frame, mixing)
         self.network.spirals.randomise(seed, silent=not self._plain)
         self._parameters = list(self.network.to(device).parameters())
         self.correlation = CorrelationLoss(guide, split, device) if guide else None
         self._spiral = set(self.network.spirals.parameters())
         self._moments = [[torch.zeros_like(parameter) for parameter in self._parameters] for _ in range(2)]
-        # Where the linear path leaves next to nothing, the loss must not magnify rounding.
-        self._usual = max(float(np.linalg.norm(frame.unit, axis=1).mean()), 0.02 * float(frame.spread.mean()))
-        self._best, self.history = vector_of(self._parameters), [(math.nan, *self._validate())]
+        # If the linear path leaves almost no error, the lower bound stops the loss from magnifying rounding.
+        self._error_scale = max(float(np.linalg.norm(frame.unit, axis=1).mean()), 0.02 * float(frame.spread.mean()))
+        self._best = vector_of(self._parameters)
+        self.history = [(math.nan, *self._validate())]
 
     @property
     def done(self) -> int:
@@ -103,36 +108,38 @@ class Trainer:
         return self.network
 
     def step(self, rows: Array, number: int) -> float:
-        """Returns the batch's error in millimetres."""
+        """Take one step of descent, and return the batch's error in millimetres."""
         points = torch.tensor(self._points[rows], device=self._device)
         latents = self.network.encode(points)
         gaps = self.network.decode(latents) - points
         error = torch.linalg.vector_norm(gaps, dim=2).mean()
-        loss = (gaps / self.network.spread).abs().mean() if self._plain else error / self._usual
+        loss = (gaps / self.network.spread).abs().mean() if self._plain else error / self._error_scale
         if self.correlation:
-            loss = loss + WEIGHT * self.correlation(rows, latents)
+            loss = loss + CORRELATION_WEIGHT * self.correlation(rows, latents)
         self._adam(torch.autograd.grad(loss, self._parameters), number)
         return error.item()
 
     @torch.no_grad()
     def _adam(self, gradients: tuple[Tensor, ...], number: int) -> None:
         """AdamW, written out so that its whole state is two vectors for the checkpoint."""
-        rate, (first, second) = self._rate(number), (1 - beta ** (number + 1) for beta in _BETAS)
+        rate = self._rate(number)
+        first, second = (1 - beta ** (number + 1) for beta in _BETAS)
         for parameter, gradient, mean, square in zip(self._parameters, gradients, *self._moments, strict=True):
             mean.lerp_(gradient, 1 - _BETAS[0])
             square.lerp_(gradient**2, 1 - _BETAS[1])
-            pace, shrink = self._pace(parameter)
-            parameter.mul_(1 - rate * shrink).addcdiv_(
-                mean, (square / second).sqrt() + 1e-8, value=-rate * pace / first
+            share, decay = self._rate_and_decay(parameter)
+            parameter.mul_(1 - rate * decay).addcdiv_(
+                mean, (square / second).sqrt() + 1e-8, value=-rate * share / first
             )
 
-    def _pace(self, parameter: Tensor) -> tuple[float, float]:
-        """Its share of the rate, and its weight decay."""
+    def _rate_and_decay(self, parameter: Tensor) -> tuple[float, float]:
+        """A parameter's share of the learning rate, and its weight decay."""
         if self._plain:
             return 1, 0
-        if parameter is self.network.spirals.to_latent.weight:  # so many inputs would shake the latents at each step
+        # This layer has so many inputs that the full rate would make the latents jump at each step.
+        if parameter is self.network.spirals.to_latent.weight:
             return 32 / parameter.shape[1], 0
-        return (1, SHRINK) if parameter in self._spiral else (LINEAR_PACE, 0)
+        return (1, WEIGHT_DECAY) if parameter in self._spiral else (LINEAR_RATE_SHARE, 0)
 
     def _rate(self, number: int) -> float:
         if self._plain:
@@ -141,8 +148,8 @@ class Trainer:
         return RATE * min(1, share / WARM_UP) * (1 + math.cos(math.pi * share)) / 2
 
     def _validate(self) -> tuple[float, float]:
-        """The validation meshes' error in millimetres, and the score."""
+        """The error on the validation meshes in millimetres, and the loss that chooses the best epoch."""
         points = self._points[self._split.validation]
         error = float(np.linalg.norm(self.network.shapes_of(self.network.latents_of(points)) - points, axis=2).mean())
         rest = self.correlation.refresh(self.network.latents_of(self._points)) if self.correlation else 0
-        return error, error / self._usual + WEIGHT * rest
+        return error, error / self._error_scale + CORRELATION_WEIGHT * rest

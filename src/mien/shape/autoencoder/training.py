@@ -1,11 +1,10 @@
-"""From meshes to a trained autoencoder, with its errors beside those of principal components."""
+"""Trains a mesh autoencoder, and compares its error with that of principal components."""
 
 import hashlib
 import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,105 +12,151 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mien.arrays import Array
+from mien.asset.formats.dispatch import READERS
 from mien.errors import InputError, needs_extra, warn
-from mien.io.files import PathLike
+from mien.io.files import PathLike, files_under
 from mien.shape.autoencoder.checkpoint import load_state, save_state
 from mien.shape.autoencoder.hierarchy import hierarchy
 from mien.shape.autoencoder.model import ShapeModel
+from mien.shape.autoencoder.result import Training
 from mien.shape.autoencoder.start import Split, frame_of, guide_of, mixing_of, split_of
 from mien.shape.data.attributes import Attributes, read_attributes
 from mien.shape.data.meshes import Meshes, read_meshes
 from mien.shape.face_space.modes import Modes, principal_modes
+from mien.web.reports.outputs import ANY, Outputs
 
 if TYPE_CHECKING:
     from mien.shape.autoencoder.trainer import Trainer
 
 Progress = Callable[[str, int, int], None]
 
-MODES = 256  # that the linear path may draw on; a subtle attribute lies in the faint ones
+# The principal modes that the linear path may use. More cost time and memory, but a subtle attribute may show only in
+# the weak ones.
+MODES = 256
 PAPER_EPOCHS, MOST_EPOCHS = 300, 150
-WORK = 200_000_000  # vertices that a default run passes through the network
+# The vertices that a run with the default epochs passes through the network. This trades accuracy for time, which
+# benchmarks/autoencoder.py measures.
+WORK = 200_000_000
 SAVE_SECONDS = 10.0
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    model: ShapeModel
-    meshes: Meshes
-    errors: Array  # (H,) each held-out mesh's mean distance from its reconstruction, in mm
-    pca_errors: Array  # (H,) the same for as many principal components of all the other meshes
-    history: Array  # (1 + epochs, 2) the error in mm on the training and the validation meshes
-    best_epoch: int  # the one that the model is from; 0 is the start
-    correlations: dict[str, Any]  # held-out `target_r` and `bias_r` along the learnt direction, with attributes
-
-    def describe(self) -> dict[str, Any]:
-        (people, latent), model = self.model.latents.shape, self.model
-        return {
-            "meshes": people,
-            "vertices": len(model.mean),
-            "latent": latent,
-            "network": "spiral+linear" if len(model.frame.readers) else "spiral",
-            "epochs": len(self.history) - 1,
-            "best_epoch": self.best_epoch,
-            "held_out": len(self.errors),
-            "error_mm": float(self.errors.mean()),
-            "pca_error_mm": float(self.pca_errors.mean()),
-            "supervised": model.supervised,
-            **self.correlations,
-            "failures": {str(file): cause for file, cause in self.meshes.failed.items()},
-        }
-
-    def summary(self) -> list[str]:
-        facts = self.describe()
-        lines = [
-            f"{facts['meshes']:,} meshes of {facts['vertices']:,} vertices, as {facts['latent']} latents each.",
-            f"Error on {facts['held_out']:,} held out: {facts['error_mm']:.3f} mm; "
-            f"with principal components {facts['pca_error_mm']:.3f} mm.",
-        ]
-        if not self.best_epoch and len(self.model.frame.readers):
-            lines.append("No epoch did better than the start, so the model is the linear path alone.")
-        if self.correlations:
-            found = {"the target": facts["target_r"], **facts["bias_r"]}
-            cells = (f"{name} {'unknown' if r is None else format(r, '.2f')}" for name, r in found.items())
-            lines.append(f"Held-out correlations of the learnt direction: {', '.join(cells)}.")
-        return lines
-
-
 def train(
-    inputs: PathLike | Iterable[PathLike] | Meshes, *, latent: int = 16, epochs: int | None = None, batch: int = 32,
-    plain: bool = False, hold_out: float | None = None, attributes: PathLike | None = None, target: str | None = None,
-    bias: str | Sequence[str] = (), seed: int = 0, device: str = "cpu", checkpoint: PathLike | None = None,
-    resume: bool = False, progress: Progress | None = None, **reading: Any,
+    inputs: PathLike | Iterable[PathLike] | Meshes, *, output: PathLike | None = None, latent: int = 16,
+    epochs: int | None = None, batch: int = 32, plain: bool = False, hold_out: float | None = None,
+    attributes: PathLike | None = None, target: str | None = None, bias: str | Sequence[str] = (), align: str = "rigid",
+    units: str | None = None, device: str = "cpu", seed: int = 0, jobs: int = 1, scheduler: str | None = None,
+    checkpoint: PathLike | None = None, resume: bool = False, report: PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Training:  # fmt: skip
-    """An autoencoder for meshes of one topology, which `read_meshes` reads with the options in `reading`.
+    """Train a SpiralNet++ autoencoder on meshes of one topology. This needs the `learn` extra.
 
-    A linear path starts as principal components, and the spiral network learns the remainder; `plain`
-    is the spiral network alone. Training saves to `checkpoint` between epochs, and goes on from there
-    if that file is from the same meshes and options. If it is not, `resume` makes that an error.
-    `progress` gets what is counted, "meshes" or "steps", and the numbers done and in all.
+    A linear path starts as the principal components, and the spiral network learns what they leave over.
+
+    Parameters
+    ----------
+    inputs
+        Ten or more meshes, or folders of them.
+    output
+        The model's file, with any ending. By default nothing is written.
+    latent
+        The number of values that encode a mesh. The default is 16.
+    epochs
+        The number of passes over the meshes. By default it is up to 150, depending on their size, or 300 with `plain`.
+    batch
+        The most meshes in one step. The default is 32.
+    plain
+        Train the paper's network alone, without the linear path. The default is False.
+    hold_out
+        The share of the meshes that is kept for testing, up to 0.5. The default is 0.1, or 0.2 with `attributes`.
+    attributes, target, bias
+        A table and its columns, as for `disentangle`. If they are given, the latents also learn to predict the target.
+    align
+        "rigid" (the default) keeps each head's size, "similarity" removes it, and "none" keeps the files' alignment.
+    units
+        The unit of the files: "mm", "cm", "dm", "m" or "in". By default it is inferred from the eye distance of meshes.
+    device
+        "cpu" (the default) or "cuda".
+    seed
+        Decides the split, the first weights and the order of the batches. The default is 0.
+    jobs, scheduler
+        The number of processes (default 1), or the address of a Dask cluster to use instead.
+    checkpoint
+        The file to which the training state is saved. Training goes on from it if it has the same meshes and options.
+        By default it lies beside `output`, and is deleted when the model has been written.
+    resume
+        Fail, instead of starting again, if the checkpoint is from another run. The default is False.
+    report
+        An HTML page to write. By default there is none.
+    progress
+        Called with what is counted ("meshes" or "steps"), the number done and the total.
+
+    Returns
+    -------
+    Training
+        The facts that `--json` prints, with the `model` and its held-out `errors`.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or there are too few usable meshes.
+    OutputError
+        If a file cannot be written, or would replace an input.
     """
     hold_out = (0.2 if attributes else 0.1) if hold_out is None else hold_out
     _check(latent, epochs, batch, hold_out, attributes, target, bias)
+    files = inputs.files if isinstance(inputs, Meshes) else files_under(inputs, READERS)
+    outputs = Outputs(output, endings=ANY, report=report, inputs=[*files, attributes], resume=resume and not checkpoint)
     with needs_extra("learn"):
-        from mien.shape.autoencoder.trainer import Trainer, device_of, within_means
-    where, seed = device_of(device), abs(seed) % 2**63
-    reading["progress"] = progress and partial(progress, "meshes")
-    meshes = inputs if isinstance(inputs, Meshes) else read_meshes(inputs, **reading)
+        from mien.shape.autoencoder.trainer import device_of
+    device_of(device)  # Fail before the meshes are read.
+    if isinstance(inputs, Meshes):
+        meshes = inputs
+    else:
+        reading = partial(progress, "meshes") if progress else None
+        meshes = read_meshes(files, align=align, units=units, jobs=jobs, scheduler=scheduler, progress=reading)
     known = read_attributes(attributes, meshes.ids, target=target, bias=bias) if attributes and target else None
+    temporary = Path(f"{outputs.output}.checkpoint.npz") if output and not checkpoint else None
+    training = _fit(
+        meshes, known, latent=latent, epochs=epochs, batch=batch, plain=plain, hold_out=hold_out, device=device,
+        seed=abs(seed) % 2**63, checkpoint=Path(checkpoint) if checkpoint else temporary, resume=resume,
+        progress=progress,
+    )  # fmt: skip
+    if outputs.output:
+        outputs.files[outputs.output] = training.model.to_bytes()
+        training["file"] = str(outputs.output)
+    if report:
+        from mien.shape.autoencoder.report import training_report
+
+        outputs.report(lambda: training_report(training))
+    outputs.write()
+    if temporary:
+        temporary.unlink(missing_ok=True)
+    return training
+
+
+def _fit(
+    meshes: Meshes, known: Attributes | None, *, latent: int, epochs: int | None, batch: int, plain: bool,
+    hold_out: float, device: str, seed: int, checkpoint: Path | None, resume: bool, progress: Progress | None,
+) -> Training:  # fmt: skip
+    from mien.shape.autoencoder.trainer import Trainer, device_of, resource_limits
+
     points, values = meshes.points, _values(known, len(meshes.ids))
     split = split_of(np.isfinite(values[:, 0]), hold_out, seed)
-    modes = principal_modes(seen := points[split.seen], max(MODES, latent))
+    seen = points[split.seen]
+    modes = principal_modes(seen, max(MODES, latent))
     if len(modes.spreads) < latent:
         warn(f"the meshes vary in only {len(modes.spreads)} ways, so the model has that many latents, not {latent}")
         latent = len(modes.spreads)
     guide = guide_of(values, modes.encode(points), modes.spreads, split.training) if known else None
-    frame, levels = frame_of(seen, modes, latent, plain=plain), hierarchy(modes.mean, meshes.triangles)
+    frame = frame_of(seen, modes, latent, plain=plain)
+    levels = hierarchy(modes.mean, meshes.triangles)
     mixing = mixing_of(modes, latent, guide)[: len(frame.readers)]
     epochs = (PAPER_EPOCHS if plain else _usual_epochs(split, modes)) if epochs is None else epochs
     recipe = _fingerprint((latent, epochs, batch, plain, hold_out, seed), points, meshes.triangles, values)
-    with within_means():
+    where = device_of(device)
+    with resource_limits():
         run = Trainer(points, split, levels, frame, mixing, guide, epochs=epochs, batch=batch, seed=seed, device=where)
-        _run(run, None if checkpoint is None else Path(checkpoint), recipe, resume, progress)
+        _run(run, checkpoint, recipe, resume, progress)
         return _outcome(run, meshes, split, modes, known)
 
 
@@ -126,7 +171,8 @@ def _check(
     if bool(attributes) != bool(target) or (bias and not target):
         raise InputError("--attributes and --target go together, and --bias needs both")
     if attributes and target:
-        read_attributes(attributes, None, target=target, bias=bias)  # before the meshes, which take long
+        # Check the table now, because reading meshes is slow.
+        read_attributes(attributes, None, target=target, bias=bias)
 
 
 def _values(known: Attributes | None, count: int) -> Array:
@@ -150,7 +196,7 @@ def _run(trainer: "Trainer", checkpoint: Path | None, recipe: str, resume: bool,
     if checkpoint and checkpoint.exists() and (state := load_state(checkpoint, recipe, insist=resume)):
         trainer.restore(state)
         logging.getLogger("mien").info(f"going on from epoch {trainer.done:,}")
-    due = -math.inf  # at once, so that a folder that cannot be written shows before the work
+    due = -math.inf  # Save at once, so that a folder that cannot be written is noticed before the work.
     while trainer.done < trainer.epochs:
         if checkpoint and time.monotonic() >= due:
             save_state(checkpoint, trainer.state(), recipe)
@@ -180,7 +226,7 @@ def _correlations(projections: Array, known: Attributes, held_out: Array) -> dic
     rows = held_out & known.complete
 
     def strongest(values: Array) -> float | None:
-        """Among an attribute's columns; None if the held-out people all have one value."""
+        """The strongest correlation among an attribute's columns, or None if none of them varies."""
         varied = [column for column in values[rows].T if len(set(column)) > 1]
         return max((float(np.corrcoef(projections[rows], column)[0, 1]) for column in varied), key=abs, default=None)
 

@@ -1,4 +1,4 @@
-"""What is known of each person: the attribute that is studied, and those that must not be mistaken for it."""
+"""Each person's attributes: the target that is studied, and the biases that could be confounded with it."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ MOST_CATEGORIES = 20
 class Attribute:
     name: str  # as the user wrote it
     values: Array  # (N, C) with NaN where it is not known: a number, or 0 and 1 for categories
-    labels: tuple[str, ...] = ()  # the categories. Two share one column, from the first to the second
+    labels: tuple[str, ...] = ()  # the categories; if there are two, one column is 0 for the first and 1 for the second
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +37,19 @@ class Attributes:
 
     @property
     def complete(self) -> Array:
-        """(N,) who has the target and every bias."""
+        """(N,) which people have the target and every bias."""
         return np.isfinite(np.c_[self.target.values, self.bias_values]).all(axis=1)
 
 
 def names_in(given: str | Sequence[str]) -> list[str]:
-    """A list as it is, or one text parted at its commas."""
+    """The names in a sequence, or in a string that separates them with commas or semicolons."""
     return [name.strip() for name in re.split("[,;]", given) if name.strip()] if isinstance(given, str) else list(given)
 
 
 def read_attributes(
     path: PathLike, ids: Sequence[str] | int | None, *, target: str, bias: str | Sequence[str] = ()
 ) -> Attributes:
-    """A row for each of `ids`; or, if that is only a count or None, the table's rows in order.
+    """Read the attributes of the people in `ids`. If `ids` is a count or None, the table's rows are taken in order.
 
     `target` and each bias name a column. `column=value` sets one category against all the others.
     """
@@ -75,11 +75,11 @@ def _rows_of(table: Table, ids: Sequence[str] | int) -> Array:
             raise InputError(f"has {len(table):,} rows for {ids:,} shapes; give both tables a column named id")
         return np.arange(ids)
     columns, first = list(map(table.column, table.id_columns())), table.names[0]
-    # Ages, say, would match some numbered ids.
+    # A numeric first column counts only if its values are unique, or ages could be taken for numbered ids.
     columns.append(
         table.column(first) if len(set(table.column(first))) == len(table) or not table.is_numeric(first) else []
     )
-    # The ids' own spelling comes first. Spreadsheets drop leading zeros, and people add paths and endings.
+    # Try exact matches first, then loose ones: spreadsheets drop leading zeros, and people add paths and endings.
     for spelling in (str, _plain_id):
         found = max((_matched(cells, ids, spelling) for cells in columns), key=_count)
         if _count(found) == len(ids):
@@ -98,7 +98,7 @@ def _count(rows: Array) -> int:
 
 
 def _matched(cells: Sequence[str], ids: Sequence[str], spelling: Callable[[str], str]) -> Array:
-    """As `_rows_of`, with -2 where the row is in doubt."""
+    """(N,) each person's row; -1 if there is none, and -2 if there are several."""
     keys, wanted = list(map(spelling, cells)), list(map(spelling, ids))
     counts, rows = Counter(keys), {key: row for row, key in enumerate(keys)}
     shared = {key for key, count in Counter(wanted).items() if count > 1}

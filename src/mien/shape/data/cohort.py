@@ -17,13 +17,12 @@ from mien.runtime.batch import Progress, file_outcomes
 from mien.shape.data.landmark_tables import ENDINGS as TABLES
 from mien.shape.data.landmark_tables import LandmarkTable, joined, read_landmark_table
 from mien.shape.data.meshes import check_alignment, file_ids, read_meshes
+from mien.shape.data.missing_points import completed
 from mien.shape.data.procrustes import centroid_sizes, consensus, onto
 from mien.shape.data.units import USUAL_EYES
 from mien.shape.display.changes import Form
-from mien.shape.face_space.modes import principal_modes
 
 _EYE_CORNERS = [[33, 133], [362, 263]]  # among MediaPipe's points
-_GUESSES = 20  # rounds of filling in missing landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Cohort:
     sizes: Array  # (N,) centroid sizes before the alignment
     failed: dict[str, str]  # the cause, for each id that is left out
     sources: list[Path]
-    pixels: Array | None = None  # of photos: (N, 468, 3) where the points are in each
+    pixels: Array | None = None  # (N, 468, 3) for photos, the landmarks in each photo's pixels
 
 
 def read_cohort(
@@ -47,7 +46,7 @@ def read_cohort(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Cohort:
-    """By default meshes keep their size, and landmarks do not, as theirs is mostly a matter of the camera."""
+    """Read and align shapes. By default meshes keep their size, but landmarks do not: theirs depends on the camera."""
     check_alignment(align or "rigid")
     given = as_paths(inputs)
     if len(given) == 1 and not given[0].is_dir() and given[0].suffix.lower() not in (*READERS, *ENDINGS):
@@ -61,7 +60,7 @@ def read_cohort(
             ids = file_ids(files)
         return _of_table(*joined(dict(zip(ids, read, strict=True))), files, align or "similarity", units)
     files = [file for file in files if file.suffix.lower() not in TABLES]
-    # Images beside meshes are their textures, and tables beside either are about them.
+    # Images beside meshes are their textures. Tables beside meshes or photos hold attributes, not shapes.
     if meshes := [file for file in files if file.suffix.lower() in READERS]:
         if odd := [file for file in given if not file.is_dir() and file.suffix.lower() not in READERS]:
             raise InputError(f"{odd[0]}: is not a mesh, and other inputs are; give one kind")
@@ -78,7 +77,8 @@ def read_cohort(
 def _of_table(
     table: LandmarkTable, causes: list[str] | None, files: list[Path], align: str, units: str | None
 ) -> Cohort:
-    ids, known = table.ids or list(map(str, range(1, len(table.points) + 1))), np.isfinite(table.points[..., 0])
+    ids = table.ids or list(map(str, range(1, len(table.points) + 1)))
+    known = np.isfinite(table.points[..., 0])
     usable = (known.mean(axis=1) >= 0.5) & (known.sum(axis=1) >= 3)
     usable[usable] = np.nanstd(table.points[usable], axis=1).any(axis=1)
     failed = {
@@ -90,8 +90,8 @@ def _of_table(
         raise InputError("needs two or more shapes that have every point; drop the points that are often missing")
     scale = align == "similarity"
     mean = _level(consensus(whole, scale=scale), whole)
-    points = _completed(table.points[usable], mean)
-    # Pixels run down the image. Those of tpsDig run up it, as does a scan's y.
+    points = completed(table.points[usable])
+    # In pixel coordinates y points down. In tpsDig's files and in scans it points up.
     runs_up = files[0].suffix.lower() == ".tps" or (files[0].suffix.lower() == ".json" and whole.shape[2] == 3)
     form = Form(units or "units", names=table.names, y_down=not runs_up and np.median(whole[..., 1]) > 0)
     aligned = points if align == "none" else onto(points, mean, scale=scale)
@@ -102,22 +102,6 @@ def _of_table(
 def _level(mean: Array, points: Array) -> Array:
     """The mean shape, turned as the shapes are on average."""
     return onto(mean[None], points.mean(axis=0), scale=False)[0]
-
-
-def _completed(points: Array, mean: Array) -> Array:
-    """With each missing point put where the complete shapes' modes expect it."""
-    gaps = np.isnan(points).any(axis=(1, 2))
-    if not gaps.any():
-        return points
-    modes = principal_modes(onto(points[~gaps], mean, scale=True), max(1, min(20, int((~gaps).sum()) // 3)))
-    basis = np.c_[mean, np.ones(len(mean))]
-    for row in np.flatnonzero(gaps):
-        shape, missing = points[row], np.isnan(points[row, :, 0])
-        shape[missing] = basis[missing] @ np.linalg.lstsq(basis[~missing], shape[~missing])[0]
-        for _ in range(_GUESSES):
-            expected = modes.decode(modes.encode(onto(shape[None], mean, scale=True)))
-            shape[missing] = onto(expected, shape, scale=True)[0, missing]
-    return points
 
 
 def _photo_points(file: Path) -> Array:

@@ -37,12 +37,12 @@ _NAMED = (re.compile(r"(?P<point>.+?)[_.]?(?P<axis>[xyz])"), re.compile(r"(?P<ax
 @dataclass(frozen=True, eq=False)
 class LandmarkTable:
     ids: list[str] | None  # None if the file does not name its shapes
-    names: tuple[str, ...]  # the points'; their numbers, if they have no others
+    names: tuple[str, ...]  # the names of the points, or their numbers if they have no names
     points: Array  # (N, L, 2 or 3), NaN where a point is missing
 
 
 def read_landmark_table(path: PathLike, *, pixels: bool = False) -> LandmarkTable:
-    """Every shape of a file. A point that lacks one coordinate lacks all.
+    """Read every shape of a file. A point that lacks one coordinate counts as missing.
 
     OpenFace's and tpsDig's files give each point both in space and in the picture, and `pixels` picks the picture.
     """
@@ -70,23 +70,21 @@ def holds_landmarks(path: PathLike) -> bool:
 
 
 def joined(files: Mapping[str, LandmarkTable | str]) -> tuple[LandmarkTable, list[str]]:
-    """All files' shapes, with the first one's points, and each one's cause of failure or "".
+    """Join the shapes of several files, which must have the same points as the first.
 
-    `files` has each one's table or cause of failure by its name. A file that fails gives one empty shape.
+    `files` maps each name to a table, or to the reason why the file failed. Returns the joined table and each shape's
+    error, which is "" if there is none. A file that failed gives one empty shape.
     """
     first = next((table for table in files.values() if not isinstance(table, str)), None)
     if first is None:
         raise InputError("{}: {}".format(*next(iter(files.items()))) if files else "there are no files to read")
     ids, points, failures = list[str](), list[Array](), list[str]()
     for file, table in files.items():
-        if isinstance(table, str) or (set(table.names), table.points.shape[2]) != (
-            set(first.names),
-            first.points.shape[2],
-        ):
+        if isinstance(table, str) or not _same_points(table, first):
             ids.append(file)
             points.append(np.full_like(first.points[:1], np.nan))
             failures.append(
-                table if isinstance(table, str) else "has other points than the first file; take it by itself"
+                table if isinstance(table, str) else "has other points than the first file; give it in a separate run"
             )
             continue
         count, places = len(table.points), {name: at for at, name in enumerate(table.names)}
@@ -96,10 +94,14 @@ def joined(files: Mapping[str, LandmarkTable | str]) -> tuple[LandmarkTable, lis
     return LandmarkTable(ids, first.names, np.concatenate(points)), failures
 
 
+def _same_points(a: LandmarkTable, b: LandmarkTable) -> bool:
+    return set(a.names) == set(b.names) and a.points.shape[2] == b.points.shape[2]
+
+
 def encode_landmark_table(
     table: LandmarkTable, *, more: Mapping[str, Sequence[object]] | None = None, separator: str = ","
 ) -> bytes:
-    """A wide table to about seven digits, with the columns of `more` after the id."""
+    """Encode a wide table with seven significant digits. The columns in `more` follow the id."""
     columns = {**({} if table.ids is None else {"id": table.ids}), **(more or {})}
     axes = AXES[: table.points.shape[2]]
     header = [axis + name if name.isdecimal() else f"{name}_{axis}" for name in table.names for axis in axes]
@@ -120,7 +122,7 @@ def _is_tps(path: PathLike) -> bool:
 
 
 def _table(path: PathLike, pixels: bool) -> Table:
-    """OpenFace tells pixels (x_0) from millimetres (X_0) by letter case alone, which `read_table` passes over."""
+    """Read a table. OpenFace's pixels (x_0) and millimetres (X_0) differ only in case, which `read_table` ignores."""
     header = read_text(path).partition("\n")[0]
     if not (re.search(r"\bX_0\b", header) and re.search(r"\bx_0\b", header)):
         return read_table(path)
@@ -263,7 +265,8 @@ def _tps(text: str, pixels: bool) -> LandmarkTable:
     elif (scales > 0).any() and not pixels:
         warn("only some specimens have a SCALE, so all stay in pixels")
     labels = [[one.keys.get(key, "") for one in specimens] for key in ("id", "image")]
-    if labels[0] == list(map(str, range(len(specimens)))):  # tpsDig's own count says less than the picture's name
+    # These ids are only tpsDig's counter, so prefer the picture's name.
+    if labels[0] == list(map(str, range(len(specimens)))):
         labels.reverse()
     ids = next((column for column in labels if all(column) and len(set(column)) == len(column)), None)
     return LandmarkTable(ids or next(filter(all, labels), None), tuple(map(str, range(1, points.shape[1] + 1))), points)
@@ -297,7 +300,7 @@ def _number(cell: str, line: int) -> float:
 
 
 def _json(content: Any) -> LandmarkTable:
-    """One shape. If it has only points of the study, it has all 32 in their order."""
+    """Read one shape. If all its points are among FaceMap's 32 landmarks, the result has all 32 in their order."""
     if isinstance(content, dict) and str(version := content.pop("version", VERSION)).isdecimal():
         check_version(int(str(version)[:9]), VERSION)
     entries = content.get("landmarks", content) if isinstance(content, dict) else content
@@ -307,7 +310,8 @@ def _json(content: Any) -> LandmarkTable:
     points = {name: _json_point(name, value) for name, value in given if value is not None}
     if len(widths := {len(point) for point in points.values()}) != 1:
         raise InputError('expected {"landmarks": {"nose_tip": [x, y], ...}}, with a z for all points or for none')
-    names, absent = NAMES if entries.keys() <= set(NAMES) else _in_order(list(entries)), [np.nan] * widths.pop()
+    names = NAMES if entries.keys() <= set(NAMES) else _in_order(list(entries))
+    absent = [np.nan] * widths.pop()
     return LandmarkTable(None, names, np.array([[points.get(name, absent) for name in names]]))
 
 

@@ -18,7 +18,7 @@ from mien.shape.data.procrustes import centroid_sizes, consensus, onto
 from mien.shape.data.units import UNITS, USUAL_EYES, unit_of
 
 ALIGNMENTS = ("rigid", "similarity", "none")
-_EYES_PER_SIZE = 0.7  # about that of a head, for meshes that show no face
+_EYES_PER_SIZE = 0.7  # A head's usual eye distance over its centroid size. It is used if no face is found.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,10 @@ def read_meshes(
     scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Meshes:
-    """`rigid` keeps each head's size, `similarity` removes it, and `none` trusts the files' own alignment."""
+    """Read and align meshes of one topology.
+
+    `rigid` keeps each head's size, `similarity` removes it, and `none` keeps the files' own alignment.
+    """
     check_alignment(align)
     unit_of(1, units)
     series = read_series(files_under(inputs, READERS), jobs=jobs, scheduler=scheduler, progress=progress)
@@ -79,11 +82,11 @@ def file_ids(files: list[Path]) -> list[str]:
 
 
 def _frame(points: Array, triangles: Array, size: float) -> tuple[Array, float]:
-    """The turn and shift from the file's coordinates to the face's, and the distance between the eyes."""
+    """The rigid transform from the file's coordinates to the face's, and the distance between the eyes."""
     try:
         face = landmarks(mesh_asset(points, triangles))
     except NoFaceError:
-        warn("no face was found on these meshes, so their axes are kept and their unit is judged by their size")
+        warn("no face was found on these meshes, so their axes are kept and their unit is inferred from their size")
         return np.eye(4), _EYES_PER_SIZE * size
     return face.from_world * face.eye_distance, face.eye_distance
 

@@ -5,7 +5,7 @@ import numpy as np
 from mien.arrays import Array
 
 _ROUNDS = 30
-_BLOCK = 16  # shapes
+_BLOCK = 16  # The shapes that are converted to double precision at a time.
 
 
 def centroid_sizes(points: Array) -> Array:
@@ -15,21 +15,21 @@ def centroid_sizes(points: Array) -> Array:
 
 
 def _centred(points: Array) -> Array:
-    """A product sums along the points several times faster than `mean` does."""
-    near = points - points[:, :1]  # so that a far origin costs the sums no precision
+    """Subtract each shape's centroid. A matrix product does this several times faster than `mean`."""
+    near = points - points[:, :1]  # A distant origin would cost the sums their precision.
     near -= (np.ones(points.shape[1], near.dtype) @ near)[:, None] / points.shape[1]
     return near
 
 
 def nearest_rotations(matrices: Array) -> Array:
-    """(N, D, D) for as many square matrices. Never a mirror."""
+    """The nearest rotation to each of (N, D, D) matrices. None of them is a reflection."""
     left, _, right = np.linalg.svd(matrices)
     left[..., -1] *= np.sign(np.linalg.det(left @ right))[:, None]
     return left @ right
 
 
 def onto(points: Array, mean: Array, *, scale: bool) -> Array:
-    """(N, V, D) shapes turned and shifted to lie closest to `mean`, and with `scale` given its size. Never mirrored."""
+    """Rotate and shift (N, V, D) shapes to fit `mean`, without mirroring. With `scale`, also give them its size."""
     centre = mean.mean(axis=0)
     moved = _centred(points)
     turns = nearest_rotations((moved.mT @ (mean - centre).astype(points.dtype)).astype(float))
@@ -41,7 +41,7 @@ def onto(points: Array, mean: Array, *, scale: bool) -> Array:
 
 
 def consensus(points: Array, *, scale: bool) -> Array:
-    """(V, D) the mean of the aligned shapes. It lies as the first one does, and has their mean size."""
+    """(V, D) the mean of the aligned shapes. It has the pose of the first shape, and the mean size of all."""
     mean, size = points[0].astype(float), centroid_sizes(points).mean()
     for _ in range(_ROUNDS):
         before, mean = mean, onto(points, mean, scale=scale).mean(axis=0, dtype=float)

@@ -1,14 +1,15 @@
-"""Millimetres. Mesh files state no unit, or a wrong one, so the distance between the eyes decides."""
+"""Infers a mesh's unit from the distance between its eyes, since files state no unit or a wrong one."""
 
 from mien.errors import InputError
 
 UNITS = {"mm": 1.0, "cm": 10.0, "in": 25.4, "dm": 100.0, "m": 1000.0}  # in millimetres
 USUAL_EYES = 63.0  # the mean adult distance between the pupils
-_NARROWEST, _WIDEST = 38.0, 85.0  # a baby's, and beyond any adult's; no two units fit between them
+# A baby's eye distance, and more than any adult's. The range is too narrow for two units to fit.
+_NARROWEST, _WIDEST = 38.0, 85.0
 
 
 def unit_of(eye_distance: float, given: str | None = None) -> str | None:
-    """The `given` unit, or else the one that makes the eyes human. None if there is no such."""
+    """The `given` unit, or else the one in which the eye distance is human, or else None."""
     if given is None:
         return next((name for name, size in UNITS.items() if _NARROWEST <= eye_distance * size <= _WIDEST), None)
     if given.lower() not in UNITS:
@@ -17,5 +18,5 @@ def unit_of(eye_distance: float, given: str | None = None) -> str | None:
 
 
 def millimetres(eye_distance: float, given: str | None = None) -> float:
-    """In one of the file's units. Where no unit fits, the eyes are taken to be as far apart as usual."""
+    """The millimetres in one of the file's units. If no unit fits, the usual eye distance is assumed."""
     return UNITS[unit] if (unit := unit_of(eye_distance, given)) else USUAL_EYES / eye_distance

@@ -1,11 +1,13 @@
-"""A few numbers for each person, and the way back from them to a shape: a trained model's, PCA's, or a table's own."""
+"""Each person's code vector, and how to decode it into a shape.
+
+The codes are a trained model's latents, principal components, or the columns of a table.
+"""
 
 import re
 import zipfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +18,11 @@ from mien.face.photo_fit.photos import ENDINGS
 from mien.io.tables.cells import is_missing, is_number, key_of
 from mien.io.tables.reading import read_table
 from mien.io.tables.table import Table
+from mien.shape.autoencoder.model import load_model
+from mien.shape.data.cohort import Cohort
+from mien.shape.data.landmark_tables import holds_landmarks
 from mien.shape.display.changes import Form
+from mien.shape.face_space.modes import principal_modes
 
 MOST_CODES = 200
 _NOT_FEATURES = re.compile(r"|index|unnamed:_0|row|no\.?|nr\.?|#|error")
@@ -24,28 +30,24 @@ _NOT_FEATURES = re.compile(r"|index|unnamed:_0|row|no\.?|nr\.?|#|error")
 
 @dataclass(frozen=True, eq=False)
 class Codes:
-    kind: str  # in words
+    kind: str  # what the codes are, in words for messages
     ids: list[str]
     named: bool  # if not, the ids only number a table's rows from 1
     values: Array  # (N, K); NaN where a table's cell is empty
     decode: Callable[[Array], Array]  # from (M, K) to M shapes
     form: Form
     sources: list[Path]
-    ranked: bool = False  # whether the first few codes are the best few
-    held_out: Array | None = None  # (N,) if the others' attributes have shaped the codes
-    baseline: Array | None = None  # (N, K) PCA's codes, beside a trained model's
+    ranked: bool = False  # whether the codes are sorted by importance
+    held_out: Array | None = None  # (N,) for a supervised model, the people whose attributes it was not trained on
+    baseline: Array | None = None  # (N, K) PCA's codes, to compare with those of a trained model
     failed: dict[str, str] = field(default_factory=dict)
 
 
 def read_codes(
-    path: Path, *, features: Sequence[str], exclude: Collection[str], studied: Collection[str] = (), **reading: Any
-) -> Codes:
-    """`features` and `exclude` choose among a table's columns, less any that are `studied`.
-
-    `reading` goes to `read_cohort`.
-    """
-    from mien.shape.data.landmark_tables import holds_landmarks
-
+    path: Path, read_shapes: Callable[[Path], Cohort], *, features: Sequence[str], exclude: Collection[str],
+    studied: Collection[str] = (),
+) -> Codes:  # fmt: skip
+    """`features` and `exclude` choose among a table's columns. The `studied` columns are never features."""
     with about(path):
         if path.suffix.lower() in (*READERS, *ENDINGS):
             raise InputError("is one face; name the folder that holds them all")
@@ -54,12 +56,10 @@ def read_codes(
             return _of_table(path, features, exclude, studied)
         if features or exclude:
             raise InputError("--features and --exclude pick among columns of measurements, and this holds shapes")
-        return _of_model(path) if is_model else _of_shapes(path, reading)
+        return _of_model(path) if is_model else _of_shapes(read_shapes(path))
 
 
 def _of_model(path: Path) -> Codes:
-    from mien.shape.autoencoder.model import load_model
-
     model = load_model(path)
     return Codes(
         "latents", model.ids, True, model.latents.astype(float), model.decode, Form("mm", model.triangles), [path],
@@ -67,11 +67,7 @@ def _of_model(path: Path) -> Codes:
     )  # fmt: skip
 
 
-def _of_shapes(path: Path, reading: dict[str, Any]) -> Codes:
-    from mien.shape.data.cohort import read_cohort
-    from mien.shape.face_space.modes import principal_modes
-
-    cohort = read_cohort(path, **reading)
+def _of_shapes(cohort: Cohort) -> Codes:
     modes = principal_modes(cohort.points, MOST_CODES)
     return Codes(
         "principal modes", cohort.ids, cohort.named, modes.encode(cohort.points), modes.decode, cohort.form,
@@ -82,7 +78,7 @@ def _of_shapes(path: Path, reading: dict[str, Any]) -> Codes:
 def _of_table(path: Path, features: Sequence[str], exclude: Collection[str], studied: Collection[str]) -> Codes:
     table, left_out = read_table(path), set(map(key_of, (*exclude, *studied)))
     for name in exclude:
-        table.column(name)  # a slip would leave it in
+        table.column(name)  # Raises for a misspelt name, which would otherwise exclude nothing.
     ids = _id_column(table, left_out | set(map(key_of, features)))
     names = [
         name
@@ -99,7 +95,7 @@ def _of_table(path: Path, features: Sequence[str], exclude: Collection[str], stu
 
 
 def _id_column(table: Table, taken: set[str]) -> str | None:
-    """One that is named so; or the first, if it names each row once and is not a measurement."""
+    """The column that is named as an id; or else the first, if its values are unique and are not measurements."""
     if named := table.id_columns():
         return named[0]
     cells = table.column(first := table.names[0])

@@ -1,24 +1,29 @@
-"""The direction that reads a target and no bias, in closed form.
+"""The direction in code space that predicts a target and is uncorrelated with every bias, in closed form.
 
 Liu et al. (MICCAI 2021) search for it by a correlation loss. For fixed codes z that loss has an exact optimum: with
 Σ = cov(z), c = cov(z, target) and C = cov(z, biases), P = Σ⁻¹[c − C(CᵀΣ⁻¹C)⁻¹CᵀΣ⁻¹c]. Where Σ is the identity,
 that is c with its part along C taken out.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mien.arrays import Array
 
-_FAINTEST = 1e-5  # a direction's spread against the strongest; fainter ones are columns that repeat others
+Matrix = TypeVar("Matrix", bound=Any)  # a NumPy array or a torch tensor
+
+# Directions with less than this share of the largest spread come from collinear columns, and are dropped.
+_FAINTEST = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
 class Directions:
     mean: Array  # (K,)
     reader: Array  # (K,) P: the codes' projection on it follows the target, and no bias
-    plain_reader: Array  # (K,) the same without regard to biases
+    plain_reader: Array  # (K,) the same, if the biases are ignored
     # How the codes move for one unit of the attribute:
     target: Array  # (K,) T, along cov(z, target)
     biases: Array  # (B, K) S, along cov(z, bias)
@@ -26,13 +31,24 @@ class Directions:
     adjusted: Array  # (K,) the target's slope when the codes are regressed on it and the biases together
 
 
+def bias_free(slopes: Matrix, bias_covariances: Matrix, solve: Callable[[Matrix, Matrix], Matrix]) -> Matrix:
+    """The (K,) direction P, by the formula above. It works on arrays, and on tensors that need gradients.
+
+    `slopes` is Σ⁻¹[c C], of shape (K, 1 + B), so each caller may regularise Σ in its own way. `bias_covariances` is
+    Cᵀ, of shape (B, K). `solve` solves a symmetric system that may be singular.
+    """
+    leaks = bias_covariances @ slopes
+    return slopes[:, 0] - slopes[:, 1:] @ solve(leaks[:, 1:], leaks[:, 0])
+
+
 def directions(codes: Array, target: Array, biases: Array) -> Directions:
-    """From (N, K) codes, an (N,) target and (N, B) biases, with no value missing."""
+    """Find the directions from (N, K) codes, an (N,) target and (N, B) biases. No value may be missing."""
     mean = codes.mean(axis=0)
     centred, target, biases = codes - mean, target - target.mean(), biases - biases.mean(axis=0)
-    white = centred @ (whitening := _whitening(centred))
-    plain = white.T @ target
-    free = _without(plain, white.T @ _orthonormal(biases))
+    whitening = _whitening(centred.T @ centred)
+    white = centred @ whitening
+    slopes = white.T @ np.c_[target, _orthonormal(biases)]  # Σ is the identity here, so these are also c and C.
+    plain, free = slopes[:, 0], bias_free(slopes, slopes[:, 1:].T, _pseudo_solve)
     rest = _without(target, biases)
     return Directions(
         mean,
@@ -46,7 +62,7 @@ def directions(codes: Array, target: Array, biases: Array) -> Directions:
 
 
 def best_count(codes: Array, target: Array, biases: Array) -> int:
-    """How many of the first codes best predict what the biases leave of the target, with each person left out."""
+    """The number of leading codes that best predicts the target's residual from the biases, by leave-one-out."""
     rest = _without(target - target.mean(), biases - biases.mean(axis=0))
     fewest, most = biases.shape[1] + 1, max(biases.shape[1] + 1, len(codes) // 2)
     basis = np.linalg.qr(codes[:, :most] - codes[:, :most].mean(axis=0))[0]
@@ -63,21 +79,29 @@ def correlation(values: Array, columns: Array) -> float:
 
 
 def _lengths(columns: Array) -> Array:
-    """With 1 in place of 0, for dividing by."""
+    """The lengths of the columns, with 1 in place of 0 so that they can divide."""
     lengths = np.linalg.norm(columns, axis=0)
     return np.where(lengths > 0, lengths, 1)
 
 
-def _whitening(columns: Array) -> Array:
-    """What mixes the columns into an orthonormal basis of their span. Their units play no part."""
-    lengths = _lengths(columns)
-    squares, axes = np.linalg.eigh(columns.T @ columns / np.outer(lengths, lengths))
+def _whitening(gram: Array) -> Array:
+    """The matrix that turns columns into an orthonormal basis of their span, given their Gram matrix.
+
+    The columns are scaled to length 1 first, so that their units do not matter.
+    """
+    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+    squares, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
     kept = squares > _FAINTEST**2 * squares.max(initial=0)
     return axes[:, kept] / np.sqrt(squares[kept]) / lengths[:, None]
 
 
+def _pseudo_solve(gram: Array, right: Array) -> Array:
+    whitening = _whitening(gram)
+    return whitening @ (whitening.T @ right)
+
+
 def _orthonormal(columns: Array) -> Array:
-    return columns @ _whitening(columns)
+    return columns @ _whitening(columns.T @ columns)
 
 
 def _without(vector: Array, columns: Array) -> Array:

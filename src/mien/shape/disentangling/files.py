@@ -1,7 +1,7 @@
 """What `shape disentangle` writes: its report, and a folder with the heat maps and the numbers behind them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from mien.asset.formats.dispatch import encode
 from mien.asset.formats.linked import plain_name
 from mien.io.images import to_linear
 from mien.io.tables import csv_line, encode_csv
-from mien.shape.disentangling.pipeline import Disentangled
+from mien.shape.disentangling.result import Disentangled
 from mien.shape.display.changes import Gallery
 from mien.web.reports.document import Section, document
 
@@ -18,14 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN = 12  # changes
-
-
-def correlation_rows(found: Disentangled) -> list[dict[str, Any]]:
-    return [
-        {"direction": row["direction"], f"target: {found.attributes.target.name}": row["target_r"]}
-        | {f"bias: {name}": r for name, r in row["bias_r"].items()}
-        for row in found.results
-    ]
 
 
 def score_table(found: Disentangled) -> bytes:
@@ -92,7 +84,7 @@ def _page(found: Disentangled, gallery: Gallery, heat_maps: bytes) -> bytes:
             "Held-out correlations",
             "P should follow the target and no bias. Zero correlation is not independence, and shows no cause.",
             [encode_figure(_scatter(found), ".png")],
-            rows=correlation_rows(found),
+            rows=found.correlation_rows,
         ),
     ]
     return document(f"What changes with {target}", found.summary(), sections, sliders=gallery.sliders())

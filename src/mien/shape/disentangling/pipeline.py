@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -15,134 +15,92 @@ from mien.errors import InputError
 from mien.io.files import PathLike
 from mien.runtime.batch import Progress
 from mien.runtime.blas import sized_threads
-from mien.shape.data.attributes import Attribute, Attributes, names_in, read_attributes
+from mien.shape.data.attributes import Attributes, names_in, read_attributes
+from mien.shape.data.cohort import read_cohort
+from mien.shape.data.output_folder import output_folder
 from mien.shape.disentangling.codes import MOST_CODES, Codes, read_codes
 from mien.shape.disentangling.directions import Directions, best_count, correlation, directions
-from mien.shape.display.changes import Change
+from mien.shape.disentangling.files import disentangled_files, disentangled_report, score_table
+from mien.shape.disentangling.result import Disentangled
+from mien.web.reports.outputs import Outputs
 
 FOLDS, REPEATS = 5, 4
 FEWEST = 20  # people
-_SHUFFLES = 12
-_STEPS = 5  # along a trained decoder's path, which bends
-
-
-@dataclass(frozen=True, eq=False)
-class Disentangled:
-    codes: Codes
-    attributes: Attributes
-    used: Array  # (N,) who has every value
-    folds: Array  # (N,) in which each was held out, or -1
-    vectors: Directions  # from all of those people
-    scores: Array  # (N,) each one's projection on a P that was found without them, or NaN
-    results: list[dict[str, Any]]  # held-out correlations: P's first, and then those to compare it with
-
-    @property
-    def count(self) -> int:
-        """Of the codes that are used."""
-        return len(self.vectors.mean)
-
-    @property
-    def target_r(self) -> float:
-        return self.results[0]["target_r"]
-
-    @property
-    def bias_r(self) -> dict[str, float]:
-        return self.results[0]["bias_r"]
-
-    @cached_property
-    def changes(self) -> dict[str, Change]:
-        """P, T, R, and S_name for each bias. Each one's `offsets` are the change of shape between its `ends`."""
-        target, vectors, biases = self.attributes.target, self.vectors, self.attributes.biases
-        others = " and ".join(bias.name for bias in biases)
-        found = {"T": self._change(f"T: {target.name}", "All that goes with it.", target, 0, vectors.target)}
-        if biases:
-            free = f"Free of {others}, as the shape tells them."
-            found = {"P": self._change(f"P: {target.name} alone", free, target, 0, vectors.free), **found}
-            same = f"Between people of the same {others}, by regression."
-            found["R"] = self._change(f"R: {target.name}, adjusted", same, target, 0, vectors.adjusted)
-        columns = [(bias, column) for bias in biases for column in range(bias.values.shape[1])]
-        for (bias, column), vector in zip(columns, vectors.biases, strict=True):
-            name = bias.name if bias.values.shape[1] == 1 else f"{bias.name}={bias.labels[column]}"
-            found[f"S_{name}"] = self._change(f"S: {name}", "All that goes with this bias.", bias, column, vector)
-        return found
-
-    def _change(self, title: str, caption: str, attribute: Attribute, column: int, vector: Array) -> Change:
-        """From one category to the other, or over the middle 90% of the people."""
-        values = attribute.values[self.used, column]
-        low, high = np.quantile(values, (0.05, 0.95))
-        low, high = (values.min(), values.max()) if attribute.labels or low == high else (low, high)
-        steps = np.linspace(low, high, 2 if self.codes.baseline is None else _STEPS) - values.mean()
-        labels = attribute.labels if len(attribute.labels) < 3 else ("others", attribute.labels[column])
-        ends = (labels[0], labels[1]) if labels else (float(low), float(high))
-        return Change(title, caption, self._shapes(np.outer(steps, vector)), ends)
-
-    @cached_property
-    def noise(self) -> float:
-        """The size of the change that shuffled attributes give, against that along P. Near 1, the map shows nothing."""
-        codes, target = self.codes.values[self.used, : self.count], self.attributes.target.values[self.used, 0]
-        biases, random = self.attributes.bias_values[self.used], np.random.default_rng(0)
-        shuffled = [directions(random.permutation(codes), target, biases).free for _ in range(_SHUFFLES)]
-        middle, *moved = self._shapes(np.array([0 * shuffled[0], self.vectors.free, *shuffled]) * target.std())
-        spreads = 1 if self.codes.form.spreads is None else self.codes.form.spreads
-        found, *chance = (float(np.square((shape - middle) / spreads).mean()) for shape in moved)
-        return round(float(np.sqrt(fmean(chance) / max(found, 1e-30))), 3)
-
-    def _shapes(self, moves: Array) -> Array:
-        path = np.zeros((len(moves), self.codes.values.shape[1]))
-        path[:, : self.count] = self.vectors.mean + moves
-        return self.codes.decode(path)
-
-    def facts(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        return {
-            "target": self.attributes.target.name,
-            "target_r": self.target_r,
-            "bias_r": self.bias_r,
-            "noise": self.noise,
-            "people": int(self.used.sum()),
-            "held_out": int(np.isfinite(self.scores).sum()),
-            "left_out": int((~self.used).sum()),
-            "codes": self.count,
-            "results": self.results,
-            "failures": self.codes.failed,
-        } | ({"features": list(self.codes.form.names)} if self.codes.kind == "features" else {})
-
-    def summary(self) -> str:
-        facts = self.facts()
-        kind = f"features ({', '.join(facts['features'][:30])})" if "features" in facts else self.codes.kind
-        return (
-            f"{facts['people']:,} people, {self.count} {kind}. "
-            + f"{facts['left_out']:,} more lack a value, and are left out. " * bool(facts["left_out"])
-            + "The tables have no ids, so their rows are paired in order. " * (not self.codes.named)
-            + f"Correlations are those of {facts['held_out']:,} held-out people; "
-            + f"chance alone gives a bias about {0.8 / np.sqrt((self.folds == 0).sum()):.2f}. "
-            + f"Shuffled attributes give a change {self.noise:.0%} as large."
-        )
 
 
 def disentangle(
-    source: PathLike,
-    *,
-    attributes: PathLike,
-    target: str,
-    bias: str | Sequence[str] = (),
-    features: str | Sequence[str] = (),
-    exclude: str | Sequence[str] = (),
-    modes: int | None = None,
-    align: str | None = None,
-    units: str | None = None,
-    seed: int = 0,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-) -> Disentangled:
-    """`source` is a model from `train`, a folder of meshes or photos, or a table of landmarks or other features."""
+    source: PathLike, *, attributes: PathLike, target: str, bias: str | Sequence[str] = (),
+    output: PathLike | None = None, features: str | Sequence[str] = (), exclude: str | Sequence[str] = (),
+    modes: int | None = None, align: str | None = None, units: str | None = None, seed: int = 0, jobs: int = 1,
+    scheduler: str | None = None, report: PathLike | None = None, progress: Progress | None = None,
+) -> Disentangled:  # fmt: skip
+    """Find how faces change with one attribute, while other attributes are kept out of that change.
+
+    Parameters
+    ----------
+    source
+        A model from `train`, a folder of meshes or photos, or a table of landmarks or other features.
+    attributes
+        A table with an id and the attributes of each person.
+    target
+        The column to study. "column=value" sets one category against all the others.
+    bias
+        The columns to keep out of the result, as a list or separated by commas. By default there are none.
+    output
+        A folder for all the results, or a .csv file for only the scores. By default nothing is written.
+    features, exclude
+        The columns of a table of features to use, and those to leave out. By default all numeric columns are used.
+    modes
+        The number of principal modes of shapes to use, up to 200. By default cross-validation chooses it.
+    align
+        "similarity", "rigid" or "none". By default meshes keep their size, and landmarks and photos do not.
+    units
+        The unit of the files: "mm", "cm", "dm", "m" or "in". By default it is inferred from the eye distance of meshes.
+    seed
+        Decides the folds of the cross-validation. The default is 0.
+    jobs, scheduler
+        The number of processes (default 1), or the address of a Dask cluster to use instead.
+    report
+        An HTML page to write. By default there is none.
+    progress
+        Called with the number of files read and the total.
+
+    Returns
+    -------
+    Disentangled
+        The held-out correlations `target_r` and `bias_r`, each person's score, and the `changes` of shape.
+
+    Raises
+    ------
+    InputError
+        If an option does not suit the source, too few people have every value, or the biases determine the target.
+    OutputError
+        If a file cannot be written, or would replace an input.
+    """
+    inputs = [Path(source), Path(attributes)]
+    folder = output_folder(output, inputs)
+    outputs = Outputs(None if folder else output, report=report, inputs=inputs)
     if modes is not None and not 1 <= modes <= MOST_CODES:
         raise InputError(f"modes is {modes}; it must be from 1 to {MOST_CODES}")
-    read_attributes(attributes, None, target=target, bias=bias)  # a slip there must not wait for a thousand meshes
+    read_attributes(attributes, None, target=target, bias=bias)  # Check the table before reading shapes.
     studied = [part for name in (target, *names_in(bias)) for part in (name, name.partition("=")[0])]
-    reading = {"align": align, "units": units, "jobs": jobs, "scheduler": scheduler, "progress": progress}
-    codes = read_codes(Path(source), features=names_in(features), exclude=names_in(exclude), studied=studied, **reading)
+    reader = partial(read_cohort, align=align, units=units, jobs=jobs, scheduler=scheduler, progress=progress)
+    codes = read_codes(Path(source), reader, features=names_in(features), exclude=names_in(exclude), studied=studied)
+    found = _analyse(codes, source, attributes, target=target, bias=bias, modes=modes, seed=seed)
+    outputs.protect(codes.sources)
+    if folder:
+        outputs.files |= disentangled_files(found, folder)
+    elif outputs.output:
+        outputs.files[outputs.output] = score_table(found)
+    outputs.report(lambda: disentangled_report(found))
+    found.written.extend(outputs.write())
+    return found
+
+
+def _analyse(
+    codes: Codes, source: PathLike, attributes: PathLike, *, target: str, bias: str | Sequence[str], modes: int | None,
+    seed: int,
+) -> Disentangled:  # fmt: skip
     if modes and not codes.ranked:
         raise InputError(f"--modes is for shapes, and {source} gives its own {codes.kind}")
     if not codes.named and codes.failed:
@@ -162,18 +120,22 @@ def disentangle(
 class _Finder:
     values: Array
     known: Attributes
-    choose: bool  # how many of the codes to use
+    choose: bool  # whether cross-validation chooses the number of codes
 
     def among(self, people: Array) -> Directions:
         codes, rest = self.values[people], (self.known.target.values[people, 0], self.known.bias_values[people])
         return directions(codes[:, : best_count(codes, *rest) if self.choose else None], *rest)
 
     def held_out(self, used: Array, splits: Array) -> Array:
-        """(2, R, N) the projections with and without regard to biases, in standard deviations, under (R, N) folds."""
+        """(2, R, N) held-out projections in standard deviations, on P and on the direction that ignores the biases.
+
+        `splits` is (R, N), and gives each person's fold in each repeat.
+        """
         scores = np.full((2, *splits.shape), np.nan)
         for repeat, fold in _folds(splits):
             tested = splits[repeat] == fold
-            found = self.among(seen := used & ~tested)
+            seen = used & ~tested
+            found = self.among(seen)
             projections = (self.values[:, : len(found.mean)] - found.mean) @ np.c_[found.reader, found.plain_reader]
             spreads = projections[seen].std(axis=0)
             scores[:, repeat, tested] = (projections[tested] / np.where(spreads > 0, spreads, 1)).T
@@ -193,10 +155,8 @@ def _check_enough(known: Attributes, used: Array, count: int) -> None:
 
 
 def _solve(codes: Codes, known: Attributes, used: Array, finder: _Finder, seed: int) -> Disentangled:
-    splits, random = (
-        np.full((REPEATS if codes.held_out is None else 1, len(used)), -1),
-        np.random.default_rng(abs(seed)),
-    )
+    splits = np.full((REPEATS if codes.held_out is None else 1, len(used)), -1)
+    random = np.random.default_rng(abs(seed))
     if codes.held_out is None:
         names, people = np.unique(np.array(codes.ids)[used], return_inverse=True)  # rows with one id stay together
         if len(names) < FOLDS:
@@ -204,7 +164,7 @@ def _solve(codes: Codes, known: Attributes, used: Array, finder: _Finder, seed: 
         splits[:, used] = [random.permutation(len(names))[people] % FOLDS for _ in splits]
     elif (used & codes.held_out).sum() < FOLDS:
         raise InputError("too few of the model's held-out meshes have every attribute; train it on more")
-    else:  # the encoder has seen the others' attributes
+    else:  # The encoder was trained on the attributes of all the other people.
         splits[:, used & codes.held_out] = 0
     free, plain = finder.held_out(used, splits)
     scores = {"P": free, "regression, biases ignored": plain}
@@ -215,7 +175,11 @@ def _solve(codes: Codes, known: Attributes, used: Array, finder: _Finder, seed: 
 
 
 def _correlations(scores: Array, known: Attributes, splits: Array) -> dict[str, Any]:
-    """A bias's is the mean over the folds. Pooled, the folds' misses would cancel, and it would always be near 0."""
+    """The held-out correlations with the target and with each bias.
+
+    That with a bias is the mean over the folds. If the folds were pooled, their errors would cancel, and it would
+    always be near 0.
+    """
     tested = splits[0] >= 0
     target, folds = known.target.values[tested], [(r, splits[r] == fold) for r, fold in _folds(splits)]
     signs = np.sign(scores[:, tested] @ (target - target.mean())[:, 0])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SCALE = "RdBu_r"
-_BARS, _COLUMNS = 24, 5  # features that are drawn, and heat maps to a row
+_BARS, _COLUMNS = 24, 5  # The most features that are drawn, and the heat maps in a row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +50,24 @@ class Change:
 
 
 class Gallery:
-    """Several changes of one form, on one scale."""
+    """Draws several changes of one form, with a common colour scale."""
 
     def __init__(self, form: Form, changes: Sequence[Change]) -> None:
         self.form, self.changes = form, changes
         self.mean = np.mean([change.frames.mean(axis=0) for change in changes], axis=0)
-        self._easel = None if form.triangles is None else MeshRenderer(self.mean, form.triangles)
+        self._renderer = None if form.triangles is None else MeshRenderer(self.mean, form.triangles)
         self.values = self._measured(np.array([change.offsets for change in changes]))
-        """For each change: each vertex's move outwards, each landmark's distance, or each feature's deviations."""
-        self._top = float(np.quantile(np.abs(self.values), 0.99 if self._easel else 1, axis=1).max()) or 1.0
+        """For each change, the outward move of each vertex, the move of each landmark, or each feature's z-score."""
+        self._top = float(np.quantile(np.abs(self.values), 0.99 if self._renderer else 1, axis=1).max()) or 1.0
         self._bars = np.sort(np.argsort(-np.abs(self.values).max(axis=0), kind="stable")[:_BARS])
 
     def _measured(self, offsets: Array) -> Array:
-        if self._easel:
-            return np.einsum("nvc,vc->nv", offsets, vertex_normals(self.mean.astype(float), self._easel.triangles))
+        if self._renderer:
+            return np.einsum("nvc,vc->nv", offsets, vertex_normals(self.mean.astype(float), self._renderer.triangles))
         return np.linalg.norm(offsets, axis=2) if self.form.spreads is None else offsets / self.form.spreads
 
     def colours(self, values: Array) -> Array:
-        """(V, 3) sRGB: red is outwards."""
+        """(V, 3) sRGB colours for the values. Red means outwards."""
         from matplotlib import colormaps
 
         return colormaps[_SCALE](values / (2 * self._top) + 0.5)[:, :3]
@@ -80,23 +80,25 @@ class Gallery:
 
         columns = min(len(self.changes), _COLUMNS)
         rows = -(-len(self.changes) // columns)
-        figure, axes = new_figure(2.6 * columns + 1, (4.6 if self._easel else 3.6) * rows, rows=rows, columns=columns)
-        draw = self._heat_map if self._easel else self._arrows if self.form.spreads is None else self._bar_chart
+        figure, axes = new_figure(
+            2.6 * columns + 1, (4.6 if self._renderer else 3.6) * rows, rows=rows, columns=columns
+        )
+        draw = self._heat_map if self._renderer else self._arrows if self.form.spreads is None else self._bar_chart
         for at, (change, plot) in enumerate(zip(self.changes, axes, strict=False)):
             draw(at, plot)
             low, high = (end if isinstance(end, str) else f"{end:.4g}" for end in change.ends)
             plot.set_title(f"{change.title[:40]}\n{low[:20]} → {high[:20]}", fontsize=10)
         for plot in axes[len(self.changes) :]:
             plot.set_axis_off()
-        if self._easel:
+        if self._renderer:
             scale = ScalarMappable(Normalize(-self._top, self._top), _SCALE)
             figure.colorbar(scale, ax=axes, label=f"{self.form.unit} outwards", shrink=0.7 / rows, extend="both")
         return figure
 
     def _heat_map(self, at: int, plot: "Axes") -> None:
-        assert self._easel
+        assert self._renderer
         colours = self.colours(self.values[at])
-        plot.imshow(np.vstack([self._easel.pixels(self.mean, colours, yaw, background=1) for yaw in (0, 60)]))
+        plot.imshow(np.vstack([self._renderer.pixels(self.mean, colours, yaw, background=1) for yaw in (0, 60)]))
         plot.set_axis_off()
 
     def _arrows(self, at: int, plot: "Axes") -> None:
@@ -115,12 +117,13 @@ class Gallery:
         plot.invert_yaxis()
 
     def sliders(self) -> dict[str, Any]:
-        """As web/viewer/sliders.js reads them."""
+        """The data for the sliders in the report, in the form that web/viewer/sliders.js reads."""
         frames, page = [change.frames for change in self.changes], dict[str, Any]()
         if self.form.spreads is None:
             frames = list(map(self.form.upright, frames))
             low, high = np.vstack(frames).min(axis=(0, 1)), np.vstack(frames).max(axis=(0, 1))
-            centre, width, page["turns"] = (low + high) / 2, 1.1 * (high - low).max(), self.mean.shape[1] == 3
+            centre, width = (low + high) / 2, 1.1 * (high - low).max()
+            page["turns"] = self.mean.shape[1] == 3
         else:
             frames = [((shapes - shapes.mean(axis=0)) / self.form.spreads)[:, self._bars] for shapes in frames]
             centre, width = np.zeros(3), self._top
@@ -131,9 +134,9 @@ class Gallery:
             | {"frames": [base64_text(frame.astype("<f4").tobytes()) for frame in shapes]}
             for change, shapes in zip(self.changes, frames, strict=True)
         ]
-        if self._easel:
+        if self._renderer:
             page |= {"light": asdict(LIGHT), "clay": [*to_linear(np.array(CLAY)).tolist(), 1]}
-            page["triangles"] = base64_text(self._easel.triangles.astype("<u4").tobytes())
+            page["triangles"] = base64_text(self._renderer.triangles.astype("<u4").tobytes())
             for panel, values in zip(page["panels"], self.values, strict=True):
                 panel["heat"] = base64_text(to_bytes(self.colours(values)).tobytes())
         return page

@@ -13,12 +13,12 @@ from mien.render import Camera, Scene, orbit
 from mien.render.scene import Light
 
 CLAY = (0.82, 0.8, 0.78)
-# Soft, so that colours read true.
+# The light is soft, so that shading changes the colours of a heat map little.
 LIGHT = Light(((0.4, 0.5, 0.8, 0.62), (-0.6, -0.2, 0.7, 0.22)), ambient=0.14, gloss=0.03)
 
 
 class MeshRenderer:
-    """Frames the mean shape, which faces +Z with +Y up, and keeps that framing for every other."""
+    """Draws every shape with the camera that frames the mean shape, which faces +Z with +Y up."""
 
     def __init__(self, mean: Array, triangles: Array) -> None:
         low, high = mean.min(axis=0), mean.max(axis=0)
@@ -39,5 +39,5 @@ class MeshRenderer:
         return to_bytes(Scene(self.surface(points, colours)).render(camera, light=LIGHT, background=background).colour)
 
     def picture(self, points: Array, colours: Array | None = None, yaw: float = 0) -> bytes:
-        """A JPEG."""
+        """The same as `pixels`, encoded as a JPEG."""
         return encode_image(self.pixels(points, colours, yaw), "JPEG", quality=88)

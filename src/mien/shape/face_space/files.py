@@ -23,9 +23,9 @@ from mien.web.reports.document import Section, document
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SHOWN = 8  # modes
-_REACH = 3.0  # standard deviations, each way
-_AVERAGED = 200  # photos
+_SHOWN = 8  # The number of modes that are shown.
+_REACH = 3.0  # Each mode is shown this many standard deviations to either side.
+_AVERAGED = 200  # The most photos that are averaged.
 _SIDE = 768
 
 
@@ -67,19 +67,19 @@ def _photo(space: FaceSpace, face: int, shape: Array, side: int) -> Array:
 
 
 def _mean_photo(space: FaceSpace, side: int) -> Array:
-    """The photos that look most nearly ahead, each bent to the mean shape, and averaged."""
+    """The average of the most frontal photos, each warped to the mean shape."""
     pixels = space.cohort.pixels
     assert pixels is not None
     ahead = np.cross(pixels[:, 263] - pixels[:, 33], pixels[:, 152] - pixels[:, 10])
     squareness = np.abs(ahead[:, 2]) / np.linalg.norm(ahead, axis=1)
     chosen = np.flatnonzero(squareness > squareness.max() - 0.04)
     chosen = chosen[:: len(chosen) // _AVERAGED + 1]
-    bent = (
+    warped = (
         portrait(read_photo(space.cohort.sources[i]), pixels[i, :, :2], space.mean[:, :2] * (1, -1), side)
         for i in chosen
     )
     linear = to_linear(np.arange(256) / 255).astype(np.float32)
-    return to_bytes(to_srgb(sum((linear[picture] for picture in bent), np.zeros(1, np.float32)) / len(chosen)))
+    return to_bytes(to_srgb(sum((linear[picture] for picture in warped), np.zeros(1, np.float32)) / len(chosen)))
 
 
 def space_report(space: FaceSpace) -> bytes:
@@ -105,7 +105,7 @@ def space_report(space: FaceSpace) -> bytes:
         ),
         Section(
             "The faces",
-            "The farther from the centre, the easier a face is to tell.",
+            "The farther from the centre, the easier a face is to recognise.",
             [encode_figure(_scatter(space), ".png")],
             _caricatures(space, order),
         ),
@@ -135,11 +135,11 @@ def _caricatures(space: FaceSpace, order: Array) -> list[tuple[bytes, str]]:
     """The most distinctive faces and the most average, each beside its caricature."""
     if (triangles := space.cohort.form.triangles) is None:
         return []
-    easel = MeshRenderer(space.mean, triangles)
+    renderer = MeshRenderer(space.mean, triangles)
 
     def picture(face: int, strength: float) -> bytes:
         if space.cohort.pixels is None:
-            return easel.picture(space.caricature(face, strength), yaw=25)
+            return renderer.picture(space.caricature(face, strength), yaw=25)
         return encode_image(_photo(space, face, space.caricature(face, strength), 400), "JPEG", quality=88)
 
     return [

@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 from mien.arrays import Array
 from mien.errors import InputError
 
-_FAINTEST = 1e-4  # a mode's spread against the first one's; fainter ones are rounding
+_FAINTEST = 1e-4  # Modes with less than this share of the first mode's spread are rounding errors.
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class Modes:
     mean: Array  # (...) one sample's shape
     axes: Array  # (K, ...) each of length 1, and with its largest entry positive
     spreads: Array  # (K,) the samples' standard deviation along each
-    variance: float  # of the samples, in all
+    variance: float  # the total variance of the samples
 
     def first(self, count: int) -> "Modes":
         return Modes(self.mean, self.axes[:count], self.spreads[:count], self.variance)
@@ -48,7 +48,7 @@ def principal_modes(samples: Array, count: int) -> Modes:
 
 
 def _strongest(products: Array, count: int) -> tuple[Array, Array]:
-    """The largest eigenvalues, rising, and their vectors. Lanczos's time grows with the size squared, not cubed."""
+    """The largest eigenvalues in rising order, and their vectors. For large matrices, Lanczos is faster."""
     if len(products) < max(10 * count, 900):
         return eigh(products, subset_by_index=(len(products) - count, len(products) - 1))
     from scipy.sparse.linalg import eigsh

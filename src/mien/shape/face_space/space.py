@@ -1,27 +1,25 @@
 """The norm-based face space: each face as its deviation from the mean, along the principal modes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError
-from mien.io.files import PathLike
-from mien.runtime.batch import Progress
-from mien.shape.data.cohort import Cohort, read_cohort
-from mien.shape.face_space.modes import Modes, principal_modes
-
-MOST_MODES = 200
-_EXPLAINED = 0.95
+from mien.shape.data.cohort import Cohort
+from mien.shape.face_space.modes import Modes
 
 
 @dataclass(frozen=True, eq=False)
 class FaceSpace:
+    """N faces of V points, described by their mean and K principal modes."""
+
     cohort: Cohort
     basis: Modes
+    written: list[Path] = field(default_factory=list)  # the paths that the call wrote
 
     @property
     def ids(self) -> list[str]:
@@ -29,7 +27,7 @@ class FaceSpace:
 
     @property
     def mean(self) -> Array:
-        """(V, 2 or 3)."""
+        """(V, 2 or 3) the mean face."""
         return self.basis.mean
 
     @property
@@ -53,7 +51,10 @@ class FaceSpace:
         return np.linalg.norm(self.coordinates, axis=1)
 
     def caricature(self, face: str | int, strength: float = 1.5) -> Array:
-        """A face by its id or number, `strength` times as far from the mean. Below 0 it is the anti-face."""
+        """The points of a face, moved `strength` times as far from the mean. A negative strength gives the anti-face.
+
+        `face` is an id or an index. Raises `InputError` for an unknown id.
+        """
         if isinstance(face, str) and face not in self.ids:
             raise InputError(f"there is no face {face!r}; the ids are like {self.ids[0]!r}")
         return self.mean + strength * (
@@ -90,26 +91,3 @@ class FaceSpace:
             f"{len(self.ids):,} faces; {self.explained.sum():.0%} of the variance in {count} mode{'s' * (count > 1)}. "
             f"The most average is {self.ids[order[0]]}, and the most distinctive {self.ids[order[-1]]}."
         )
-
-
-def space(
-    inputs: PathLike | Iterable[PathLike],
-    *,
-    modes: int | None = None,
-    align: str = "similarity",
-    units: str | None = None,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-) -> FaceSpace:
-    """The face space of meshes with one topology, of a table of landmarks, or of photos.
-
-    By default it has the modes that hold 95% of the variance, but at most one for every three faces: with as many
-    modes as faces, all are equally distinctive.
-    """
-    if modes is not None and not 1 <= modes <= MOST_MODES:
-        raise InputError(f"modes is {modes}; it must be from 1 to {MOST_MODES}")
-    cohort = read_cohort(inputs, align=align, units=units, jobs=jobs, scheduler=scheduler, progress=progress)
-    basis = principal_modes(cohort.points, modes or min(MOST_MODES, max(1, len(cohort.ids) // 3)))
-    count = modes or int(np.searchsorted(np.cumsum(basis.spreads**2), _EXPLAINED * basis.variance)) + 1
-    return FaceSpace(cohort, basis.first(count))

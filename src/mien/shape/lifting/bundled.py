@@ -1,4 +1,4 @@
-"""The models that need no training, and which of a table's points are a model's."""
+"""The bundled models, and the matching of a table's points to those of a model."""
 
 import re
 from dataclasses import replace
@@ -17,9 +17,9 @@ IBUG = Path(__file__).with_name("ibug68.npz")
 DENSE, WITH_IRISES = 468, 478
 
 _SAMPLES, _MODES = 800, 48
-_BENDING = 0.2  # people, and those who mark them, differ in more ways than a head model does
+_BENDING = 0.2  # Real faces and their markings vary in more ways than a head model does.
 _REST = 0.01
-_DENSE_REST = 0.06  # neighbouring points err together, so 468 of them must not count as so many witnesses
+_DENSE_REST = 0.06  # Neighbouring points have correlated errors, so the 468 must not count as independent.
 _PERSPECTIVE = (0.05, 0.04)  # a face's RMS radius is about 6 cm, so the camera is at 0.4 m or more, and usually 1.2 m
 
 
@@ -28,7 +28,7 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 def face_model(names: tuple[str, ...], shapes: Array, *, rest: float = _REST) -> LiftModel:
-    """From synthetic faces that look along +Z with +Y up, for real ones before a real camera."""
+    """Learn a model for real photos from synthetic faces that look along +Z with +Y up."""
     model = learn(names, shapes, Recipe(mirror=True, bending=_BENDING), most_modes=_MODES)
     return replace(model, rest=max(model.rest, rest), perspective=np.array(_PERSPECTIVE), bundled=True)
 
@@ -69,7 +69,7 @@ def _numbers(names: tuple[str, ...]) -> list[int]:
 def columns_for(model: LiftModel, names: tuple[str, ...]) -> Array:
     """(L,) the place in `names` of each of the model's points, or -1.
 
-    Whole runs of numbers match in order, since some programs count from 0 and others from 1.
+    Consecutively numbered points are matched in order, since some programs count from 0 and others from 1.
     """
     numbers, count = _numbers(names), len(model.names)
     if set(names) != set(model.names) and numbers and max(numbers) - min(numbers) < len(names) and min(numbers) < 2:

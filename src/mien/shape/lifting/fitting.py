@@ -2,7 +2,7 @@
 
 In a given pose the picture is linear in the modes, so depth is a Gaussian regression on whichever points are there
 (the model of Torresani et al. 2008). Gauss-Newton steps find the pose with it. Each shape's noise is estimated from
-what the fit leaves over (MacKay 1992), so exact points are trusted to their last digit and rough ones are smoothed.
+the residuals (MacKay 1992), so exact points are followed closely and noisy ones are smoothed.
 """
 
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ from mien.runtime.jit import spread
 from mien.shape.lifting.model import LiftModel, present
 
 FEWEST = 5
-MOST_MISFIT = 0.3  # points in a random order leave about 0.9
-MOST_MISS = 1  # of any one point, over the shape's size; such a point would drag the whole fit
+MOST_RMS_RESIDUAL = 0.3  # Relative to the shape's size. Points in a random order give about 0.9.
+MOST_RESIDUAL = 1  # For one point, relative to the shape's size. A point further off would distort the whole fit.
 
-_ROUNDS = 6
+_ROUNDS = 6  # Gauss-Newton steps. They trade time for accuracy, which benchmarks/lift.py measures.
 _FIRST_NOISE = 0.05
-_USUAL_NOISE = 0.015  # assumed as far as too few points are left over to show it
-_PROFILE = 0.4  # the cosine of the turn beyond which a shape's sides do not show which way its axes run
-_POSE = 7  # unknowns: three turns, scale, two shifts, perspective
+_USUAL_NOISE = 0.015  # The prior for the noise. It matters if there are too few points to estimate the noise.
+_PROFILE = 0.4  # The cosine of the yaw beyond which a view is too near the profile to show whether it is mirrored.
+_POSE = 7  # The unknowns of a pose: three rotations, the scale, two shifts and the perspective.
 _BATCH = 128
 
 
@@ -40,7 +40,7 @@ class _State:
     rotation: Array  # (N, 3, 3) whose rows are the picture's axes
     scale: Array  # (N,)
     shift: Array  # (N, 2)
-    nearness: Array  # (N,) one over the camera's distance
+    inverse_distance: Array  # (N,) one over the camera's distance
     code: Array  # (N, K)
     noise: Array  # (N,) variance, in the model's units
 
@@ -58,28 +58,30 @@ def fit(model: LiftModel, flat: Array) -> Fitted:
     known = (known - centres) * seen[..., None]
     spans = np.linalg.svd(known, compute_uv=False) / np.sqrt(np.maximum(counts, 1))[:, None]
     usable = (counts >= FEWEST) & (spans[:, 1] > 1e-3 * spans[:, 0] + 1e-9 * np.abs(centres).max(axis=(1, 2)))
-    points, misses, mirrored = np.zeros((*seen.shape, 3)), np.full(seen.shape, np.nan), np.zeros(len(flat), bool)
+    points, residuals, mirrored = np.zeros((*seen.shape, 3)), np.full(seen.shape, np.nan), np.zeros(len(flat), bool)
     if usable.any():
         sizes = spans[usable].mean(axis=1)[:, None, None]
         with sized_threads(len(model.modes)):
-            found, misses[usable], mirrored[usable] = _lifted(model, known[usable] / sizes, seen[usable])
+            found, residuals[usable], mirrored[usable] = _lifted(model, known[usable] / sizes, seen[usable])
         points[usable] = found * sizes
         points[..., :2] = np.where(seen[..., None], flat, points[..., :2] + centres)
-    misfit = np.sqrt((misses**2).sum(axis=1) / (2 * np.maximum(counts, 1)))
-    errors = [_error(model.names, *each) for each in zip(counts, misses, misfit, strict=True)]
+    misfit = np.sqrt((residuals**2).sum(axis=1) / (2 * np.maximum(counts, 1)))
+    errors = [_error(model.names, *each) for each in zip(counts, residuals, misfit, strict=True)]
     points[np.array(errors, object).astype(bool)] = np.nan
     return Fitted(points, misfit, mirrored, errors)
 
 
-def _error(names: tuple[str, ...], count: int, misses: Array, misfit: float) -> str:
+def _error(names: tuple[str, ...], count: int, residuals: Array, misfit: float) -> str:
     if count < FEWEST:
         return f"has {count} of the model's points; give at least {FEWEST}"
     if np.isnan(misfit):
         return "its points lie on one line; check the coordinates"
-    if misfit > MOST_MISFIT and np.median(misses[misses > 0]) > misfit:
+    if misfit > MOST_RMS_RESIDUAL and np.median(residuals[residuals > 0]) > misfit:
         return "its points are unlike the model's shapes; check their order and names"
-    if misfit > MOST_MISFIT or misses.max() > MOST_MISS:
-        return f"point {names[misses.argmax()]} is far from the fitted shape; correct it, or leave it empty if missing"
+    if misfit > MOST_RMS_RESIDUAL or residuals.max() > MOST_RESIDUAL:
+        return (
+            f"point {names[residuals.argmax()]} is far from the fitted shape; correct it, or leave it empty if missing"
+        )
     return ""
 
 
@@ -99,10 +101,11 @@ def _lifted(model: LiftModel, flat: Array, seen: Array) -> tuple[Array, Array, A
 
 
 def _mirrored(model: LiftModel, rotations: Array) -> Array:
-    """A picture whose y runs the other way fits as well, but as if seen from behind, and its depth would be inside out.
+    """(N,) which shapes have their y axis reversed. Those fit equally well, but from behind and with inverted depth.
 
-    The whole table decides, by how its shapes face and stand. A face is not marked from behind, so unless it is near
-    its profile, which looks the same from both sides, it decides for itself.
+    The shapes of a table vote, by the way that they face and by which way is up. With a bundled model each face decides
+    for itself, because faces are not marked from behind. A face near its profile looks the same from both sides, so it
+    follows the vote.
     """
     facing = rotations[:, 2] @ model.front
     vote = (facing + _PROFILE * rotations[:, 1] @ model.up).mean()
@@ -120,14 +123,14 @@ def _first_pose(model: LiftModel, flat: Array, seen: Array) -> _State:
         rotation=np.concatenate([axes, np.cross(axes[:, :1], axes[:, 1:])], axis=1),
         scale=scale,
         shift=-scale[:, None] * (axes @ centres[..., None])[..., 0],
-        nearness=np.full(count, model.perspective[0]),
+        inverse_distance=np.full(count, model.perspective[0]),
         code=np.zeros((count, len(model.modes))),
         noise=np.full(count, max(_FIRST_NOISE, model.rest) ** 2),
     )
 
 
 class _Solver:
-    """Keeps the products of the modes, from which any view's normal equations follow without a sum over the points."""
+    """Fits poses and modes. It stores products of the modes, so that normal equations need no sum over points."""
 
     def __init__(self, model: LiftModel) -> None:
         self.model, self.count = model, len(model.modes)
@@ -141,32 +144,32 @@ class _Solver:
     def solve(self, flat: Array, seen: Array) -> Array:
         state = _first_pose(self.model, flat, seen)
         for done in range(_ROUNDS):
-            shapes, pictured = self._seen_as(state)
-            misses = ((flat - state.shift[:, None]) / state.scale[:, None, None] - pictured) * seen[..., None]
+            shapes, projected = self._projected(state)
+            residuals = ((flat - state.shift[:, None]) / state.scale[:, None, None] - projected) * seen[..., None]
             if done:
-                state.noise = self._noise(state.noise, misses, seen)
-            self._step(state, shapes, misses, seen)
-        shapes, pictured = self._seen_as(state)
+                state.noise = self._noise(state.noise, residuals, seen)
+            self._step(state, shapes, residuals, seen)
+        shapes, projected = self._projected(state)
         depth = shapes[..., 2:] - shapes[..., 2:].mean(axis=1, keepdims=True)
-        points = np.concatenate([pictured, depth], axis=2) * state.scale[:, None, None]
+        points = np.concatenate([projected, depth], axis=2) * state.scale[:, None, None]
         points[..., :2] += state.shift[:, None]
         return points
 
-    def _seen_as(self, state: _State) -> tuple[Array, Array]:
+    def _projected(self, state: _State) -> tuple[Array, Array]:
         shapes = (self.model.mean + (state.code @ self.rows).reshape(len(state.code), -1, 3)) @ state.rotation.mT
-        return shapes, shapes[..., :2] / np.maximum(1 - state.nearness[:, None, None] * shapes[..., 2:], 0.3)
+        return shapes, shapes[..., :2] / np.maximum(1 - state.inverse_distance[:, None, None] * shapes[..., 2:], 0.3)
 
-    def _noise(self, before: Array, misses: Array, seen: Array) -> Array:
-        """The squared misses, over the degrees of freedom that the pose and the modes leave."""
+    def _noise(self, before: Array, residuals: Array, seen: Array) -> Array:
+        """Estimate the noise variance: the squared residuals over the degrees of freedom that the fit leaves."""
         strengths, free = self.strengths * seen.mean(axis=1)[:, None], 2 * seen.sum(axis=1) - 6
         left = np.maximum(free - (strengths / (strengths + before[:, None])).sum(axis=1), free / 4)
-        doubt = 4 * np.exp(-left / 8)
-        estimate = ((misses**2).sum(axis=(1, 2)) + doubt * _USUAL_NOISE**2) / (left + doubt)
+        prior_weight = 4 * np.exp(-left / 8)
+        estimate = ((residuals**2).sum(axis=(1, 2)) + prior_weight * _USUAL_NOISE**2) / (left + prior_weight)
         return np.maximum(estimate, self.model.rest**2)
 
-    def _step(self, state: _State, shapes: Array, misses: Array, seen: Array) -> None:
-        count, axes, (usual, leeway) = self.count, state.rotation[:, :2], self.model.perspective
-        moves = _pose_moves(shapes, misses, seen, perspective=leeway > 0)
+    def _step(self, state: _State, shapes: Array, residuals: Array, seen: Array) -> None:
+        count, axes, (usual, deviation) = self.count, state.rotation[:, :2], self.model.perspective
+        moves = _pose_jacobian(shapes, residuals, seen, perspective=deviation > 0)
         flat = moves.reshape(len(moves), _POSE + 1, -1)
         unturned = (moves.reshape(len(moves), -1, 2) @ axes).reshape(-1, self.rows.shape[1])
         system = np.empty((len(moves), count + _POSE + 1, count + _POSE + 1))
@@ -174,19 +177,19 @@ class _Solver:
         system[:, count:, :count] = (unturned @ self.rows.T).reshape(len(moves), -1, count)
         system[:, :count, count:] = system[:, count:, :count].mT
         system[:, count:, count:] = flat @ flat.mT
-        # The poses' small precisions only damp the step, for shapes that leave the pose open.
-        precision = state.noise[:, None] * np.r_[np.ones(count), np.full(6, 4.0), leeway**-2 if leeway else 1]
-        offsets = np.c_[state.code, np.zeros((len(moves), 6)), state.nearness - usual]
+        # The small precisions of the pose only damp the step, in case the points do not determine the pose.
+        precision = state.noise[:, None] * np.r_[np.ones(count), np.full(6, 4.0), deviation**-2 if deviation else 1]
+        offsets = np.c_[state.code, np.zeros((len(moves), 6)), state.inverse_distance - usual]
         np.einsum("nii->ni", system)[:, :-1] += precision
         step = np.linalg.solve(system[:, :-1, :-1], (system[:, :-1, -1] - precision * offsets)[..., None])[..., 0]
         state.code += step[:, :count]
         state.rotation = Rotation.from_rotvec(step[:, count : count + 3]).as_matrix() @ state.rotation
         state.shift += state.scale[:, None] * step[:, -3:-1]
         state.scale *= np.exp(step[:, -4].clip(-1, 1))
-        state.nearness = (state.nearness + step[:, -1]).clip(0, usual + 4 * leeway)
+        state.inverse_distance = (state.inverse_distance + step[:, -1]).clip(0, usual + 4 * deviation)
 
     def _mode_products(self, axes: Array, seen: Array) -> Array:
-        """(N, K, K) over the points that are seen."""
+        """(N, K, K) the Gram matrix of the projected modes, over the points that are seen."""
         products = ((axes.mT @ axes).reshape(-1, 9) @ self.products).reshape(-1, self.count, self.count)
         for at in np.flatnonzero(~seen.all(axis=1)):
             mostly = seen[at].mean() > 0.5
@@ -195,15 +198,15 @@ class _Solver:
         return products
 
 
-def _pose_moves(shapes: Array, misses: Array, seen: Array, *, perspective: bool) -> Array:
-    """(N, 8, L, 2) how the picture moves with each unknown of the pose, and last how it should."""
+def _pose_jacobian(shapes: Array, residuals: Array, seen: Array, *, perspective: bool) -> Array:
+    """(N, 8, L, 2) the derivatives of the projected points by the 7 unknowns of the pose, and then the residuals."""
     x, y, z = (shapes * seen[..., None]).transpose(2, 0, 1)
-    moves = np.zeros((len(shapes), _POSE + 1, *misses.shape[1:]))
+    moves = np.zeros((len(shapes), _POSE + 1, *residuals.shape[1:]))
     moves[:, 0, :, 1], moves[:, 1, :, 0] = -z, z
     moves[:, 2, :, 0], moves[:, 2, :, 1] = -y, x
     moves[:, 3, :, 0], moves[:, 3, :, 1] = x, y
     moves[:, 4, :, 0] = moves[:, 5, :, 1] = seen
     if perspective:
         moves[:, 6, :, 0], moves[:, 6, :, 1] = x * z, y * z
-    moves[:, 7] = misses
+    moves[:, 7] = residuals
     return moves

@@ -9,25 +9,22 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
-from mien.errors import InputError
-from mien.geometry.align import similarity
 from mien.shape.data.procrustes import centroid_sizes, consensus, nearest_rotations, onto
-from mien.shape.face_space.modes import principal_modes
 from mien.shape.lifting.fitting import fit, sizes_of
-from mien.shape.lifting.model import LiftModel, present
+from mien.shape.lifting.model import LiftModel
 
 MOST_MODES = 80
-_MOST_TESTED = 200  # shapes of each fold
+_MOST_TESTED = 200  # The most shapes of each fold that are tested.
 _LEAST_REST = 2e-4
 
 
 class Recipe(NamedTuple):
     mirror: bool = False  # also learn from each shape's mirror image, if the points pair up
-    bending: float = 0  # smooth deformations that the table lacks, as a share of its own variance
+    bending: float = 0  # adds smooth random deformations, with this share of the table's own variance
 
 
 def learn(names: tuple[str, ...], shapes: Array, recipe: Recipe, *, most_modes: int = MOST_MODES) -> LiftModel:
-    """From (N, L, 3) complete shapes."""
+    """Learn a model from (N, L, 3) shapes that have no missing points."""
     mean = consensus(shapes[:: 1 + len(shapes) // 300], scale=True)
     mean = (mean - mean.mean(axis=0)) / centroid_sizes(mean[None])[0]
     aligned = onto(shapes, mean, scale=True)
@@ -44,7 +41,7 @@ def learn(names: tuple[str, ...], shapes: Array, recipe: Recipe, *, most_modes: 
 
 
 def _strongest(factors: Array, count: int) -> tuple[Array, float]:
-    """Modes and `rest` of the covariance factorsᵀ·factors. Faint modes stay: depth can hang on them."""
+    """The modes and `rest` of the covariance factorsᵀ·factors. Weak modes are kept, since depth may depend on them."""
     wide = factors.shape[1] > len(factors)
     products = factors @ factors.T if wide else factors.T @ factors
     count = min(count, len(products))
@@ -82,34 +79,6 @@ def symmetry(mean: Array) -> tuple[Array, Array] | None:
     return None
 
 
-def completed(shapes: Array) -> Array:
-    """(N, L, 3) shapes with each missing point put where the other shapes suggest."""
-    seen = present(shapes)
-    if seen.all():
-        return shapes
-    mean = shapes[seen.sum(axis=1).argmax()]
-    for _ in range(3):
-        poses = np.array([_pose_onto(shape, mean) for shape in shapes])
-        aligned = shapes @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
-        mean = np.nanmean(aligned, axis=0)
-    aligned = np.where(seen[..., None], aligned, mean)
-    for count in (5, 10, 20, 40):
-        modes = principal_modes(aligned, min(count, len(shapes) // 3, shapes.shape[1]))
-        basis = modes.axes * modes.spreads[:, None, None]
-        noise = max(modes.variance - (modes.spreads**2).sum(), 1e-6 * modes.variance) / mean.size
-        for at in np.flatnonzero(~seen.all(axis=1)):
-            rows, known = basis[:, seen[at]].reshape(len(basis), -1), (aligned[at] - modes.mean)[seen[at]].ravel()
-            code = np.linalg.solve(rows @ rows.T + noise * np.eye(len(rows)), rows @ known)
-            aligned[at, ~seen[at]] = modes.decode(code)[~seen[at]]
-    return (aligned - poses[:, None, :3, 3]) @ np.linalg.inv(poses[:, :3, :3]).mT
-
-
-def _pose_onto(shape: Array, mean: Array) -> Array:
-    if (shared := np.isfinite(shape + mean).all(axis=1)).sum() < 3:
-        raise InputError("some shapes share fewer than 3 points with the fullest one; leave them out")
-    return similarity(shape[shared], mean[shared])
-
-
 def turned(shapes: Array, random: np.random.Generator) -> Array:
     """Each shape turned by up to 45° about y and 20° about x."""
     angles = random.uniform(-1, 1, (len(shapes), 2)) * (45, 20)
@@ -123,7 +92,10 @@ def depth_errors(model: LiftModel, shapes: Array) -> Array:
 
 
 def held_out(names: tuple[str, ...], shapes: Array, given: Array, recipe: Recipe, *, folds: int, seed: int) -> Array:
-    """(2, M) errors of shapes as they lie, and turned. `given` is `shapes` without the points that were filled in."""
+    """(2, M) held-out depth errors, in the given poses and in rotated ones.
+
+    `given` is `shapes` without the points that were filled in.
+    """
     random, errors = np.random.default_rng(seed), []
     for fold in np.array_split(random.permutation(len(shapes)), folds):
         model, tested = learn(names, np.delete(shapes, fold, axis=0), recipe), given[fold[:_MOST_TESTED]]

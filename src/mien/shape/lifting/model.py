@@ -1,4 +1,4 @@
-"""What is known of a set of landmarks in 3D, and its file."""
+"""The Gaussian model of a set of 3D landmarks, and its file."""
 
 import io
 import json
@@ -18,17 +18,28 @@ _ARRAYS = ("mean", "modes", "front", "up", "perspective")
 
 @dataclass(frozen=True, eq=False)
 class LiftModel:
-    """Shapes are `mean` plus standard normal amounts of `modes`, in any pose. Lengths are in the mean's RMS radius."""
+    """A Gaussian model of L landmarks in 3D.
+
+    A shape is `mean` plus standard normal amounts of `modes`, in any pose. The unit of length is the RMS radius of the
+    mean.
+    """
 
     names: tuple[str, ...]
     mean: Array  # (L, 3) centred
     modes: Array  # (K, L, 3)
     rest: float  # the standard deviation, in each coordinate, of what the modes leave out
     front: Array  # (3,) the usual direction of the picture's z; zero if shapes are seen from all round
-    up: Array  # (3,) the same for its y, and shorter the more that varies
+    up: Array  # (3,) the same for its y axis; the more that varies, the shorter this is
     perspective: Array  # (2,) the mean and standard deviation of one over the camera's distance along z
     training: dict[str, Any] = field(default_factory=dict)  # what `train_lift` used and measured
-    bundled: bool = False  # a face that looks along +Z with +Y up, and is never seen from behind
+    bundled: bool = False  # if so, it is a face that looks along +Z with +Y up, and is never seen from behind
+
+    def summary(self) -> str:
+        """What `train_lift` measured, for a model that it made."""
+        return (
+            "Learned {points} points from {shapes:,} shapes. Held-out depth RMSE in {folds} folds: {depth_rmse:.4f} of "
+            "a shape's size, and {depth_rmse_turned:.4f} when turned by up to 45°."
+        ).format_map(self.training)
 
     def encode(self) -> bytes:
         arrays = {name: getattr(self, name) for name in _ARRAYS}

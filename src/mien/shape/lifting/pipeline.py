@@ -1,6 +1,6 @@
 """3D shape from the 2D landmarks of one picture, the task of Zhao, Wang and Martinez 2016."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,18 +9,21 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.face.photo_fit.photos import ENDINGS, face_in
-from mien.io.files import PathLike, as_paths, files_under
+from mien.io.files import PathLike, files_under
 from mien.io.journal import Journal, Row
 from mien.io.tables.cells import key_of
-from mien.runtime.batch import file_rows
+from mien.runtime.batch import Progress, file_rows
 from mien.runtime.blas import sized_threads
 from mien.shape.data.landmark_tables import ENDINGS as TABLES
 from mien.shape.data.landmark_tables import LandmarkTable, joined, read_landmark_table
+from mien.shape.data.missing_points import completed
 from mien.shape.lifting.bundled import DENSE, bundled_model, columns_for, numbered
 from mien.shape.lifting.fitting import FEWEST, fit
-from mien.shape.lifting.learning import Recipe, completed, held_out, learn, symmetry
+from mien.shape.lifting.learning import Recipe, held_out, learn, symmetry
 from mien.shape.lifting.model import LiftModel, load_lift_model, present
+from mien.shape.lifting.result import ENDINGS as OUTPUTS
 from mien.shape.lifting.result import Lifted
+from mien.web.reports.outputs import Outputs
 
 FEWEST_SHAPES = 10
 _BENDINGS = (0, 0.1)
@@ -29,43 +32,129 @@ Shapes = LandmarkTable | Mapping[str, Sequence[float] | Array | None] | Array
 
 
 def lift(
-    landmarks: Shapes | PathLike | Iterable[PathLike], *, model: LiftModel | PathLike | None = None, jobs: int = 1,
-    scheduler: str | None = None, beside: PathLike | None = None, resume: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    landmarks: Shapes | PathLike | Iterable[PathLike], *, output: PathLike | None = None,
+    model: LiftModel | PathLike | None = None, jobs: int = 1, scheduler: str | None = None, resume: bool = False,
+    report: PathLike | None = None, progress: Progress | None = None,
 ) -> Lifted:  # fmt: skip
-    """Depth, and any missing points, for each shape. One that cannot be lifted has an error, and the others go on.
+    """Recover the depth, and any missing points, of 2D landmarks.
 
-    Takes landmark files, photos and folders of them; (N, L, 2) or (L, 2) points with NaN for missing ones; or one
-    shape's points by name. A given z is passed over. Without `model`, the points' names and count pick a bundled one.
-    The points of several files are journalled `beside` an output, and taken from there again with `resume`.
+    Parameters
+    ----------
+    landmarks
+        Landmark files, photos, or folders of them; an (N, L, 2) or (L, 2) array with NaN for missing points; or a
+        dictionary of one shape's points by name. Any z coordinates are ignored.
+    output
+        A .csv or .tsv file; for one face also .json, .glb, .gltf, .obj or .ply. By default nothing is written.
+    model
+        A model from `train_lift`, or its file. By default the names and number of the points choose a bundled model.
+    jobs, scheduler
+        The number of processes (default 1), or the address of a Dask cluster to use instead.
+    resume
+        Do not read the files again whose points an earlier run kept beside `output`. The default is False.
+    report
+        An HTML page to write. By default there is none.
+    progress
+        Called with the number of files read and the total, if there are several.
+
+    Returns
+    -------
+    Lifted
+        (N, L, 3) `points` in the unit of the input. A shape that fails has its cause in `errors`, and stops no other.
+
+    Raises
+    ------
+    InputError
+        If no landmarks can be read, or they do not match the model.
+    OutputError
+        If a file cannot be written, or would replace an input.
     """
     sources = [] if model is None or isinstance(model, LiftModel) else [Path(model)]
-    chosen = load_lift_model(sources[0]) if sources else model if isinstance(model, LiftModel) else None
+    outputs = Outputs(output, endings=OUTPUTS, report=report, inputs=sources, resume=resume)
+    chosen = model if model is None or isinstance(model, LiftModel) else load_lift_model(model)
     if isinstance(landmarks, LandmarkTable | Mapping | np.ndarray):
-        return _lift_table(_as_table(landmarks), chosen, sources)
-    files = files_under(as_paths(landmarks), (*ENDINGS, *TABLES))
+        lifted = _lift_table(_as_table(landmarks), chosen, sources)
+    else:
+        files = files_under(landmarks, (*ENDINGS, *TABLES))
+        outputs.protect(files)
+        journal = Journal(outputs.output if files[1:] else None, "lift", resume=resume)
+        lifted = _lift_files(files, chosen, sources, journal, jobs=jobs, scheduler=scheduler, progress=progress)
+    if outputs.output:
+        outputs.files |= lifted.files(outputs.output)
+    if report:
+        from mien.shape.lifting.report import lift_page
+
+        outputs.report(lambda: lift_page(lifted))
+    lifted.written.extend(outputs.write())
+    return lifted
+
+
+def _lift_files(
+    files: list[Path], model: LiftModel | None, sources: list[Path], journal: Journal, *, jobs: int,
+    scheduler: str | None, progress: Progress | None,
+) -> Lifted:  # fmt: skip
     if len(files) == 1 and files[0].suffix.lower() not in ENDINGS:
         with about(files[0]):
-            return _lift_table(read_landmark_table(files[0], pixels=True), chosen, [*sources, *files])
-    journal, rows = Journal(Path(beside) if beside and files[1:] else None, "lift", resume=resume), list[Row]()
+            return _lift_table(read_landmark_table(files[0], pixels=True), model, [*sources, *files])
+    rows: list[Row] = []
     for row in journal.rows(files, lambda left: file_rows(_read, left, jobs=jobs, scheduler=scheduler)):
         rows.append(row | ({} if row["error"] else {"points": np.array(row["points"], float)}))
-        if files[1:]:
+        if progress and files[1:]:
             progress(len(rows), len(files))
     table, failures = joined({row["file"]: _table_of(row) for row in rows})
-    lifted = _lift_table(table, chosen, [*sources, *files])
+    lifted = _lift_table(table, model, [*sources, *files])
     return replace(lifted, errors=[failure or error for failure, error in zip(failures, lifted.errors, strict=True)])
 
 
-def train_lift(table: LandmarkTable | Array | PathLike, *, folds: int = 5, seed: int = 0) -> LiftModel:
-    """A model of (N, L, 3) landmarks, which may lie in any poses and lack some points.
+def train_lift(
+    table: LandmarkTable | Array | PathLike, *, output: PathLike | None = None, folds: int = 5, seed: int = 0,
+    report: PathLike | None = None,
+) -> LiftModel:  # fmt: skip
+    """Learn a model for `lift` from 3D landmarks.
 
-    Its `training` has the cross-validated depth RMSE over (σx + σy) / 2, of shapes as they lie and of turned ones.
+    Parameters
+    ----------
+    table
+        A file of landmarks or an (N, L, 3) array, with ten or more shapes. They may have any pose and lack some points.
+    output
+        The model's .npz file. By default nothing is written.
+    folds
+        The number of folds in the cross-validation. The default is 5.
+    seed
+        Decides the folds and the test rotations. The default is 0.
+    report
+        An HTML page to write. By default there is none.
+
+    Returns
+    -------
+    LiftModel
+        Its `training` holds the cross-validated depth RMSE, divided by (σx + σy) / 2, for the shapes in their given
+        poses and for rotated ones.
+
+    Raises
+    ------
+    InputError
+        If the table has no z or too few usable shapes, or `folds` is out of range.
+    OutputError
+        If a file cannot be written, or would replace an input.
     """
-    if not isinstance(table, LandmarkTable | np.ndarray):
-        with about(table):
-            return train_lift(read_landmark_table(table), folds=folds, seed=seed)
-    names, given = (table := _as_table(table)).names, _fit_to_learn(table.points, table.names)
+    path = None if isinstance(table, LandmarkTable | np.ndarray) else table
+    outputs = Outputs(output, endings=(".npz",), report=report, inputs=[path])
+    with about(path):
+        shapes = _as_table(table) if isinstance(table, LandmarkTable | np.ndarray) else read_landmark_table(table)
+        model = _best_model(shapes, folds, seed)
+    if outputs.output:
+        outputs.files[outputs.output] = model.encode()
+    if report:
+        from mien.shape.lifting.report import training_page
+
+        outputs.report(lambda: training_page(model))
+    outputs.write()
+    return model
+
+
+def _best_model(table: LandmarkTable, folds: int, seed: int) -> LiftModel:
+    """Cross-validate each way of learning, and learn from all the shapes in the best way."""
+    names, given = table.names, _usable_shapes(table.points, table.names)
     if not 2 <= folds <= len(given) or seed < 0:
         raise InputError(f"folds must be from 2 to the number of shapes, {len(given)}, and the seed 0 or more")
     with sized_threads(min(len(given), 3 * len(names))):
@@ -74,7 +163,8 @@ def train_lift(table: LandmarkTable | Array | PathLike, *, folds: int = 5, seed:
         recipes = [Recipe(mirror, bending) for mirror in mirrors for bending in _BENDINGS]
         errors = np.array([held_out(names, shapes, given, recipe, folds=folds, seed=seed) for recipe in recipes])
         scores = np.sqrt((errors**2).mean(axis=2))
-        model = learn(names, shapes, recipes[best := scores.sum(axis=1).argmin()])
+        best = scores.sum(axis=1).argmin()
+        model = learn(names, shapes, recipes[best])
     tried = [
         {**recipe._asdict(), "depth_rmse": float(lying), "depth_rmse_turned": float(turned)}
         for recipe, (lying, turned) in zip(recipes, scores, strict=True)
@@ -83,7 +173,7 @@ def train_lift(table: LandmarkTable | Array | PathLike, *, folds: int = 5, seed:
     return replace(model, training={**counts, **tried[best], "tried": tried})
 
 
-def _fit_to_learn(points: Array, names: tuple[str, ...]) -> Array:
+def _usable_shapes(points: Array, names: tuple[str, ...]) -> Array:
     if points.shape[2] != 3:
         raise InputError("has no z; a model learns from 3D landmarks")
     seen = present(points)

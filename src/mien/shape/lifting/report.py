@@ -11,23 +11,23 @@ from mien.web.reports.plots import encode_figure, new_figure
 _SHOWN = 6
 
 
-def lift_page(lifted: Lifted, summary: str) -> bytes:
+def lift_page(lifted: Lifted) -> bytes:
     triangles, good = surface_of(lifted.model), [at for at, error in enumerate(lifted.errors) if not error]
-    # Only a bundled model is known to have y up. Other shapes are drawn as pictures are.
+    # Only a bundled model is known to have y up. Other shapes are drawn with y down, as in an image.
     downwards = lifted.mirrored | (not lifted.model.bundled)
     figures = [_views(lifted.points[at], triangles, lifted.labels[at], downwards[at]) for at in good[:_SHOWN]]
     text = "Misfit is how far the given points lie from the fitted shape, as a share of its size."
     sections = [Section("The first shapes", "Colour is depth.", figures), Section("All", text, rows=lifted.rows())]
-    return document("Lifted shapes", summary, sections)
+    return document("Lifted shapes", lifted.summary(), sections)
 
 
-def training_page(model: LiftModel, summary: str) -> bytes:
-    text = "Depth RMSE on held-out shapes, as a share of their size. The way with the lowest sum is kept."
+def training_page(model: LiftModel) -> bytes:
+    text = "Depth RMSE on held-out shapes, as a share of their size. The settings with the lowest sum are kept."
     sections = [
-        Section("Ways to learn", text, rows=model.training["tried"]),
+        Section("Settings that were tried", text, rows=model.training["tried"]),
         Section("The mean shape", figures=[_views(model.mean, surface_of(model), "", downwards=True)]),
     ]
-    return document("A model for lifting", summary, sections)
+    return document("A model for lifting", model.summary(), sections)
 
 
 def _views(points: Array, triangles: Array, title: str, downwards: bool) -> bytes:

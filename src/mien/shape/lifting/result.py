@@ -1,7 +1,7 @@
 """Lifted shapes, and the files that hold them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +23,18 @@ ENDINGS = (*TABLES, ".json", ".glb", ".gltf", ".obj", ".ply")
 
 @dataclass(frozen=True, eq=False)
 class Lifted(LandmarkTable):
-    """`points` (N, L, 3) have the input's x and y, and z in the same unit about its mean. A failed shape is all NaN.
+    """N shapes of L landmarks, with their recovered depth.
 
-    With a bundled model z grows towards the camera, and with a trained one as it did in its table.
+    `points` is (N, L, 3). It keeps the input's x and y. z has the same unit, and a mean of zero. With a bundled model z
+    grows towards the camera, and with a trained one as it did in its table. A shape that failed is all NaN.
     """
 
     errors: list[str]  # empty for a shape that was lifted
     misfit: Array  # (N,) how far the given points lie from the fitted shape, as a share of its size
-    mirrored: Array  # (N,) whether the input's y ran against the model's; for a bundled model, downwards
+    mirrored: Array  # (N,) whether the input's y was opposite to the model's, which is up in a bundled model
     model: LiftModel
     sources: tuple[Path, ...] = ()
+    written: list[Path] = field(default_factory=list)  # the paths that the call wrote
 
     @property
     def labels(self) -> list[str]:
@@ -44,6 +46,10 @@ class Lifted(LandmarkTable):
             {"id": label, "misfit": round(float(misfit), 5) if np.isfinite(misfit) else None, "error": error}
             for label, misfit, error in zip(self.labels, self.misfit, self.errors, strict=True)
         ]
+
+    def summary(self) -> str:
+        depth = "z grows towards the camera" if self.model.bundled else "z runs as in the model's table"
+        return f"Lifted {self.errors.count(''):,} of {len(self.errors):,} shapes of {len(self.names)} points; {depth}."
 
     def landmarks(self, at: int = 0) -> dict[str, list[float]] | None:
         return None if self.errors[at] else dict(zip(self.names, self.points[at].tolist(), strict=True))
@@ -70,12 +76,12 @@ class Lifted(LandmarkTable):
         return encode(self.asset(), path)
 
     def save(self, path: PathLike) -> None:
-        """A table, or for one face also JSON or a mesh."""
+        """Write a table to `path`. A single face may also be written as JSON or as a mesh."""
         write_files(self.files(Path(path)), inputs=self.sources)
 
 
 def surface_of(model: LiftModel) -> Array:
-    """(T, 3) triangles that join the mean's points, as a point behind it sees them, so that its sides unfold."""
+    """(T, 3) a triangulation of the mean's points. They are projected from behind, so that the sides unfold."""
     mean, front = model.mean, model.front
     if not front.any():
         front = np.linalg.svd(mean, full_matrices=False)[2][2]

@@ -1,1 +1,1 @@
-"""One sheet of skin, drawn onto any scan. Lengths are in eye distances, in the face's frame."""
+"""Registers scans by fitting one template mesh to each. Lengths are in eye distances, in the face's frame."""

@@ -1,4 +1,4 @@
-"""One scan, from its surface to the sheet that lies on it."""
+"""Fits the template to one scan, and measures the fit."""
 
 import os
 from collections.abc import Mapping
@@ -21,11 +21,12 @@ from mien.shape.data.units import millimetres
 from mien.shape.registration.nonrigid_icp import warp
 from mien.shape.registration.scan import Scan
 from mien.shape.registration.sliders import fit_sliders
-from mien.shape.registration.template import region_of, sheet
+from mien.shape.registration.template import region_of, skin_template
 
-ON_SCAN = 1.0  # millimetres
+ON_SCAN = 1.0  # A triangle within this many millimetres of the scan counts as covered.
 LEAST_COVERAGE = 0.2
-FOUND_TRUST = 1000  # summed over the found points. They err by millimetres, so the surface's own shape says more.
+# The total weight of the detected landmarks. It is low beside that of the surface, because they are off by millimetres.
+DETECTED_WEIGHT = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,9 @@ class Registered:
     triangles: Array  # (T, 3)
     smooth: Array  # (V, 3) the fit before it took on the scan's fine detail
     unit: float  # millimetres in one of the scan's units
-    distance: float  # millimetres: the mean from the face to the scan, except over the scan's holes
+    distance: float  # the mean distance from the face to the scan in millimetres, leaving out the scan's holes
     coverage: float  # the share of the region's area that lies on the scan; the model supplied the rest
-    folds: int  # triangles
+    folds: int  # the number of folded triangles
 
 
 def fit_scan(
@@ -46,11 +47,11 @@ def fit_scan(
     # One thread is faster on these small systems, and gives the same bits on any number of cores.
     with one_thread():
         rough, evidence = transform(face.from_world, face.fitted), _evidence(face, landmarks)
-        guide = TriangleTree(rough, sheet().template.model.shell)
+        guide = TriangleTree(rough, skin_template().template.model.shell)
         scan = Scan(transform(face.from_world, surface.positions), surface.triangles, guide)
         points, smooth = warp(scan, fit_sliders(scan, rough, evidence), evidence, part)
     unit, triangles = millimetres(face.eye_distance, units), part.mesh.triangles
-    # Vertices are drawn onto the scan, so their distance would flatter the fit.
+    # Measure at the triangles' centres. The vertices are pulled onto the scan, so they would understate the error.
     distance, inside = scan.gaps(points[triangles].mean(axis=1))
     distance *= face.eye_distance * unit
     sizes, on_scan = areas(points, triangles), inside & (distance < ON_SCAN)
@@ -63,13 +64,14 @@ def fit_scan(
         unit=unit,
         distance=float(np.average(distance, weights=sizes * part.in_face * inside)),
         coverage=float(np.average(on_scan, weights=sizes)),
-        folds=int(part.mesh.folded(points, part.mesh.facings(smooth)).sum()),
+        folds=int(part.mesh.folded(points, part.mesh.face_normals(smooth)).sum()),
     )
 
 
 def _evidence(face: Face, given: LandmarksLike) -> Evidence:
-    model = sheet().template.model
-    anchors, points, trust = model.dense["colour"], face.dense, np.full(len(face.dense), FOUND_TRUST / len(face.dense))
+    model = skin_template().template.model
+    anchors, points = model.dense["colour"], face.dense
+    trust = np.full(len(face.dense), DETECTED_WEIGHT / len(face.dense))
     if given is not None and isinstance(given, Mapping | str | os.PathLike):
         chosen = np.array([NAMES.index(name) for name in read_landmarks(given)[0]])
         anchors = Anchors(*map(np.vstack, zip(anchors, model.landmarks.take(chosen), strict=True)))

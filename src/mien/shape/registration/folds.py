@@ -1,4 +1,4 @@
-"""Finding the folds of a deformed sheet, and smoothing them out."""
+"""Finding the folds of a deformed template, and smoothing them out."""
 
 import numpy as np
 from scipy import sparse
@@ -7,7 +7,7 @@ from mien.arrays import Array, integers
 from mien.geometry.adjacency import bucket, twins
 from mien.geometry.measure import area_vectors, normalised, sum_at
 
-MARGIN = 0.1  # of a cosine: what is nearly a fold is smoothed too, so that rounding in a file makes none
+MARGIN = 0.1  # A cosine. Near-folds are smoothed too, so that rounding in a file cannot turn them into folds.
 ROUNDS = 200
 _GENTLE_ROUNDS = 12
 
@@ -40,10 +40,10 @@ class Topology:
         edges = np.r_[np.c_[start, end], np.c_[end, start][opposite < 0]]
         along = np.r_[opposite < 0, np.ones((opposite < 0).sum(), bool)]
         self.inwards = _averaging(edges, count)
-        # Here a border's vertices look only along it, so that smoothing does not shrink the sheet.
+        # Border vertices average only along the border, so that smoothing does not shrink the template.
         self._average = _averaging(edges[along | ~self.border[edges[:, 0]]], count)
 
-    def facings(self, points: Array) -> Array:
+    def face_normals(self, points: Array) -> Array:
         """(T, 3) unit normals; zero where a triangle has collapsed."""
         return normalised(area_vectors(points, self.triangles))
 
@@ -52,17 +52,17 @@ class Topology:
 
     def folded(self, points: Array, *references: Array, margin: float = 0) -> Array:
         """(T,) whether a triangle is turned by a right angle or more from a neighbour, or from a reference's normal."""
-        facings = self.facings(points)
-        result = np.zeros(len(facings), bool)
-        result[self.pairs[:, dots(*np.take(facings, self.pairs, axis=0)) <= margin]] = True
+        face_normals = self.face_normals(points)
+        result = np.zeros(len(face_normals), bool)
+        result[self.pairs[:, dots(*np.take(face_normals, self.pairs, axis=0)) <= margin]] = True
         for reference in references:
-            result |= dots(facings, reference) <= margin
+            result |= dots(face_normals, reference) <= margin
         return result
 
     def unfolded(self, points: Array, rest: Array | None = None, *, margin: float = MARGIN) -> Array:
         """`points`, smoothed around their folds only. `rest` is a shape without folds that they came from."""
         points = points.copy()
-        references = () if rest is None else (self.facings(rest),)
+        references = () if rest is None else (self.face_normals(rest),)
         for step in range(ROUNDS):
             if not (folded := self.folded(points, *references, margin=margin)).any():
                 break

@@ -1,4 +1,4 @@
-"""What lies just behind the lids and lips of a modelled head, and would be taken for skin: eyeballs, gums, linings."""
+"""Finds the parts behind a modelled head's lids and lips that could be taken for skin, such as eyeballs and gums."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from mien.render import Camera, Scene, orbit
 
 _ZONES = (((-0.5, 0, -0.1), 0.42), ((0.5, 0, -0.1), 0.42), ((0, -1.4, 0), 0.62))  # centre and radius
 _VIEWS = ((0, 0), (40, 0), (-40, 0), (0, 35), (0, -35))  # yaw and pitch
-_SKIN = 0.08  # what is further from the guide, such as a lens or a fringe, hides nothing
+_SKIN = 0.08  # Anything further from the guide, such as a lens or a fringe, does not count as covering.
 _SLACK = 0.004
 _PIXELS = 400
 

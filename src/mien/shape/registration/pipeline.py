@@ -10,7 +10,7 @@ from mien.asset import flatten, load
 from mien.asset.formats.build import mesh_asset
 from mien.asset.formats.dispatch import READERS, encode
 from mien.errors import InputError, about, warn
-from mien.io.files import PathLike, check_free, files_under, output_format, write_files
+from mien.io.files import PathLike, check_free, files_under, write_files
 from mien.io.journal import Journal
 from mien.io.tables import encode_csv
 from mien.runtime.batch import Row, in_order
@@ -18,6 +18,7 @@ from mien.shape.data.units import unit_of
 from mien.shape.registration.fitting import fit_scan
 from mien.shape.registration.tasks import Task, scan_files, tasks_of
 from mien.shape.registration.template import REGIONS
+from mien.web.reports.outputs import Outputs
 
 COLUMNS = ("file", "output", "distance_mm", "coverage", "folds", "unit_mm", "error")
 FORMATS = ("ply", "obj", "glb")
@@ -29,21 +30,54 @@ def register(
     units: str | None = None, landmarks: PathLike | None = None, jobs: int = 1, scheduler: str | None = None,
     resume: bool = False, report: PathLike | None = None, progress: Callable[[int, int], None] | None = None,
 ) -> list[Row]:  # fmt: skip
-    """Write a mesh for each scan, and each under each folder, into the folder `output`, with `registration.csv`.
+    """Fit one template mesh to each scan, so that each vertex is the same point of every face.
 
-    The meshes share their vertex order and triangles, and each lies on its scan, in that file's coordinates.
-    `landmarks` is a file for one scan, or a folder of `NAME.json` files. Returns a row of `COLUMNS` for each
-    scan; one that fails has only its `error`, and stops no other.
+    Each result lies on its scan, in the coordinates of the scan's file.
+
+    Parameters
+    ----------
+    assets
+        Scans, or folders of them.
+    output
+        The folder that gets the meshes and `registration.csv`.
+    region
+        "face" (the default), or "head", which adds the ears, skull and neck.
+    format
+        The format of the meshes: "ply" (the default), "obj" or "glb".
+    units
+        The unit of the files: "mm", "cm", "dm", "m" or "in". By default it is inferred from the eye distance of meshes.
+    landmarks
+        A file of landmarks for one scan, or a folder of `NAME.json` files. By default the faces are detected.
+    jobs, scheduler
+        The number of processes (default 1), or the address of a Dask cluster to use instead.
+    resume
+        Keep the results of an earlier run, where nothing has changed. The default is False.
+    report
+        An HTML page to write. By default there is none.
+    progress
+        Called with the number of scans done and the total.
+
+    Returns
+    -------
+    list of dict
+        A row of `registration.csv` for each scan. A scan that fails has its cause in `error`, and stops no other.
+
+    Raises
+    ------
+    InputError
+        If there are no scans, or an option has an unknown value.
+    OutputError
+        If a file cannot be written, or would replace an input.
     """
-    folder, page = Path(output), None if report is None else Path(report)
+    folder = Path(output)
     worker = _Worker(_choice("region", region, REGIONS), units and unit_of(1, units))
     ending = "." + _choice("format", format.removeprefix("."), FORMATS)
-    tasks = tasks_of(files := scan_files(assets, folder), folder, ending, landmarks)
-    if page:
-        output_format(page, (".html", ".htm"))
-        check_free(page, files)
+    files = scan_files(assets, folder)
+    tasks = tasks_of(files, folder, ending, landmarks)
+    outputs = Outputs(report=report, inputs=files)
     check_free(folder / TABLE, files)
-    rows, journal = list[Row](), _Receipts(folder / TABLE, worker, tasks, resume=resume)
+    journal = _ScanJournal(folder / TABLE, worker, tasks, resume=resume)
+    rows: list[Row] = []
     for row in journal.rows(files, lambda left: _rows(worker, [tasks[file] for file in left], jobs, scheduler)):
         file = files[len(rows)]
         written = None if row["error"] else str(folder / tasks[file].output.relative_to(folder.absolute()))
@@ -52,10 +86,11 @@ def register(
             progress(len(rows), len(files))
     write_files({folder / TABLE: encode_csv(COLUMNS, rows)})
     _warn_of_strays(folder, rows)
-    if page:
+    if report:
         from mien.shape.registration.report import report_page
 
-        write_files({page: report_page(rows, COLUMNS, worker.region, jobs=jobs, scheduler=scheduler)})
+        outputs.report(lambda: report_page(rows, COLUMNS, worker.region, jobs=jobs, scheduler=scheduler))
+        outputs.write()
     return rows
 
 
@@ -83,8 +118,8 @@ class _Worker:
         }
 
 
-class _Receipts(Journal):
-    """A row stands only while its scan, its landmarks and its result are all unchanged."""
+class _ScanJournal(Journal):
+    """A journal that keeps a row only while its scan, its landmarks and its result are all unchanged."""
 
     def __init__(self, table: Path, worker: _Worker, tasks: dict[Path, Task], *, resume: bool) -> None:
         super().__init__(table, repr(worker), resume=resume)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -37,11 +36,12 @@ def summary_of(rows: Sequence[Row]) -> str:
     )
 
 
-def report_page(rows: Sequence[Row], columns: Sequence[str], region: str, **batch: Any) -> bytes:
+def report_page(rows: Sequence[Row], columns: Sequence[str], region: str, *, jobs: int, scheduler: str | None) -> bytes:
     ordered = sorted(rows, key=_badness, reverse=True)
     shown = [row for row in ordered if not row["error"]][:MOST_PICTURES]
     work = [(Path(row["file"]).absolute(), Path(row["output"]).absolute(), row["unit_mm"], region) for row in shown]
-    pictures = sorted((index, each.value) for index, each in run_batch(_picture, work, **batch) if each.value)
+    outcomes = run_batch(_picture, work, jobs=jobs, scheduler=scheduler)
+    pictures = sorted((index, each.value) for index, each in outcomes if each.value)
     key = (
         "Each picture has the scan, the result, and the result's distance from the scan: dark purple is 0, "
         f"and pale yellow is {HOTTEST:g} mm or more, as where the model filled a hole."
@@ -53,7 +53,7 @@ def report_page(rows: Sequence[Row], columns: Sequence[str], region: str, **batc
 
 
 def _badness(row: Row) -> tuple[bool, bool, float]:
-    """A face that is all missing counts as one that is a millimetre off."""
+    """The sort key of a row. A coverage of zero counts as much as a distance of one millimetre."""
     if row["error"]:
         return True, True, 0
     return False, row["folds"] > 0, row["distance_mm"] + 1 - row["coverage"]

@@ -13,21 +13,21 @@ from mien.geometry.weld import compact, distinct_rows, distinct_triangles
 from mien.shape.registration.folds import dots
 from mien.shape.registration.hidden import hidden
 
-RADIUS = 3.8  # about the head's centre
-CELL = 0.012  # about 0.75 mm, under the sheet's shortest usual edges
-DENSE = 150_000  # triangles; the vertices of a scan with more are merged cell by cell
+RADIUS = 3.8  # Only what is this near to the head's centre is kept.
+CELL = 0.012  # About 0.75 mm, which is less than the template's usual shortest edges.
+DENSE = 150_000  # If a scan has more triangles than this, the vertices in each cell are merged.
 SAMPLES = 6000
-HAIR = 0.08  # about 5 mm
+HAIR = 0.08  # About 5 mm. Where hair may grow, anything further above the skin is taken for hair.
 
 
 class Matches(NamedTuple):
     points: Array  # (N, 3) on the scan
-    normals: Array  # (N, 3) the scan's
+    normals: Array  # (N, 3) the scan's normals there
     distance: Array  # (N,)
-    inside: Array  # (N,) false at the scan's edge, which is all that lies near a hole
+    inside: Array  # (N,) false on the scan's border, where all the matches of points over a hole end up
 
-    def belief(self, normals: Array, reach: float | Array) -> Array:
-        """(N,) from 0 to 1: whether these are the same skin as that with `normals`, and not hair or an inner wall."""
+    def confidence(self, normals: Array, reach: float | Array) -> Array:
+        """(N,) the confidence, from 0 to 1, that each match is skin with these `normals`, not hair or an inner wall."""
         facing = smoothstep(0.1, 0.7, dots(self.normals, normals))
         return self.inside * facing * robust(self.distance, reach)
 
@@ -37,13 +37,13 @@ def robust(distance: Array, reach: float | Array) -> Array:
     return np.maximum(1 - (distance / reach) ** 2, 0) ** 2
 
 
-def short_of_hair(reach: float, hairy: Array, heights: Array) -> Array:
-    """(N,) a shorter reach where hair may be, for what stands above the skin. Hair never lies below it."""
+def reach_under_hair(reach: float, hairy: Array, heights: Array) -> Array:
+    """(N,) the largest distance of a match. It is shorter for matches above the skin where hair may grow."""
     return reach - hairy * (heights > 0) * max(reach - HAIR, 0)
 
 
 class Scan:
-    """`guide` is a rough fit of the skin, which tells the outside from the inside."""
+    """A scan that points can be matched to. `guide` is a rough fit of the skin, which shows where outside is."""
 
     def __init__(self, positions: Array, triangles: Array, guide: TriangleTree) -> None:
         near = lengths(positions - np.array(HEAD_CENTRE)) < RADIUS
@@ -63,7 +63,7 @@ class Scan:
         return Matches(found.blend(self.tree.positions), normals, found.distance, is_inside(found, self._edge))
 
     def gaps(self, points: Array) -> tuple[Array, Array]:
-        """The distance to the scan in its full detail, and whether that is to its inside."""
+        """The distances to the scan at full resolution, and whether each nearest point is away from its border."""
         tree = TriangleTree(*self._whole)
         found = tree.closest(points)
         return found.distance, is_inside(found, edge_of(tree.triangles, len(tree.positions)))
@@ -92,7 +92,7 @@ def edge_of(triangles: Array, count: int) -> Array:
 
 
 def _merged(positions: Array, triangles: Array, keys: Array) -> tuple[Array, Array]:
-    """With one vertex, at their mean, for all that have the same key."""
+    """Merge all the vertices that have the same key into one at their mean."""
     used, numbers = compact(triangles, len(positions))
     firsts, groups = distinct_rows(keys[used])
     means = sum_at(groups[:, None], positions[used], len(firsts)) / np.bincount(groups)[:, None]
@@ -102,7 +102,7 @@ def _merged(positions: Array, triangles: Array, keys: Array) -> tuple[Array, Arr
 
 
 def _outwards(positions: Array, triangles: Array, guide: TriangleTree) -> Array:
-    """A scan may be inside out, or wound at random."""
+    """Wind the triangles to face outwards. A scan may be inside out, or wound at random."""
     mixed = (twins(triangles, bucket(triangles, len(positions))) == TANGLED).mean() > 0.02
     voters = triangles if mixed else triangles[:: len(triangles) // 2000 + 1]
     found, vectors = guide.closest(positions[voters].mean(axis=1)), area_vectors(positions, voters)
@@ -112,7 +112,7 @@ def _outwards(positions: Array, triangles: Array, guide: TriangleTree) -> Array:
 
 
 def _smooth_normals(positions: Array, triangles: Array) -> Array:
-    """Averaged over about a cell, so that a noisy scan's say where its skin faces."""
+    """Vertex normals that are averaged over about one cell, to remove the scanner's noise."""
     vectors = area_vectors(positions, triangles)
     rounds = int(min(CELL**2 / max(np.median(lengths(vectors)), 1e-12), 4))
     for _ in range(rounds):

@@ -1,4 +1,4 @@
-"""The model's best shape for a scan: more modes than finding a face needs, and expressions within their bounds."""
+"""Fits the head model to a scan, with more identity modes than face detection uses and bounded expressions."""
 
 from functools import cache
 from typing import NamedTuple
@@ -13,28 +13,32 @@ from mien.face.landmarks.points import EYES
 from mien.geometry.align import similarity
 from mien.geometry.measure import lengths, transform
 from mien.shape.registration.folds import dots
-from mien.shape.registration.scan import Scan, robust, short_of_hair
-from mien.shape.registration.template import sheet
+from mien.shape.registration.scan import Scan, reach_under_hair, robust
+from mien.shape.registration.template import skin_template
 
 IDENTITY_MODES = 90
-SLIDER_SPREAD = 0.1  # of each slider by itself, beside the prior of real people
+SLIDER_SPREAD = 0.1  # The standard deviation of each slider alone, which is added to the prior from real people.
 EXPRESSION_SPREAD = 0.15
-MOST_BLINK = 0.6  # the strip between the lids keeps some width
-SURFACE_TRUST = 80_000  # inverse variance, summed over the skin
+MOST_BLINK = 0.6  # The eyes never close fully, so that the strip between the lids keeps some width.
+# The total weight of the surface, as an inverse variance. It trades a close fit against the prior;
+# benchmarks/register.py measures the result.
+SURFACE_WEIGHT = 80_000
+# The largest distance of a match in each iteration. A longer one corrects a worse start, but matches more that is not
+# skin.
 REACHES = (0.2, 0.15, 0.12, 0.1, 0.1)
-_UNSEEN = ("eyeLook", "tongue", "mouthClose")  # no change of the skin, or one that crosses the lips
+_UNSEEN = ("eyeLook", "tongue", "mouthClose")  # These do not move the skin, or make the lips cross.
 
 
 class _Basis(NamedTuple):
     mean: Array  # (V, 3)
     modes: Array  # (K, V, 3) on the model's vertices, for standard normal weights
-    on_skin: Array  # (N, K, 3) on the coarse sheet
+    on_skin: Array  # (N, K, 3) on the coarse template
     bounds: Array  # (2, K)
 
 
 @cache
 def _basis() -> _Basis:
-    skin, model = sheet(), sheet().template.model
+    skin, model = skin_template(), skin_template().template.model
     unit = np.linalg.norm(np.subtract(*model.landmarks.on(model.vertices)[EYES]))
     sliders = np.c_[model.prior.factor, np.eye(len(model.identity.names)) * SLIDER_SPREAD].astype(np.float32)
     identities = np.tensordot(sliders.T, model.identity.offsets, 1)
@@ -64,21 +68,21 @@ class _State(NamedTuple):
 
 
 class _Fitter:
-    """Gauss–Newton on the landmarks' misses and the point-to-plane distances, with the prior."""
+    """Gauss–Newton on the landmarks' residuals and the point-to-plane distances, with the prior."""
 
     def __init__(self, scan: Scan, evidence: Evidence) -> None:
-        skin, count = sheet(), len(sheet().used)
+        skin, count = skin_template(), len(skin_template().used)
         self._scan, self._evidence, self._smoothing = scan, evidence, skin.subdivision[:count]
-        share = np.sqrt(skin.areas[:count]) * (0.05 + skin.faceness[:count])
-        self._trust = SURFACE_TRUST * share / share.sum()
+        share = np.sqrt(skin.areas[:count]) * (0.05 + skin.face_weight[:count])
+        self._trust = SURFACE_WEIGHT * share / share.sum()
         self._mark_modes = np.ascontiguousarray(evidence.anchors.on(_basis().modes).swapaxes(0, 1), np.float32)
 
     def skin_of(self, vertices: Array) -> Array:
-        return self._smoothing @ vertices[sheet().used]
+        return self._smoothing @ vertices[skin_template().used]
 
     def like(self, rough: Array) -> _State:
         basis, goal = _basis(), self.skin_of(rough)
-        trust = self._trust * (1 - sheet().hairy)  # the rough fit may have climbed onto hair
+        trust = self._trust * (1 - skin_template().hairy)  # the rough fit may have climbed onto hair
         state = _State(similarity(self.skin_of(basis.mean), goal, trust), np.zeros(len(basis.modes)))
         points = self.skin_of(state.vertices())[::3]
         blocks = _point_rows(points, basis.on_skin[::3], state.pose, goal[::3] - points, trust[::3])
@@ -87,13 +91,16 @@ class _Fitter:
     def refined(self, state: _State) -> _State:
         evidence = self._evidence
         for reach in REACHES:
-            points, marks = self.skin_of(vertices := state.vertices()), evidence.anchors.on(vertices)
-            found, misses = self._scan.match(points), evidence.points - marks
-            trust = evidence.trust * robust(lengths(misses), 4 * evidence.reach)
+            vertices = state.vertices()
+            points, marks = self.skin_of(vertices), evidence.anchors.on(vertices)
+            found, residuals = self._scan.match(points), evidence.points - marks
+            trust = evidence.trust * robust(lengths(residuals), 4 * evidence.reach)
             heights = dots(found.points - points, found.normals)
-            belief = found.belief(sheet().coarse.normals(points), short_of_hair(reach, sheet().hairy, heights))
-            planes = _rows(points, found.normals, _basis().on_skin, state.pose), heights, self._trust * belief
-            state = _stepped(state, [planes, *_point_rows(marks, self._mark_modes, state.pose, misses, trust)])
+            confidence = found.confidence(
+                skin_template().coarse.normals(points), reach_under_hair(reach, skin_template().hairy, heights)
+            )
+            planes = _rows(points, found.normals, _basis().on_skin, state.pose), heights, self._trust * confidence
+            state = _stepped(state, [planes, *_point_rows(marks, self._mark_modes, state.pose, residuals, trust)])
         return state
 
 
@@ -104,14 +111,14 @@ def fit_sliders(scan: Scan, rough: Array, evidence: Evidence) -> Array:
 
 
 def _rows(points: Array, directions: Array, modes: Array, pose: Array) -> Array:
-    """`pose_rows`, and the same under each of the (N, K, 3) modes."""
+    """The Jacobian of the points along `directions`, by the pose and by each of the (N, K, 3) modes."""
     along_modes = (modes @ (directions @ pose[:3, :3]).astype(np.float32)[..., None])[..., 0]
     return np.c_[pose_rows(points, directions), along_modes]
 
 
-def _point_rows(points: Array, modes: Array, pose: Array, misses: Array, trust: Array) -> list[tuple[Array, ...]]:
+def _point_rows(points: Array, modes: Array, pose: Array, residuals: Array, trust: Array) -> list[tuple[Array, ...]]:
     return [
-        (_rows(points, np.broadcast_to(axis, points.shape), modes, pose), misses @ axis, trust) for axis in np.eye(3)
+        (_rows(points, np.broadcast_to(axis, points.shape), modes, pose), residuals @ axis, trust) for axis in np.eye(3)
     ]
 
 

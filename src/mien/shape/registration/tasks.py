@@ -13,7 +13,7 @@ from mien.shape.data.meshes import file_ids
 
 
 class Task(NamedTuple):
-    """Whole paths, as a cluster's workers may have other working folders."""
+    """The files of one scan. Paths are absolute, because a cluster's workers may have other working folders."""
 
     scan: Path
     output: Path
@@ -29,7 +29,7 @@ def scan_files(assets: PathLike | Iterable[PathLike], folder: Path) -> list[Path
         around = given.is_dir() and folder.resolve().is_relative_to(given.resolve())
         for file in files_under(given, READERS):
             if not (around and file.parent.resolve().is_relative_to(folder.resolve())):
-                found.setdefault(_whole(file), file)
+                found.setdefault(_absolute(file), file)
     if not found:
         raise InputError("there are no scans to register; name files, or folders of them")
     return list(found.values())
@@ -47,14 +47,14 @@ def tasks_of(files: list[Path], folder: Path, ending: str, landmarks: PathLike |
     return tasks
 
 
-def _whole(file: Path) -> Path:
-    """Without `..`, and with a link's own name."""
+def _absolute(file: Path) -> Path:
+    """The absolute path without `..`. Symbolic links are not resolved."""
     return Path(os.path.abspath(file))  # noqa: PTH100
 
 
 def _names(files: list[Path]) -> list[str]:
-    """Stems, with the folders above and the endings that tell them apart, also where letter case does not count."""
-    whole = list(map(_whole, files))
+    """A name for each file: its stem, with enough of its folders and ending to be unique even if case is ignored."""
+    whole = list(map(_absolute, files))
     stems = Counter(str(file.with_suffix("")).casefold() for file in whole)
     distinct = [
         file.with_stem(f"{file.stem}-{file.suffix[1:]}") if stems[str(file.with_suffix("")).casefold()] > 1 else file

@@ -15,13 +15,14 @@ from mien.geometry.weld import compact
 from mien.shape.registration.folds import Topology
 
 REGIONS = ("face", "head")
-HIDDEN_RINGS = 2  # of quads, that turn inwards at the lids and lips; no scanner sees them
+# The rings of quads that turn inwards at the lids and lips. No scanner sees them, so they are removed.
+HIDDEN_RINGS = 2
 _NOSE = (0.0, -0.5, 0.1)
 _NECK = -2.4  # the neck's opening lies below this
 
 
 class Template:
-    """The first `len(used)` of the fine mesh's vertices stand for the coarse mesh's."""
+    """A coarse mesh and its subdivision. The first `len(used)` fine vertices correspond to the coarse ones."""
 
     def __init__(self) -> None:
         self.template = template_of(head_model())
@@ -34,7 +35,7 @@ class Template:
         self.areas: Array = sum_at(self.fine.triangles, areas(self.mean, self.fine.triangles) / 3, len(self.mean))
         depth = _depth_in_face(self.mean)
         # Hair hides the skull, and clothes the neck.
-        self.faceness: Array = smoothstep(-0.5, 0, depth)
+        self.face_weight: Array = smoothstep(-0.5, 0, depth)
         self.hairy: Array = smoothstep(0.35, 0.6, self.mean[: len(self.used), 1])  # (coarse,) above the brows
         self.in_face: Array = _patch(self.fine.triangles, np.repeat(depth[finer].mean(axis=1) > 0, 2))
 
@@ -43,7 +44,7 @@ class Region:
     """The part of the fine mesh that is written."""
 
     def __init__(self, name: str) -> None:
-        skin = sheet()
+        skin = skin_template()
         chosen = skin.in_face | (name == "head")
         self.used, numbers = compact(skin.fine.triangles[chosen], len(skin.mean))  # of the fine mesh's vertices
         self.mean: Array = skin.mean[self.used]
@@ -60,7 +61,7 @@ def region_of(name: str) -> Region:
 
 
 @cache
-def sheet() -> Template:
+def skin_template() -> Template:
     return Template()
 
 
