@@ -31,13 +31,13 @@ def in_morph_steps(asset: Asset, steps: dict[int, float]) -> Asset:
         offsets = {k: len(parts[k].positions) * len(parts[k].targets) for k in members}
         if sum(offsets.values()) < LEAST_OFFSETS or "inverseBindMatrices" not in skins[number]:
             continue
-        factor = np.float32(2 ** -np.round(np.log2(steps[max(offsets, key=offsets.__getitem__)])))
+        factor = 2.0 ** -round(np.log2(steps[max(offsets, key=offsets.__getitem__)]))
         for k in members:
             parts[k] = _scaled(parts[k], factor)
         binds = accessors[skins[number]["inverseBindMatrices"]]
         # Other skins may share the old matrices, so the new ones take a new number.
         skins[number] = {**skins[number], "inverseBindMatrices": max(accessors) + 1}
-        divisors = np.repeat(np.float32([factor, 1]), (12, 4))  # the first three columns
+        divisors = np.repeat([factor, 1], (12, 4)).astype(np.float32)  # the first three columns
         accessors[max(accessors) + 1] = replace(binds, values=binds.values / divisors)
     old = {skin.get("inverseBindMatrices") for skin in document.get("skins", [])}
     unused = old - {skin.get("inverseBindMatrices") for skin in skins}
@@ -62,7 +62,7 @@ def _parts_by_skin(asset: Asset) -> dict[int, list[int]]:
     return {skin: members for skin, members in result.items() if skin is not None and skin not in unsafe}
 
 
-def _scaled(part: Part, factor: np.float32) -> Part:
+def _scaled(part: Part, factor: float) -> Part:
     attributes, *targets = (
         {name: values * factor if name == "POSITION" else values for name, values in named.items()}
         for named in (part.attributes, *part.targets)
