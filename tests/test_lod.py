@@ -16,6 +16,7 @@ from mien.face.landmarks.points import head_camera
 from mien.geometry.adjacency import border_edges, components
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import normalised
+from mien.geometry.refine import edges_of
 from mien.geometry.weld import distinct_rows
 from mien.io.images import decode_image, look_up
 from mien.optimizer.metrics.head_metric import HeadMetric
@@ -161,9 +162,21 @@ def test_remesh_follows_saliency_and_keeps_seams_closed(head, face, tmp_path):
     assert on_face(ours) > on_face(plain) + 0.1
     for result in (saved(ours, tmp_path / "a.glb"), plain):
         assert 3960 <= result.triangle_count <= 4000
-        rim = border_edges(distinct_rows(result.parts[0].positions)[1][result.parts[0].triangles])
-        assert not (rim[:, None] == rim[:, ::-1]).all(axis=2).any()  # as an edge of four triangles would be
-        assert len(set(components(np.c_[rim, rim[:, 0]], rim.max() + 1)[rim[:, 0]])) == 1  # the neck
+        assert_skin_is_manifold_and_open_only_at_the_neck(result)
+
+
+def test_coarse_remesh_makes_no_edge_of_four_triangles(head, face):
+    """At this count, both sides of the seam in the mouth join the same two of its vertices."""
+    pytest.importorskip("mmgpy")
+    result = mien.lod(head, triangles=1200, method="remesh", landmarks=face, saliency="uniform")
+    assert_skin_is_manifold_and_open_only_at_the_neck(result)
+
+
+def assert_skin_is_manifold_and_open_only_at_the_neck(asset):
+    triangles = distinct_rows(asset.parts[0].positions)[1][asset.parts[0].triangles]
+    assert np.unique(edges_of(triangles).reshape(-1, 2), axis=0, return_counts=True)[1].max() == 2
+    rim = border_edges(triangles)
+    assert len(set(components(np.c_[rim, rim[:, 0]], rim.max() + 1)[rim[:, 0]])) == 1
 
 
 def test_runs_repeat(small):
