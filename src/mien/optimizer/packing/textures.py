@@ -12,45 +12,48 @@ from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.packing.ktx2 import encode_ktx2
 from mien.optimizer.settings import STRONGEST
 from mien.optimizer.textures.compression import MOST_TEXELS, weighted_image
+from mien.optimizer.textures.image_encoder import ImageEncoder
 from mien.optimizer.textures.images import becomes_webp, decoded, with_images
 from mien.optimizer.textures.importance import KIND, TextureImportance
-from mien.optimizer.textures.rate_control import ImageEncoder, QuickAllocation
+from mien.optimizer.textures.rate_control import QuickAllocation
 from mien.optimizer.textures.uses import uses_of
 
-STRENGTH = 1.5  # times the user's; this favours the face about as much as the mesh does
-BEHIND = 0.2  # JODs added for what faces away: less than usual, as the strength magnifies it
-TEXELS_PER_BYTE, LEAST_SIDE = 100, 1024  # more texels than this would never be kept, so work starts from smaller images
-RESIZED = 1.5  # sizes are chosen anew for a budget that differs by this factor
+STRENGTH = 1.5  # multiplies the user's strength, so that textures favour the face about as much as the mesh does
+BEHIND = 0.2  # JODs added to what faces away; lower than usual, because the higher strength magnifies it
+# To save time, images are first reduced to so many texels for each byte of the budget, since more would never be
+# kept. This never reduces them below LEAST_SIDE.
+TEXELS_PER_BYTE, LEAST_SIDE = 100, 1024
+RESIZED = 1.5  # sizes are chosen again, which is slow, only when the budget has changed by this factor
 
 
 class PackedTextures:
-    """Every level has the source's UVs, so one set of images serves them all."""
+    """Encodes an asset's images for a packed file. They suit every level of detail, as all keep the source's UVs."""
 
-    def __init__(self, attention: Importance, *, ktx2: bool) -> None:
-        settings = replace(attention.settings, strength=min(STRENGTH * attention.settings.strength, STRONGEST))
-        self._attention, self._ktx2 = attention.of_kind(KIND, settings), ktx2
-        self._asset, self._numbers = attention.asset, list[int]()
-        self._allotment: QuickAllocation | None = None
+    def __init__(self, importance: Importance, *, ktx2: bool) -> None:
+        settings = replace(importance.settings, strength=min(STRENGTH * importance.settings.strength, STRONGEST))
+        self._importance = importance.of_kind(KIND, settings)
+        self._ktx2 = ktx2
+        self._asset = importance.asset
+        self._numbers: list[int] = []
+        self._allocation: QuickAllocation | None = None
 
-    def _others(self) -> int:
+    def _unchanged_bytes(self) -> int:
         """The bytes of the images that stay as they are."""
         return sum(len(image) for number, image in enumerate(self._asset.images) if number not in self._numbers)
 
     def choose_sizes(self, room: int) -> QuickAllocation | None:
-        """Do the slow part for about `room` bytes. Returns None if the source's own images fit."""
+        """Choose the images' sizes for about `room` bytes, which is the slow step. None means that they already fit."""
         asset = self._asset
         if sum(map(len, asset.images)) <= max(room, 0):
             return None
-        if self._allotment:
-            wanted = max(room - self._others(), sum(map(len, self._allotment.least)))
-            if 1 / RESIZED < wanted / self._allotment.budget < RESIZED:
-                return self._allotment
+        if self._allocation:
+            wanted = max(room - self._unchanged_bytes(), sum(map(len, self._allocation.smallest)))
+            if 1 / RESIZED < wanted / self._allocation.budget < RESIZED:
+                return self._allocation
         sides = list(map(texture_sides, asset.images))
         side = min(max(side_within(sides, TEXELS_PER_BYTE * room), LEAST_SIDE), side_within(sides, MOST_TEXELS))
-        images, worth = (
-            decoded(asset, *uses_of(asset), at_most=side),
-            TextureImportance.of(self._attention, asset, coding=True, behind=BEHIND),
-        )
+        images = decoded(asset, *uses_of(asset), at_most=side)
+        weights = TextureImportance.of(self._importance, asset, coding=True, behind=BEHIND)
         # A WebP beside a fallback must stay a WebP.
         paired = {
             n
@@ -59,33 +62,36 @@ class PackedTextures:
             for n in texture_sources(own)
         }
 
-        def choice(number: int) -> ImageEncoder:
-            canvas, webp = (
-                weighted_image(asset, worth, number, images[number]),
-                becomes_webp(asset, number, not self._ktx2),
-            )
-            return ImageEncoder(canvas, asset.images[number], webp=webp, jpeg=number not in paired)
+        def encoder(number: int) -> ImageEncoder:
+            image = weighted_image(asset, weights, number, images[number])
+            webp = becomes_webp(asset, number, not self._ktx2)
+            return ImageEncoder(image, asset.images[number], webp=webp, jpeg=number not in paired)
 
-        choices = list(map(choice, images))
+        encoders = list(map(encoder, images))
         self._numbers = list(images)
-        self._allotment = QuickAllocation(choices, room - self._others()) if choices else None
-        return self._allotment
+        self._allocation = QuickAllocation(encoders, room - self._unchanged_bytes()) if encoders else None
+        return self._allocation
 
     def on(self, mesh: Asset, room: int) -> Asset:
         """`mesh` with images that fill `room` bytes, or with the smallest if even those need more."""
-        allotment = self.choose_sizes(room)
-        files = dict(zip(self._numbers, allotment.files(room - self._others()), strict=True)) if allotment else {}
+        allocation = self.choose_sizes(room)
+        files = (
+            dict(zip(self._numbers, allocation.files(room - self._unchanged_bytes()), strict=True))
+            if allocation
+            else {}
+        )
         made = with_images(mesh, {number: file for number, file in files.items() if file is not mesh.images[number]})
         return _with_ktx2(mesh, made, room) if self._ktx2 else made
 
 
 def _with_ktx2(mesh: Asset, sized: Asset, room: int) -> Asset:
-    """Each image that a texture shows starts at its size in `sized`, and all shrink alike until they fit."""
+    """Convert the used images to KTX2. They start at their sizes in `sized`, and shrink together until they fit."""
     uses, free = uses_of(mesh)
     shown = {use.image for use in uses}
     images = {k: pixels for k, pixels in decoded(mesh, uses, free).items() if k in shown}
     data = {use.image for use in uses if use.role != "colour"}
-    scale, room = 1.0, room - sum(len(image) for k, image in enumerate(sized.images) if k not in images)
+    room -= sum(len(image) for k, image in enumerate(sized.images) if k not in images)
+    scale = 1.0
     while True:
         # KHR_texture_basisu needs sides that are multiples of four.
         sides = {k: [max(4, 4 * round(scale * side / 4)) for side in texture_sides(sized.images[k])] for k in images}
