@@ -147,13 +147,15 @@ def test_an_ample_budget_changes_nothing(small):
         assert mien.texture(small, bytes=total(small), size=512) is small
 
 
-def test_unused_texels_cost_nothing_and_do_not_bleed():
+@pytest.mark.parametrize("bytes_", [700, 1500])
+def test_unused_texels_cost_nothing_and_do_not_bleed(bytes_):
     parts, colours = [patch(lambda s, t: (0.25 + s / 2, 0.25 + t / 2))], 0.6 + blotches(0) / 8
     inside = np.pad(np.ones((96, 96, 1), bool), ((48, 48), (48, 48), (0, 0)))
-    noise = np.random.default_rng(0).random(colours.shape) / 4
+    # The noise has the colours' type, or `np.where` would make the used texels of the two images round differently.
+    noise = (np.random.default_rng(0).random(colours.shape) / 4).astype(colours.dtype)
     clean, dirty = (built(parts, encode_image(np.where(inside, colours, around))) for around in (colours, noise))
-    made = [mien.texture(asset, bytes=1500, **EVEN) for asset in (clean, dirty)]
-    assert gap(clean, made[1]) < 1.1 * gap(clean, made[0])
+    made = [mien.texture(asset, bytes=bytes_, **EVEN) for asset in (clean, dirty)]
+    assert made[0].images == made[1].images
     assert shown(made[1])[:, :3].min() > 0.58
 
 
@@ -237,7 +239,12 @@ def test_a_shattered_atlas_is_cut_anew():
     asset = built([replace(part, attributes={**part.attributes, "TEXCOORD_0": apart.reshape(-1, 2)})], *images)
     made = mien.texture(asset, size=96, **EVEN)
     assert len(np.unique(uv_of(made), axis=0)) < 120
-    assert gap(asset, made) < 4 and gap(asset, made, "normalTexture") < 3
+    # The new atlas must clearly beat a plain resize. Over three seeds of the image, its colour error is 2.95 to 3.19
+    # levels, which is 0.58 to 0.60 of the resize's. A new layout that does not cut the mesh again gives about 6.
+    smaller = (cv2.resize(decode_image(data), (96, 96), interpolation=cv2.INTER_AREA) for data in asset.images)
+    resized = replace(asset, images=tuple(map(encode_image, smaller)))
+    assert gap(asset, made) < min(3.3, 0.65 * gap(asset, resized))
+    assert gap(asset, made, "normalTexture") < min(2.3, 0.7 * gap(asset, resized, "normalTexture"))
 
 
 def test_transforms_and_second_uv_sets(tmp_path):
