@@ -6,7 +6,7 @@ from mien.arrays import Array
 
 
 def similarity(source: Array, target: Array, weights: Array | None = None) -> Array:
-    """The 4×4 rotation, uniform scale and shift that best take `source` to `target`. Never a mirror."""
+    """The 4×4 rotation, uniform scale and shift that best map `source` to `target`. It is never a reflection."""
     weights = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
     source_centre, target_centre = weights @ source, weights @ target
     source, target = source - source_centre, target - target_centre

@@ -28,7 +28,8 @@ def pack(outlines: Sequence[Array], padding: int) -> list[tuple[Array, Array]]:
 
     Returns a scale and a shift for each. The scale is near 1: xatlas rounds their sides to whole texels.
     """
-    # xatlas cuts a polygon apart at a triangle without area. Noise makes those rare, and a box has none.
+    # xatlas splits a polygon at a triangle without area. A little noise makes such triangles rare. A polygon that is
+    # still split is replaced by its bounding box.
     random = np.random.default_rng(0)
     shapes = [outline + random.uniform(-0.02, 0.02, outline.shape) for outline in outlines]
     for _ in range(2):
@@ -51,7 +52,7 @@ def _packed(shapes: Sequence[Array], padding: int) -> xatlas.Atlas:
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
     packing.texels_per_unit, packing.padding, packing.bruteForce = 1, padding, len(shapes) <= 40
     packing.rotate_charts = packing.rotate_charts_to_axis = False
-    # All are held at once, as xatlas takes arrays at the same address for the same mesh.
+    # All the arrays are kept alive together, because xatlas treats arrays at the same address as the same mesh.
     meshes = [(shape - shape.min(axis=0)).astype(np.float32) for shape in shapes]
     for points in meshes:
         triangles = mapbox_earcut.triangulate_float32(points, np.array([len(points)], np.uint32))

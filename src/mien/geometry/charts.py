@@ -19,7 +19,7 @@ from mien.geometry.weld import compact
 with needs_extra("remesh"):
     import igl
 
-SLIM_STEPS = 10
+SLIM_STEPS = 10  # more steps leave less distortion, and take longer
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Chart:
     sites: Array  # (N,)
     triangles: Array  # (T, 3) among its own vertices
     flat: Array  # (N, 2) at the surface's own scale
-    stretch: Array  # (N,) a length in the plane for each on the surface
+    stretch: Array  # (N,) the ratio of a length in the plane to that length on the surface
     rim: Array  # (E, 2) directed edges
     tree: TriangleTree | None  # of the flat chart; None if it could not be laid flat
 
@@ -62,7 +62,7 @@ def _islands(triangles: Array, count: int) -> Iterator[tuple[Array, Array]]:
 
 
 def _is_flat(triangles: Array, uv: Array) -> bool:
-    """Whether a chart lies in the plane, but for a few folds that relaxing can undo, with a plain outline."""
+    """Whether a chart has an outline that does not touch itself, and few enough folds that relaxing can undo them."""
     signed, rim = signed_areas(uv[triangles]), border_edges(triangles)
     one_way = max((signed > 0).mean(), (signed < 0).mean()) > 0.98
     return bool(one_way and len(rim) and len(np.unique(rim[:, 0])) == len(rim) == len(np.unique(rim[:, 1])))
@@ -77,7 +77,8 @@ def _relaxed(points: Array, triangles: Array, uv: Array) -> Array | None:
         (np.ones(triangles.size), (triangles.ravel(), np.roll(triangles, 1, 1).ravel())), (len(uv),) * 2
     )
     folded = np.zeros(len(uv), bool)
-    for step in range(300):  # SLIM must start without folds: average them out, ever more widely
+    # SLIM must start without folds. Smooth them away, over an area that grows with the steps.
+    for step in range(300):
         if not (bad := signed_areas(uv[triangles]) <= 1e-12).any():
             break
         folded[triangles[bad]] = True

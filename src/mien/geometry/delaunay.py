@@ -7,14 +7,15 @@ from mien.geometry.adjacency import bucket, twins
 from mien.geometry.measure import area_vectors, normalised
 from mien.geometry.refine import edges_of
 
-MOST_ROUNDS = 200
+MAX_ROUNDS = 200  # a safeguard; the flips end as soon as no edge needs one
 
 
 def delaunay(points: Array, surface: Array, triangles: Array, sites: Array, others: Array) -> Array:
-    """`triangles` with the same border, seams and folds, and no edge whose opposite angles sum to over 180°.
+    """Flip edges whose opposite angles sum to more than 180°, and return the new triangles.
 
-    `points` (V, 3) are a flat layout of the positions `surface`, or those themselves. No flip folds the
-    surface, or makes an edge between `sites` that these triangles or the `others` have already.
+    Angles are measured at `points` (V, 3), which are either a flat layout of the positions `surface` or those positions
+    themselves. Borders, seams and folds stay as they are. No flip folds the surface, or joins two `sites` that already
+    share an edge in `triangles` or in `others`.
     """
     triangles, count = integers(triangles).copy(), int(sites.max()) + 1
 
@@ -22,7 +23,7 @@ def delaunay(points: Array, surface: Array, triangles: Array, sites: Array, othe
         return ends.min(axis=-1).astype(np.int64) * count + ends.max(axis=-1)
 
     fixed = keys(edges_of(sites[others])).ravel()
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         twin = twins(triangles, bucket(triangles, len(points)))
         edge = np.flatnonzero(twin > np.arange(len(twin)))
         a, b, c = (np.roll(triangles, -k, axis=1).ravel()[edge] for k in range(3))
@@ -37,7 +38,7 @@ def delaunay(points: Array, surface: Array, triangles: Array, sites: Array, othe
         good &= np.min([(x * y).sum(axis=1) for x in new for y in (*new, old, other)], axis=0) > 0
         if not good.any():
             break
-        # The worst first, and in one round no two that share a triangle or a diagonal.
+        # Flip the worst edges first. No two flips in one round share a triangle or a new edge.
         worst = np.flatnonzero(good)[np.argsort(-excess[good], kind="stable")]
         worst = worst[np.sort(np.unique(diagonal[worst], return_index=True)[1])]
         first = np.zeros(2 * len(worst), bool)

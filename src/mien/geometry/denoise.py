@@ -1,7 +1,7 @@
-"""Tells a scanner's noise from shape, and smooths it away.
+"""Detects a scanner's noise, and smooths it away.
 
-On a real surface, neighbouring vertices mostly bulge the same way. Under noise, one that stands out makes its
-neighbours dents, so they mostly disagree.
+On a real surface, neighbouring vertices mostly bulge in the same direction. With noise they mostly bulge in opposite
+directions, because a vertex that sticks out makes its neighbours look like dents.
 """
 
 import numpy as np
@@ -11,11 +11,17 @@ from mien.arrays import Array
 from mien.geometry.adjacency import border_edges
 from mien.geometry.measure import area_vectors, lengths, normalised, sum_at
 
-AGREEMENT = 0.55  # of neighbours' bulges; white noise gives about 0.43, and clean scans and models over 0.7
-FLAT = 0.1  # the share of triangles that may face exactly along an axis, as all of a voxel model's do
-DEVIATION = 1.37  # of white noise, over the median height of a vertex above its neighbours
-STEPS, MOST_STEPS = 30, 40  # of smoothing: where the noise is as large as the edges, and at most
-RATE = 0.7
+# A mesh is noisy if a smaller share of neighbours bulge in the same direction. White noise gives about 0.43, and clean
+# scans and models give over 0.7.
+AGREEMENT = 0.55
+# A mesh is not noisy if this share of its triangles face exactly along an axis, as those of a voxel model do.
+FLAT = 0.1
+# The standard deviation of white noise, divided by the median height of a vertex above its neighbours.
+DEVIATION = 1.37
+# More smoothing removes more noise, but also more detail. These affect benchmarks/raw_scans.py.
+STEPS = 30  # of smoothing, where the noise is as large as the edges
+MOST_STEPS = 40
+RATE = 0.7  # the furthest that a vertex moves in one step, as a share of the way to the mean of its neighbours
 
 
 def neighbour_means(triangles: Array, count: int) -> sparse.csr_array:
@@ -29,7 +35,7 @@ def neighbour_means(triangles: Array, count: int) -> sparse.csr_array:
 
 
 def noise_of(positions: Array, triangles: Array) -> float:
-    """The standard deviation of a welded mesh's noise, or 0 if it has none to speak of."""
+    """The standard deviation of a welded mesh's noise, or 0 if the mesh does not look noisy."""
     vectors = area_vectors(positions, triangles)
     normals = normalised(sum_at(triangles, vectors, len(positions)))
     around = sum_at(triangles, positions[triangles].sum(axis=1), len(positions))
@@ -45,7 +51,10 @@ def noise_of(positions: Array, triangles: Array) -> float:
 
 
 def smoothing_rates(positions: Array, triangles: Array, noise: float) -> tuple[Array, int]:
-    """(V,) how far each vertex goes towards its neighbours in a step, and the steps. Finer places need more."""
+    """Return (V,) how far each vertex moves towards its neighbours in one step, and the number of steps.
+
+    Places with smaller triangles need more smoothing.
+    """
     means, count = neighbour_means(triangles, len(positions)), len(positions)
     calm = means @ (means @ positions)
     sides = sum_at(triangles, np.sqrt(2 * lengths(area_vectors(calm, triangles))), count)
@@ -55,7 +64,7 @@ def smoothing_rates(positions: Array, triangles: Array, noise: float) -> tuple[A
 
 
 def smoothed(values: Array, triangles: Array, rates: Array, steps: int) -> Array:
-    """What a first smoothing takes away is smoothed and put back, so that the shape does not shrink (Tukey 1977)."""
+    """Smooth `values`, then smooth the residual and add it back, which prevents shrinking (Tukey 1977, twicing)."""
     step = sparse.diags_array(rates) @ neighbour_means(triangles, len(values)) + sparse.diags_array(1 - rates)
     result = np.zeros(values.shape)
     for _ in range(2):

@@ -40,7 +40,8 @@ def split_edges(positions: Array, triangles: Array, sites: Array, marked: Array)
     middles = np.full(triangles.shape, -1)
     middles[cut.reshape(-1, 3)] = len(sites) + numbers
     new_sites = sites.max() + 1 + distinct_rows(shared[cut][firsts])[1]
-    # Bisecting the longest edge first keeps the angles from closing. Ties fall alike in a triangle's reversed copy.
+    # Splitting the longest edge first avoids thin triangles. Ties are broken in the same way in a triangle and in its
+    # reversed copy.
     rank = np.lexsort((shared, edge_lengths(positions, triangles).ravel())).argsort().reshape(-1, 3)
     rank, parents = np.where(middles >= 0, rank, -1), np.arange(len(triangles))
     while (todo := rank.max(axis=1) >= 0).any():

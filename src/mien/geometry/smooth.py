@@ -1,4 +1,4 @@
-"""Smooth fields over a surface through scattered values."""
+"""Fits smooth fields on a surface to scattered values."""
 
 import numpy as np
 import robust_laplacian
@@ -15,7 +15,7 @@ def point_matrix(corners: Array, weights: Array, count: int) -> sparse.csr_array
 
 
 def factored(system: sparse.sparray) -> SuperLU:
-    """Of a symmetric, positive definite matrix, which needs no pivoting."""
+    """Factorise a symmetric, positive definite matrix, which needs no pivoting."""
     return splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
@@ -34,7 +34,7 @@ class Membrane:
     def fit(
         self, points: sparse.csr_array, values: Array, weights: Array, *, stretch: float = 0, bend: float = 1
     ) -> Array:
-        """The (V, C) field that balances smoothness against weighted misses of `values` (N, C).
+        """The (V, C) field that balances smoothness against the weighted errors at `values` (N, C).
 
         `points` (N, V) says where the values lie. With large weights and no stretch, this is
         biharmonic interpolation.

@@ -1,6 +1,6 @@
 """Keeps a symmetric mesh symmetric: decimate one half, and mirror the result.
 
-The halves need only the same points. Their diagonals, UVs and rigs may differ.
+Only the positions of the two halves must match. Their triangulations, UVs and rigs may differ.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ from mien.geometry.measure import interpolate, lengths, normalised
 from mien.geometry.weld import compact, distinct_rows
 
 TOLERANCE = 0.012  # how far a vertex may lie from its mirror image; less on a fine mesh
-MOSTLY = 0.9  # a loose part with fewer of its triangles mirrored is taken as not symmetric
+MOSTLY = 0.9  # a connected part counts as symmetric if at least this share of its triangles have a mirror image
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Mirror:
 def decimate_mirrored(
     problem: Problem, targets: Iterable[int], guesses: Sequence[tuple[Array, float]], *, polish: bool = True
 ) -> Iterator[Decimated]:
-    """As `decimate`, about the best plane near one of `guesses`, each a unit normal and an offset."""
+    """Like `decimate`, but symmetric about the best plane near one of `guesses`, each a unit normal and an offset."""
     edges = lengths(np.subtract(*problem.positions[problem.triangles[:, :2].T]))
     tolerance = min(TOLERANCE, 0.1 * float(np.median(edges)))
     found = [_find_mirror(problem.positions, normal, offset, tolerance) for normal, offset in guesses]
@@ -105,9 +105,10 @@ class Folded:
         )
 
     def _places(self, half: Decimated) -> tuple[Array, Array, Array]:
-        """The positions and sites of the half's vertices and then of their images; and which lie on the centre line.
+        """Return the positions and sites of the half's vertices and their images, and which are on the centre line.
 
-        Those there, and locked ones, take the problem's own, so that they still meet their neighbours.
+        Vertices on the centre line, and locked ones, take their position and site from the problem, so that they still
+        meet their neighbours.
         """
         places = self._whole.positions[self._vertices]
         firsts, groups = distinct_rows(np.vstack([places, half.positions]))
@@ -185,7 +186,7 @@ def _mirror_sites(problem: Problem, mirror: Mirror, sites: Array) -> tuple[Array
         closest_last
     ]
     opposite[opposite[opposite] != np.arange(len(opposite))] = -1
-    # A corner that found a neighbouring sheet takes any vertex of the right site.
+    # If a corner found another layer of the surface nearby, it takes any vertex of the correct site.
     vertex_at = np.zeros(len(opposite), np.int32)
     vertex_at[sites[triangles]] = triangles
     wanted = opposite[sites[triangles.ravel()]]
@@ -195,7 +196,7 @@ def _mirror_sites(problem: Problem, mirror: Mirror, sites: Array) -> tuple[Array
 def _matching_halves(corners: Array, opposite: Array, left: Array, right: Array) -> tuple[Array, Array]:
     """Shrink two sets of triangles until their outlines mirror each other; their diagonals may differ.
 
-    Returns both together, and the left one's outline.
+    Returns a mask of the triangles that remain in either set, and the left set's outline.
     """
     code = np.array([len(opposite), 1])
     edges, paired = np.stack([corners, np.roll(corners, -1, axis=1)], axis=-1) @ code, left | right
@@ -212,7 +213,11 @@ def _matching_halves(corners: Array, opposite: Array, left: Array, right: Array)
 
 
 def _pair_triangles(problem: Problem, mirror: Mirror, sites: Array) -> tuple[Array, Array, Array, Array]:
-    """The triangles to keep; each corner's image, or itself; and for each site, whether it is pinned and its image."""
+    """Pair the triangles of the two halves.
+
+    Returns the triangles to keep, each corner's mirror image (or the corner itself), whether each site is pinned, and
+    each site's mirror image.
+    """
     images, opposite = _mirror_sites(problem, mirror, sites)
     corners, central = sites[problem.triangles], opposite == np.arange(len(opposite))
     sides = np.where(central[corners], 0, mirror.side(problem.positions)[problem.triangles])
@@ -222,7 +227,7 @@ def _pair_triangles(problem: Problem, mirror: Mirror, sites: Array) -> tuple[Arr
     part = components(corners, len(opposite))[corners[:, 0]]
     paired &= np.bincount(part, paired)[part] >= MOSTLY * np.bincount(part)[part]
     paired, rim = _matching_halves(corners, opposite, paired & left, paired & right)
-    # What touches an unpaired triangle stays put, and so do the centre line's ends.
+    # Sites that touch an unpaired triangle are pinned, and so are the ends of the centre line.
     pinned = np.zeros(len(opposite), bool)
     pinned[corners[paired]] = True
     pinned &= np.bincount(corners[~paired].ravel(), minlength=len(opposite)) > 0

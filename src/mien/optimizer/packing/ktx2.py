@@ -11,10 +11,8 @@ from mien.io.images import encode_image
 
 PROGRAMS = ("ktx", "basisu")
 DESCRIPTOR_AT = 48  # where a KTX2 file's header gives the offset of its data format descriptor
-PRIMARIES_AT, UNSPECIFIED = (
-    13,
-    0,
-)  # the byte of that descriptor which names the colour primaries, and its value for none
+PRIMARIES_AT = 13  # the byte of that descriptor which names the colour primaries
+UNSPECIFIED = 0  # its value for no primaries
 
 
 def encoder() -> Path:
@@ -27,7 +25,7 @@ def encoder() -> Path:
 
 
 def encode_ktx2(pixels: Array, *, colour: bool) -> bytes:
-    """As ETC1S with mip-maps.
+    """Encode RGBA pixels as ETC1S with mip-maps.
 
     As KHR_texture_basisu demands, `colour` is marked as sRGB with BT.709 primaries, and other data as linear with none.
     """

@@ -1,7 +1,8 @@
-"""Shares bytes between triangles, precision and textures, so that a further byte is worth as much in each.
+"""Rate control for packed files: divides the bytes among triangles, precision and textures.
 
-A few quick versions of the asset are drawn to learn how each of the three errors falls with its bytes. The errors
-have separate causes, so they are taken to add as the sides of a right triangle do.
+A few quick versions of the asset, the probes, are rendered to learn how each of the three errors falls as it gets more
+bytes. The errors have separate causes, so the total is taken to be the root of the sum of their squares. The split with
+the least predicted total is chosen.
 """
 
 from collections.abc import Sequence
@@ -30,32 +31,36 @@ from mien.optimizer.textures.uses import uses_of
 from mien.render import Camera, orbit
 from mien.runtime.jit import side_by_side, together
 
-WORTH = {"face": 10.0, "hands": 0.5, "body": 1.0}  # of lowering each region's error by a given share
-FAINT = 0.004  # an error that nobody sees
+# The constants below affect benchmarks/small_files.py.
+# How much it counts to lower each region's error by the same percentage. A higher weight draws bytes to that region.
+REGION_WEIGHTS = {"face": 10.0, "hands": 0.5, "body": 1.0}
+FAINT = 0.004  # about the least visible error; it is added to each error, so that lowering a smaller one gains little
+# The image sizes of the two texture probes. Larger ones predict large budgets better, but are slower.
 PROBED_SIDES = (1024, 256)
-# The probes are plain collapses and plain WebP. These are the shares of their bytes that the real work needs.
+# The probes use plain edge collapses and plain WebP. The real encoders reach the same error with these shares of their
+# bytes.
 GEOMETRY_GAIN, TEXTURE_GAIN = 0.6, 0.4
 
 
 class Split(NamedTuple):
     triangles: int
     grade: int
-    bare_size: float
-    error: float  # the worst region's, as far as the probes tell
+    bare_size: float  # the predicted bytes without the images
+    error: float  # the predicted error of the worst region
 
 
 def as_read(asset: Asset) -> Asset:
-    """With the rounding that its file gives it."""
+    """The asset as it would be read back from its file, with the rounding that this causes."""
     return read_gltf(asset.file or Path(), file_of(asset))
 
 
 def bare_size(asset: Asset) -> int:
-    """Its file's bytes, less those of its images."""
+    """The bytes of the asset's file, without those of its images."""
     return len(file_of(asset)) - sum(map(len, asset.images))
 
 
-def _between(x: Array, xs: Sequence[float], ys: Array) -> Array:
-    """(len(x), columns of ys) log against log through two or more points, with the end segments continued."""
+def _log_interpolate(x: Array, xs: Sequence[float], ys: Array) -> Array:
+    """(len(x), columns of ys) linear interpolation on log–log axes, which extrapolates beyond the ends."""
     order = np.argsort(xs)
     known, logs = np.log(np.array(xs, float)[order]), np.log(ys[order] + 1e-5)
     after = np.clip(np.searchsorted(known, np.log(x)), 1, len(known) - 1)
@@ -64,6 +69,8 @@ def _between(x: Array, xs: Sequence[float], ys: Array) -> Array:
 
 
 class RateModel:
+    """Predicts the error and the size of a packed file from its triangle count, grade of precision and image bytes."""
+
     def __init__(self, simplifier: Simplifier) -> None:
         self._source, maps = simplifier.original, simplifier.reference
         total, self.fewest = self._source.triangle_count, simplifier.fewest
@@ -71,10 +78,10 @@ class RateModel:
         drafts, _ = together(partial(simplifier.drafts, wanted), partial(self._probe_textures, simplifier))
         self._counts = [draft.triangle_count for draft in drafts]
         pictures, files = together(
-            lambda: list(map(self._photographs, drafts)),
+            lambda: list(map(self._render, drafts)),
             lambda: [file_of(at_grade(drafts[0], grade, maps)) for grade in range(len(GRADES))],
         )
-        self._shape_errors = np.array([list(map(error_between, self._photos, own)) for own in pictures])
+        self._shape_errors = np.array([list(map(error_between, self._source_renders, own)) for own in pictures])
         graded = np.array([len(file) for file in files], float) - sum(map(len, self._source.images))
         self._sizes = np.array([graded[0], *(bare_size(at_grade(own, 0, maps)) for own in drafts[1:])])
         self._savings = graded / graded[0]
@@ -82,7 +89,7 @@ class RateModel:
             lambda: np.array([self._errors(read_gltf(Path(), file), pictures[0]) for file in files]), simplifier.prepare
         )
 
-    def _frame_shots(self, simplifier: Simplifier) -> None:
+    def _set_up_views(self, simplifier: Simplifier) -> None:
         anatomy, moving = simplifier.reference.anatomy, simplifier.anatomy.expressions
         close = [Camera(np.array(FACE_CENTRE), orbit(yaw), 2.8, (256, 256), reach=3) for yaw in (-25, 25)]
         faces = [[("face", head.in_world(camera)) for head in anatomy.heads] for camera in close]
@@ -94,19 +101,21 @@ class RateModel:
             (Stance(morphs), faces[1]),
         ]
         self._regions = np.array([region for _, own in self._shots for region, _ in own])
-        self._worth = np.array([WORTH[region] / (self._regions == region).sum() for region in self._regions])
-        self._photos = self._photographs(self._source)
+        self._view_weights = np.array(
+            [REGION_WEIGHTS[region] / (self._regions == region).sum() for region in self._regions]
+        )
+        self._source_renders = self._render(self._source)
 
-    def _photographs(self, asset: Asset) -> list[Photo]:
+    def _render(self, asset: Asset) -> list[Photo]:
         shots = ((stance.of(asset), [camera for _, camera in own]) for stance, own in self._shots if own)
         return [photo for posed, cameras in shots for photo in photographed(posed, cameras)]
 
     def _errors(self, asset: Asset, reference: list[Photo] | None = None) -> Array:
-        """One for each shot."""
-        return np.array(list(map(error_between, reference or self._photos, self._photographs(asset))))
+        """The error in each view, against `reference` or else against the source."""
+        return np.array(list(map(error_between, reference or self._source_renders, self._render(asset))))
 
     def _probe_textures(self, simplifier: Simplifier) -> None:
-        self._frame_shots(simplifier)
+        self._set_up_views(simplifier)
         source = self._source
         images, self._image_sizes, errors = decoded(source, *uses_of(source), at_most=PROBED_SIDES[0]), [], []
         longest = min(max((max(texture_sides(source.images[number])) for number in images), default=0), PROBED_SIDES[0])
@@ -125,23 +134,29 @@ class RateModel:
         self._fixed_images = self._whole_images - sum(len(source.images[number]) for number in images)
 
     def sizes(self, counts: Array) -> Array:
-        """About the bare size at the finest grade. A part of it does not grow with the triangles."""
+        """Estimate the `bare_size` at the finest grade for triangle `counts`: a constant plus a power of the count."""
         slope = max((self._sizes[0] - self._sizes[-1]) / max(self._counts[0] ** 0.85 - self._counts[-1] ** 0.85, 1), 1)
         return self._sizes[0] + slope * (counts**0.85 - self._counts[0] ** 0.85)
 
     def split(self, budget: float) -> Split:
+        """The triangle count and grade with the least predicted error in `budget` bytes. Images get the rest."""
         total = self._source.triangle_count
         counts = np.geomspace(self.fewest, total, 200)
         known = self._counts if len(set(self._counts)) > 1 else [self._counts[0], self._counts[0] / 2]
-        shape = _between(counts / GEOMETRY_GAIN, known, np.resize(self._shape_errors, (2, len(self._worth))))
-        shape *= np.sqrt(1 - counts / total + 1e-9)[:, None]  # the source has no error, which no power law foretells
+        shape = _log_interpolate(
+            counts / GEOMETRY_GAIN, known, np.resize(self._shape_errors, (2, len(self._view_weights)))
+        )
+        # The source has no error, which a power law cannot express.
+        shape *= np.sqrt(1 - counts / total + 1e-9)[:, None]
         left = budget - self._savings[:, None] * self.sizes(counts) - self._fixed_images
-        images = np.zeros((*left.shape, len(self._worth)))
+        images = np.zeros((*left.shape, len(self._view_weights)))
         if self._image_sizes:
-            images = _between(np.maximum(left, 1).ravel(), self._image_sizes, self._image_errors).reshape(images.shape)
+            images = _log_interpolate(np.maximum(left, 1).ravel(), self._image_sizes, self._image_errors).reshape(
+                images.shape
+            )
             images *= np.sqrt(np.clip(1 - left / (self._whole_images - self._fixed_images), 0, 1))[..., None]
         errors = np.sqrt(shape**2 + self._grade_errors[:, None] ** 2 + images**2)
-        costs = np.where(left > 0, np.log(errors + FAINT) @ self._worth, 1e9 - left)
+        costs = np.where(left > 0, np.log(errors + FAINT) @ self._view_weights, 1e9 - left)
         grade, step = np.unravel_index(costs.argmin(), costs.shape)
         worst = max(errors[grade, step, self._regions == region].mean() for region in set(self._regions))
         return Split(int(counts[step] + 0.5), int(grade), budget - self._fixed_images - left[grade, step], float(worst))

@@ -1,4 +1,4 @@
-"""Reads an asset's images, and puts new files in their place."""
+"""Decodes an asset's images, and replaces them with new files."""
 
 import copy
 from collections.abc import Container, Mapping, Sequence
@@ -15,14 +15,14 @@ from mien.optimizer.textures.uses import Use
 from mien.runtime.jit import side_by_side
 
 WEBP, BASISU = "EXT_texture_webp", "KHR_texture_basisu"
-EXTENSIONS = {"webp": WEBP, "ktx2": BASISU}  # that a texture needs to name an image of each format
+EXTENSIONS = {"webp": WEBP, "ktx2": BASISU}  # the glTF extension that each image format needs
 
 
 def decoded(asset: Asset, uses: Sequence[Use], free: Container[int], *, at_most: int = MAX_SIDE) -> dict[int, Array]:
-    """RGBA pixels by image number, halved to `at_most` that side.
+    """Return RGBA pixels by image number. Each image is halved until its sides are `at_most` that long.
 
-    Alpha that no material reads is made opaque, but for the `free` images, which may be read elsewhere. Where pixels
-    are only ever clear, their colour is that of what lies around.
+    Alpha that no material reads is made opaque, except in the `free` images, which may have other uses. If an image's
+    alpha is always used as opacity, its fully transparent pixels take the colour of their surroundings.
     """
 
     def pixels_of(number: int) -> Array:
@@ -46,7 +46,7 @@ def lossless(pixels: Array, *, webp: bool, effort: int = 4) -> bytes:
 
 
 def becomes_webp(asset: Asset, number: int, wanted: bool) -> bool:
-    """A WebP stays one, and the fallback for one does not become one."""
+    """Whether to store an image as WebP. A WebP always stays one, and a WebP's fallback never becomes one."""
     textures = asset.document.get("textures", [])
     fallback = any(t.get("source") == number and WEBP in t.get("extensions", {}) for t in textures)
     return image_type(asset.images[number]) == "webp" or (
@@ -55,9 +55,9 @@ def becomes_webp(asset: Asset, number: int, wanted: bool) -> bool:
 
 
 def with_images(asset: Asset, files: Mapping[int, bytes]) -> Asset:
-    """With new files for some images. A texture names its image in the place that the file's format calls for.
+    """Return the asset with new files for some images, and with the glTF extensions that their formats need.
 
-    A texture that becomes a WebP or a KTX2 has no fallback, so the extension is required.
+    A texture that becomes a WebP or a KTX2 has no fallback, so its extension is marked as required.
     """
     images, document = tuple(files.get(number, data) for number, data in enumerate(asset.images)), asset.document
     textures = [_with_sources_moved(texture, files) for texture in document.get("textures", [])]

@@ -1,4 +1,4 @@
-"""Which triangles read each image, through which UVs, and as what."""
+"""Finds which triangles sample each image, through which UVs, and in which material slot."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,36 +20,36 @@ NEAREST = 9728
 
 @dataclass(frozen=True)
 class Use:
-    """One part's reading of one image."""
+    """One part's use of one image in one material slot."""
 
     image: int
     part: int
     slot: str  # such as "baseColorTexture"
-    look: Material  # its UV set, transform and wrapping
+    sampling: Material  # its UV set, transform and wrapping
     cut_out: bool  # its alpha is opacity
-    movable: bool  # nothing else that we know of depends on where its texels lie
-    cutoff: float | None = None  # if its alpha is only ever compared with this
+    movable: bool  # its UVs may change, because nothing else is known to depend on where its texels lie
+    cutoff: float | None = None  # the threshold, if its alpha is only used as a mask
 
     @property
     def role(self) -> str:
-        """ "colour" (sRGB), "normal" or "data"."""
+        """One of "colour" (sRGB), "normal" and "data"."""
         name = self.slot.lower()
         return "normal" if "normal" in name else "colour" if any(word in name for word in COLOURS) else "data"
 
     @property
     def reads_alpha(self) -> bool:
-        """An extension's slot is taken to, as some keep data there."""
+        """Whether alpha matters. It is assumed to in an unknown slot, since some extensions keep data there."""
         return self.cut_out or self.slot not in WITHOUT_ALPHA
 
     def uv(self, asset: Asset) -> Array:
         """(V, 2) where the part's vertices fall in the image."""
         part = asset.parts[self.part]
-        own = part.attributes.get(self.look.uv_name, np.zeros((len(part.positions), 2)))
-        return self.look.texture_uv(own.astype(float))
+        own = part.attributes.get(self.sampling.uv_name, np.zeros((len(part.positions), 2)))
+        return self.sampling.texture_uv(own.astype(float))
 
 
 def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
-    """All uses, and the images that may also be read elsewhere than under those, such as by scrolling UVs."""
+    """Return all uses, and the "free" images, of which any texel may be shown, for example by scrolling UVs."""
     document, uses = asset.document, []
     lines = [p for mesh in document["meshes"] for p in mesh["primitives"] if "material" in p]
     free = {image for p in lines for _, _, image in _slots(document, p["material"])}
@@ -57,21 +57,25 @@ def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
     for index, part in enumerate(asset.parts):
         for number in materials_of(part):
             material = document["materials"][number]
-            toon = material.get("extensions", {}).get("VRMC_materials_mtoon", {})
-            moving = number in scrolled or any(v for key, v in toon.items() if key.endswith("SpeedFactor"))
+            mtoon = material.get("extensions", {}).get("VRMC_materials_mtoon", {})
+            moving = number in scrolled or any(v for key, v in mtoon.items() if key.endswith("SpeedFactor"))
             for slot, info, image in _slots(document, number):
-                look = sampled(document, info)
-                if moving or any(look.uv_name in target for target in part.targets) or slot == "matcapTexture":
+                sampling = sampled(document, info)
+                if moving or any(sampling.uv_name in target for target in part.targets) or slot == "matcapTexture":
                     free.add(image)
-                if slot != "matcapTexture":  # which is read by the normal
-                    movable = look.uv_name in part.attributes and sampler_of(document, info).get("magFilter") != NEAREST
+                if slot != "matcapTexture":  # a matcap is sampled by the normal, not by UVs
+                    movable = (
+                        sampling.uv_name in part.attributes and sampler_of(document, info).get("magFilter") != NEAREST
+                    )
                     cut_out = (
                         slot in ("baseColorTexture", "diffuseTexture")
                         and material.get("alphaMode", "OPAQUE") != "OPAQUE"
                     )
                     # VRM 0 lists further textures for the same UVs outside the materials.
                     movable &= "VRM" not in document.get("extensions", {})
-                    uses.append(Use(image, index, slot, look, cut_out, movable, _cutoff(material) if cut_out else None))
+                    uses.append(
+                        Use(image, index, slot, sampling, cut_out, movable, _cutoff(material) if cut_out else None)
+                    )
     return uses, free | set(range(len(asset.images))) - {use.image for use in uses}
 
 
@@ -81,7 +85,7 @@ def _cutoff(material: Json) -> float | None:
 
 
 def materials_of(part: Part) -> list[int]:
-    """Its own, and those of its variants."""
+    """The part's own material, and those of its variants."""
     variants = part.other.get("extensions", {}).get("KHR_materials_variants", {}).get("mappings", [])
     return [n for n in dict.fromkeys([part.material, *(variant["material"] for variant in variants)]) if n is not None]
 
@@ -93,7 +97,7 @@ def _slots(document: Json, material: int) -> Iterator[tuple[str, Json, int]]:
 
 
 def _animated_materials(document: Json) -> set[int]:
-    """Those whose texture transforms change, by KHR_animation_pointer or by a VRM's expressions."""
+    """The materials whose texture transforms are changed by KHR_animation_pointer or by a VRM's expressions."""
     targets = [channel["target"] for animation in document.get("animations", []) for channel in animation["channels"]]
     pointers = [
         str(t.get("extensions", {}).get("KHR_animation_pointer", {}).get("pointer")).split("/") for t in targets

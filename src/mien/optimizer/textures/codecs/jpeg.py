@@ -11,38 +11,42 @@ from mien.optimizer.textures.codecs.weighted_image import WeightedImage, coeffic
 from mien.optimizer.textures.resampling import Size
 from mien.runtime.jit import spread
 
-# A step q costs w·q²/12 in error and saves log2(q) bits, so the best has w·q² = 6 / ln 2. Finer ones do better
-# here, as the search drops what is not worth its bits.
+# A quantisation step q adds w·q²/12 of error and saves log2(q) bits, so in theory the best has w·q² = 6 / ln 2 ≈ 8.7.
+# Finer steps do better here, because the trellis drops the coefficients that save too little error for their bits.
 AC_STEP, DC_STEP = 5.5, 3.5
-WORTH_CODING = 6.0  # bits: about what a coefficient costs
-ENDING = 0.6  # of an end-of-run code, which empty blocks before it would have needed in any case
+COEFFICIENT_BITS = 6.0  # about what it costs to code one coefficient
+# A block that ends early pays only this share of an end-of-run code, since empty blocks often share that code.
+END_OF_RUN_SHARE = 0.6
 _ROUND_TRIP = np.array([1, 6, 1]) / 8  # doubling a plane and halving it again
-_SAMPLE = 4096  # blocks that the tables are made from
+_SAMPLE = 4096  # blocks from which the tables are estimated; more give better tables, and take longer
+# A first guess at each symbol's code length, which grows with its run of zeros and with its size.
 _FIRST_BITS = 2.0 + np.arange(256) // 16 * 0.7 + np.arange(256) % 16 * 0.7
 
 
 class Jpeg:
-    """Ready to be encoded at any price."""
+    """Encodes one image at any λ. The DCT is computed only once."""
 
-    def __init__(self, canvas: WeightedImage, pixels: Array, *, subsampled: bool = False) -> None:
+    def __init__(self, image: WeightedImage, pixels: Array, *, subsampled: bool = False) -> None:
         """`subsampled` halves the chroma, and needs sides that are multiples of 16."""
-        self._canvas, self._size, self._sampling = canvas, (pixels.shape[1], pixels.shape[0]), 1 + subsampled
+        self._image, self._size, self._sampling = image, (pixels.shape[1], pixels.shape[0]), 1 + subsampled
         half = self._size[0] // self._sampling, self._size[1] // self._sampling
         luma, blue, red, _ = planes(pixels)
         self._sizes = self._size, half, half
         self._values = [coefficients(plane) for plane in (luma, _fitted(blue, half), _fitted(red, half))]
 
-    def __call__(self, price: float) -> bytes:
-        """`price` is the error that one bit must save."""
-        chosen, steps = zip(*(self._plane(k, price) for k in range(3)), strict=True)
+    def __call__(self, lambda_: float) -> bytes:
+        """`lambda_` is the weighted squared error that one bit must save."""
+        chosen, steps = zip(*(self._plane(k, lambda_) for k in range(3)), strict=True)
         return write_jpeg(self._size, chosen, steps)
 
-    def _plane(self, k: int, price: float) -> tuple[Array, Array]:
-        weights, shapes = (values.ravel() for values in self._canvas.weights(self._sizes[k], k))
-        values, weights, grid = self._values[k].reshape(-1, 64), weights / price, self._values[k].shape[:2]
-        chosen, steps = _alternating(values, weights, shapes)
+    def _plane(self, k: int, lambda_: float) -> tuple[Array, Array]:
+        weights, shapes = (values.ravel() for values in self._image.weights(self._sizes[k], k))
+        values, weights, grid = self._values[k].reshape(-1, 64), weights / lambda_, self._values[k].shape[:2]
+        chosen, steps = _quantise_ac(values, weights, shapes)
         order = dc_order(self._values[k], 1 if k else self._sampling)
-        chosen[order, 0], steps[0] = _direct(values[order, 0].astype(float), (weights * spectra()[shapes, 0])[order])
+        chosen[order, 0], steps[0] = _quantise_dc(
+            values[order, 0].astype(float), (weights * spectra()[shapes, 0])[order]
+        )
         return chosen.reshape(*grid, 64), steps
 
 
@@ -54,18 +58,18 @@ def _fitted(plane: Array, size: Size) -> Array:
     return small
 
 
-def _alternating(values: Array, weights: Array, shapes: Array) -> tuple[Array, Array]:
-    """The AC levels and their steps. A step suits the blocks that have that coefficient."""
+def _quantise_ac(values: Array, weights: Array, shapes: Array) -> tuple[Array, Array]:
+    """Choose the AC levels and their steps in turn. Each step is fitted to the blocks that code that coefficient."""
     some = np.arange(len(values))[:: len(values) // _SAMPLE | 1]
     sample = values[some], weights[some], shapes[some]
     each = weights[some, None] * spectra()[shapes[some]]
-    coded, bits = each * sample[0] ** 2 > WORTH_CODING, _FIRST_BITS
+    coded, bits = each * sample[0] ** 2 > COEFFICIENT_BITS, _FIRST_BITS
     for _ in range(2):
         steps = _steps(AC_STEP, (each * coded).sum(axis=0) + each.max(axis=0) / 4, coded.sum(axis=0) + 1 / 4)
         coded = (levels := _trellis(*sample, steps, bits)) != 0
         counts = symbol_counts(ac_tokens(levels))[:256]
         bits, runs = _lengths(counts), np.arange(0, 240, 16)
-        bits[0] = ENDING * np.average(bits[runs] + runs / 16, weights=counts[runs] + 1e-9)
+        bits[0] = END_OF_RUN_SHARE * np.average(bits[runs] + runs / 16, weights=counts[runs] + 1e-9)
     if not coded.any() and len(some) == len(values):
         return levels, steps
     return _trellis(values, weights, shapes, steps, bits), steps
@@ -77,7 +81,7 @@ def _trellis(values: Array, weights: Array, shapes: Array, steps: Array, bits: A
     return chosen
 
 
-def _direct(values: Array, weights: Array) -> tuple[Array, float]:
+def _quantise_dc(values: Array, weights: Array) -> tuple[Array, float]:
     """The DC levels and their step."""
     some = np.flatnonzero(np.arange(len(values)) // 64 % (len(values) // _SAMPLE | 1) == 0)
     coded, bits = weights[some] > 0, _FIRST_BITS[:16]

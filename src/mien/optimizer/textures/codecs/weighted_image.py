@@ -1,4 +1,4 @@
-"""One image as the codecs see it: its texels, and what an error costs at each place and frequency."""
+"""An image together with the weight of an error at each place and frequency, which is what the codecs need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from mien.optimizer.textures.resampling import Size, resampled
 from mien.optimizer.textures.uses import Use
 from mien.optimizer.textures.uv_scatter import scatter
 
-YCC = np.array(  # JFIF's, less 128; alpha stays as it is
+YCC = np.array(  # JFIF's conversion, minus 128; alpha stays as it is
     [
         [0.299, 0.587, 0.114, 0, -128],
         [-0.168736, -0.331264, 0.5, 0, 0],
@@ -30,10 +30,12 @@ YCC = np.array(  # JFIF's, less 128; alpha stays as it is
 _BASIS = dct(np.eye(8), axis=0, norm="ortho")
 DCT = np.kron(_BASIS, _BASIS)[ZIGZAG].astype(np.float32)
 
-# For Y, Cb, Cr and alpha: what an error of one level weighs, and over how many eye distances sight blurs it.
+# For Y, Cb, Cr and alpha: the weight of an error of one level, and the width of the blur that the eye applies to it, in
+# eye distances. These and the next constants affect benchmarks/textures.py.
 COLOUR_WEIGHTS, COLOUR_BLURS = (1, 2, 2, 1), (0.014, 0.02, 0.012, 0.014)
-CLOSE_UP, CLOSE_SHARE = 3, 0.1  # some viewers come this many times closer
-MASKING, NOTICEABLE = 0.3, 1.0  # an error weighs less by this power of the squared error that is there already
+CLOSE_UP, CLOSE_SHARE = 3, 0.1  # a tenth of the views are taken to be three times closer, which protects fine detail
+# An error's weight falls with the power MASKING of the squared error that is there already, plus NOTICEABLE.
+MASKING, NOTICEABLE = 0.3, 1.0
 _BLURS = 2 ** np.arange(-3, 5.1, 0.25)  # in texels: those that `spectra` has a row for
 _FREE_REACH = -3  # an image without triangles is taken to span eight eye distances, as a head's does
 _MAP_SIDE = 512
@@ -42,7 +44,7 @@ _MEASURED_ROWS = 64
 
 @cache
 def spectra() -> Array:
-    """(blurs, 64) the share of each DCT basis function's energy that is left after bilinear sampling and sight."""
+    """(blurs, 64) the share of each DCT basis function's energy that survives bilinear sampling and the eye's blur."""
 
     def left(blur: float) -> Array:
         overlap = np.exp(-(np.arange(-256, 257) ** 2) / (4 * (blur**2 + 1 / 6)))
@@ -72,29 +74,27 @@ def scaled(size: Size, longest: float) -> Size:
 
 @dataclass(eq=False)
 class WeightedImage:
-    pixels: Array  # (H, W, 4) uint8; unused texels continue the used ones
+    pixels: Array  # (H, W, 4) uint8; unused texels are filled in from the used ones
     used: Array  # (H, W) uint8, 255 under a triangle
     role: str
     wrap: tuple[int, int]
     has_alpha: bool
-    value: Array  # a coarse map of what a squared error would cost if the whole image were like this place
-    reach: Array  # likewise, log2 of the UV length of an eye distance
+    value: Array  # a coarse map of the weight of a squared error, scaled so that its mean is the total weight
+    reach: Array  # a coarse map of log2 of the UV length of one eye distance
     masking: Array  # (h, w, 4) a factor on `value` for each plane
-    cutoff: float | None = None  # if its alpha is only ever compared with this
+    cutoff: float | None = None  # the threshold, if its alpha is only used as a mask
     _weighed: dict[tuple[Size, int], tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, pixels: Array, asset: Asset, worth: TextureImportance, uses: Sequence[Use], *, free: bool
+        cls, pixels: Array, asset: Asset, importance: TextureImportance, uses: Sequence[Use], *, free: bool
     ) -> "WeightedImage":
-        """A `free` image is taken to be used all over."""
+        """Weigh an image by the triangles that use it. If it is `free`, every texel counts as used."""
         size, role = pixels.shape[1::-1], max((use.role for use in uses), key=ROLES.__getitem__, default="colour")
-        used, totals = (
-            np.full(size[::-1], 255 * free, np.uint8),
-            np.zeros((*scaled(size, _MAP_SIDE)[::-1], 2), np.float32),
-        )
-        for wrap in dict.fromkeys(use.look.wrap for use in uses):
-            rows = [_amounts(asset, worth, use) for use in uses if use.look.wrap == wrap]
+        used = np.full(size[::-1], 255 * free, np.uint8)
+        totals = np.zeros((*scaled(size, _MAP_SIDE)[::-1], 2), np.float32)
+        for wrap in dict.fromkeys(use.sampling.wrap for use in uses):
+            rows = [_amounts(asset, importance, use) for use in uses if use.sampling.wrap == wrap]
             corners, amounts = map(np.concatenate, zip(*rows, strict=True))
             used[scatter(corners, np.ones((len(corners), 1)), size, wrap)[..., 0] > 0] = 255
             totals += scatter(corners, amounts, totals.shape[1::-1], wrap)
@@ -108,7 +108,7 @@ class WeightedImage:
         pixels = filled(pixels, used > 0)
         if not has_alpha:
             pixels[..., 3] = 255
-        wrap = uses[0].look.wrap if uses else (REPEAT, REPEAT)
+        wrap = uses[0].sampling.wrap if uses else (REPEAT, REPEAT)
         cutoffs = {use.cutoff for use in uses if use.reads_alpha}
         cutoff = cutoffs.pop() if len(cutoffs) == 1 else None
         return cls(pixels, used, role, wrap, has_alpha, value, reach, np.ones((1, 1, 4), np.float32), cutoff)
@@ -123,7 +123,7 @@ class WeightedImage:
         return resampled(self.pixels, self.used, size, colour=self.role == "colour", wrap=self.wrap)
 
     def weights(self, size: Size, plane: int) -> tuple[Array, Array]:
-        """For each 8×8 block of a plane of that size: what a squared error weighs, and its row of `spectra`."""
+        """For each 8×8 block of a plane of that size, return the weight of a squared error and a row of `spectra`."""
         if (size, plane) not in self._weighed:
             self._weighed[size, plane] = self._weigh(size, plane)
         return self._weighed[size, plane]
@@ -162,19 +162,20 @@ class WeightedImage:
         return errors, weights
 
     def error(self, decoded: Array) -> float:
-        """What it costs to show `decoded`, of any size, in this one's place."""
+        """The weighted error of showing `decoded`, which may have any size, instead of this image."""
         errors, weights = self._block_errors(decoded)
         return float((errors * weights).sum())
 
     def mask_by(self, decoded: Array) -> None:
-        """Weigh errors less where a first attempt has many: what is noticed grows more slowly than their square."""
+        """Lower the weights where a first attempt has large errors, since visibility grows slower than their square."""
         errors = cv2.GaussianBlur(self._block_errors(decoded)[0].astype(np.float32) / 64, (0, 0), 1)
         self.masking = ((errors + errors.sum(axis=2, keepdims=True)) / 2 + NOTICEABLE) ** -MASKING
         self._weighed.clear()
 
 
-def _amounts(asset: Asset, worth: TextureImportance, use: Use) -> tuple[Array, Array]:
-    """A use's corners (T, 3, 2), and for each triangle its worth, and that times its `reach`."""
-    corners, (values, areas) = use.uv(asset)[asset.parts[use.part].triangles], worth.triangles(asset, use.part)
+def _amounts(asset: Asset, importance: TextureImportance, use: Use) -> tuple[Array, Array]:
+    """Return a use's UV corners (T, 3, 2), and (T, 2) each triangle's weight and that weight times its `reach`."""
+    corners = use.uv(asset)[asset.parts[use.part].triangles]
+    values, areas = importance.triangles(asset, use.part)
     reach = np.log2(np.clip(np.abs(signed_areas(corners)) / areas, 1e-6, 1e2)) / 2
     return corners, (values * areas * ROLES[use.role])[:, None] * np.c_[np.ones(len(reach)), reach]

@@ -1,4 +1,4 @@
-"""New UVs for a sheet: its islands are scaled and packed, and the square is then warped to even out the error."""
+"""New UVs for a UV group. Its islands are scaled and packed, and the square is then warped to even out the error."""
 
 from collections.abc import Mapping
 
@@ -18,41 +18,49 @@ from mien.optimizer.textures.layout.uv_group import UvGroup
 from mien.optimizer.textures.resampling import Size
 from mien.render import rasterise_uv
 
-CELLS = 64
+CELLS = 64  # along each side of the warp's grid; a finer grid follows the demand better, and takes longer
 GUTTER = 2.0  # texels between islands, so that bilinear sampling never mixes two
 MIP_GUTTER = 1 / 256  # and at least this share of the side, for the mip-maps of a large image
-AIR = 2e-3  # what an empty cell asks for, against the mean
-STRAIGHT, STRAIGHT_STACKED = 1.0, 1000.0  # the weight of `_straightness`
-TEXELS_PER_ISLAND = 400  # with fewer, gutters take so much that the mesh is cut anew
-MOST_RECUT = 100_000  # triangles; xatlas is slow beyond
+EMPTY_DEMAND = 2e-3  # an empty cell's demand for texels, relative to the mean; it keeps the cell from collapsing
+# The weight of `_straightness`. It is much higher for stacked charts, which must stay aligned with each other.
+STRAIGHT, STRAIGHT_STACKED = 1.0, 1000.0
+TEXELS_PER_ISLAND = 400  # with fewer, the gutters take so much room that the mesh is cut into new charts
+MOST_RECUT = 100_000  # triangles; xatlas is too slow for more
 
 
-def lay_out(sheet: UvGroup, images: Mapping[int, Array], size: Size, *, recut: bool) -> tuple[UvGroup, Array, bool]:
-    """The sheet, which `recut` lets be cut anew; (V, 2) UVs for an image of `size`; and whether charts share texels."""
-    uv = _normalised(sheet.uv, sheet.triangles)
-    labels, owners = islands(uv, sheet.triangles)
-    stacked, texels = is_stacked(uv, sheet.triangles, owners), size[0] * size[1]
+def lay_out(group: UvGroup, images: Mapping[int, Array], size: Size, *, recut: bool) -> tuple[UvGroup, Array, bool]:
+    """Lay a group out for an image of `size`. If `recut`, a mesh with very many islands may be cut into new charts.
+
+    Returns the group (a new one if it was cut), its new (V, 2) UVs, and whether any charts share texels.
+    """
+    uv = _normalised(group.uv, group.triangles)
+    labels, owners = islands(uv, group.triangles)
+    stacked, texels = is_stacked(uv, group.triangles, owners), size[0] * size[1]
     shattered = labels.max() > max(texels / TEXELS_PER_ISLAND, 100)
-    if recut and shattered and not stacked and len(sheet.triangles) <= MOST_RECUT:
-        cut, fresh = _recut(sheet)
+    if recut and shattered and not stacked and len(group.triangles) <= MOST_RECUT:
+        cut, fresh = _recut(group)
         if (found := islands(fresh, cut.triangles))[0].max() < labels.max() / 2:
-            sheet, uv, (labels, owners) = cut, fresh, found
+            group, uv, (labels, owners) = cut, fresh, found
     cells = int(min(CELLS, np.sqrt(texels) / GUTTER + 2))  # one cell must be able to hold a gutter
     side = cells * int(np.clip(round(2 * np.sqrt(texels) / cells), 4, 10))  # of the map of demand
     if labels.max() > 0:
-        density = cv2.dilate(demand(sheet, images, uv, side // 2)[0], np.ones((2, 2))) ** (1 / (1 + POWER))
+        density = cv2.dilate(demand(group, images, uv, side // 2)[0], np.ones((2, 2))) ** (1 / (1 + POWER))
         coarse = np.multiply(size, min(1, 512 / max(size)))  # packing finer is slow, and the warp closes the gaps
-        uv = _normalised(repacked(uv, sheet.triangles, labels, owners, density, coarse), sheet.triangles)
-    gutters = _gutters(uv, sheet.triangles, labels, max(GUTTER / np.sqrt(texels), MIP_GUTTER), cells)
-    stiffness = _straightness(sheet, uv, cells) * (STRAIGHT_STACKED if stacked else STRAIGHT)
+        uv = _normalised(repacked(uv, group.triangles, labels, owners, density, coarse), group.triangles)
+    gutters = _gutters(uv, group.triangles, labels, max(GUTTER / np.sqrt(texels), MIP_GUTTER), cells)
+    stiffness = _straightness(group, uv, cells) * (STRAIGHT_STACKED if stacked else STRAIGHT)
     extent = size / np.sqrt(texels)
-    nodes = warp([_by_cell(*demand(sheet, images, uv, side), cells), gutters], stiffness, extent) / extent
+    nodes = warp([_by_cell(*demand(group, images, uv, side), cells), gutters], stiffness, extent) / extent
     margin = np.minimum(0.5 / np.array(size), 0.25)  # so that no sample wraps round
-    return sheet, margin + (1 - 2 * margin) * _unfolded(uv, grid_matrix(uv, cells) @ nodes, sheet.triangles), stacked
+    return (
+        group,
+        margin + (1 - 2 * margin) * _without_flips(uv, grid_matrix(uv, cells) @ nodes, group.triangles),
+        stacked,
+    )
 
 
-def _unfolded(before: Array, uv: Array, triangles: Array) -> Array:
-    """A sliver can turn over where the warp bends under it. Its corners are nudged until it is right again."""
+def _without_flips(before: Array, uv: Array, triangles: Array) -> Array:
+    """A thin triangle can flip where the warp bends under it. Move its corners in small steps until it flips back."""
     firsts, sites = distinct_rows(before)
     uv, corners, wanted = uv[firsts], sites[triangles], signed_areas(before[triangles])
     for _ in range(50):
@@ -67,19 +75,19 @@ def _unfolded(before: Array, uv: Array, triangles: Array) -> Array:
 
 
 def _normalised(uv: Array, triangles: Array) -> Array:
-    """Just inside the unit square."""
+    """Scale and shift the UVs to lie just inside the unit square."""
     low, high = uv[triangles].min(axis=(0, 1)), uv[triangles].max(axis=(0, 1))
     return np.clip((uv - low) / (high - low), 0, 1 - 1e-9)
 
 
-def _recut(sheet: UvGroup) -> tuple[UvGroup, Array]:
-    ((old, triangles, uv),) = unwrap([(sheet.positions, sheet.triangles)], 1024)
-    return sheet.remade(old, triangles), _normalised(uv.astype(float), triangles)
+def _recut(group: UvGroup) -> tuple[UvGroup, Array]:
+    ((old, triangles, uv),) = unwrap([(group.positions, group.triangles)], 1024)
+    return group.remade(old, triangles), _normalised(uv.astype(float), triangles)
 
 
 def _by_cell(weights: Array, metrics: Array, cells: int) -> Stretch:
-    air = AIR * np.array([1, 0.5, 0, 0.5])
-    sums = shrunk(np.dstack([weights, metrics * weights[..., None]]), (cells, cells)) * weights.size + air
+    empty = EMPTY_DEMAND * np.array([1, 0.5, 0, 0.5])
+    sums = shrunk(np.dstack([weights, metrics * weights[..., None]]), (cells, cells)) * weights.size + empty
     return Stretch(sums[..., 0] / cells**2, sums[..., 1:] / sums[..., :1], POWER)
 
 
@@ -100,16 +108,19 @@ def _gutters(uv: Array, triangles: Array, labels: Array, width: float, cells: in
         totals += sum_at(own[:, None], np.c_[np.ones(len(x)), x * x, x * y, y * y], cells**2)
     counts = totals[:, :1]
     metric = totals[:, 1:] / np.maximum(counts, 1) + np.array([1e-3, 0, 1e-3])
-    # At this weight, a gap of `width` just bears the pressure of the charts.
+    # With this weight, a gap of `width` just balances the pressure of the charts to expand.
     weight = POWER * width / cells / 4 * np.minimum(counts / 4, 1)
     return Stretch(weight.reshape(cells, cells), metric.reshape(cells, cells, 3), 2)
 
 
-def _straightness(sheet: UvGroup, uv: Array, cells: int) -> sparse.csr_array:
-    """A cost for bending long edges. A triangle cannot follow, and would fold, or slip against those on top of it."""
-    ends = uv[sheet.triangles].reshape(-1, 2), uv[np.roll(sheet.triangles, 1, axis=1)].reshape(-1, 2)
+def _straightness(group: UvGroup, uv: Array, cells: int) -> sparse.csr_array:
+    """A cost for bending the warp under long edges.
+
+    An edge stays straight, so its triangle would flip, or would slip against the triangles that are stacked on it.
+    """
+    ends = uv[group.triangles].reshape(-1, 2), uv[np.roll(group.triangles, 1, axis=1)].reshape(-1, 2)
     spans = lengths(ends[0] - ends[1])
     long = spans > 0.5 / cells
-    a, b, shares = ends[0][long], ends[1][long], np.repeat(sheet.mass + 1 / len(sheet.mass), 3)[long]
+    a, b, shares = ends[0][long], ends[1][long], np.repeat(group.mass + 1 / len(group.mass), 3)[long]
     bends = grid_matrix((a + b) / 2, cells) - (grid_matrix(a, cells) + grid_matrix(b, cells)) / 2
     return (bends.T @ sparse.diags_array(shares / spans[long] ** 2) @ bends).tocsr()

@@ -1,4 +1,8 @@
-"""Islands: charts, with those that lie on them. Each moves as one, so mirrored and stacked UVs keep sharing texels."""
+"""Finds and packs UV islands.
+
+An island is a chart together with all the charts that overlap it. It moves as a whole, so mirrored and stacked UVs keep
+sharing their texels.
+"""
 
 import cv2
 import numpy as np
@@ -10,7 +14,7 @@ from mien.geometry.measure import signed_areas
 from mien.geometry.weld import distinct_rows
 from mien.render import rasterise_uv
 
-_SIDE = 768
+_SIDE = 768  # of the map that finds overlaps and outlines; a larger one is more exact, and slower
 _FILL = 0.7  # about the share of an atlas that packing covers
 
 
@@ -21,7 +25,7 @@ def owners_at(owners: Array, points: Array) -> Array:
 
 
 def islands(uv: Array, triangles: Array) -> tuple[Array, Array]:
-    """Each vertex's island, and a square map of them that is −1 between. `uv` lies in the unit square."""
+    """Return each vertex's island, and a square map of the islands with −1 in the gaps. `uv` is in the unit square."""
     sites = distinct_rows(uv.astype(np.float32))[1]
     corners = sites[triangles]
     first, last = (rasterise_uv(uv, order, (_SIDE, _SIDE)).triangle for order in (triangles, triangles[::-1]))
@@ -36,12 +40,15 @@ def islands(uv: Array, triangles: Array) -> tuple[Array, Array]:
 
 
 def is_stacked(uv: Array, triangles: Array, owners: Array) -> bool:
-    """Whether more than a few texels serve two places."""
+    """Whether more than a few texels are used by two places on the surface."""
     return bool(np.abs(signed_areas(uv[triangles])).sum() > 1.02 * (owners >= 0).mean())
 
 
 def repacked(uv: Array, triangles: Array, labels: Array, owners: Array, density: Array, size: Array) -> Array:
-    """UVs with each island scaled to its mean `density`, a square map of relative texels for each area, and packed."""
+    """Scale each island by its mean `density`, pack them, and return the new UVs.
+
+    `density` is a square map of the relative number of texels that each unit of area should get.
+    """
     flat, own = np.abs(signed_areas(uv[triangles])) + 1e-14, labels[triangles[:, 0]]
     means = np.bincount(own, flat * owners_at(density, uv[triangles].mean(axis=1))) / np.bincount(own, flat)
     shares = np.bincount(owners[owners >= 0], minlength=len(means)) / owners.size + 1e-9

@@ -1,4 +1,4 @@
-"""Keeps normal maps true when their UVs move."""
+"""Keeps normal maps correct when their UVs change, by updating the tangent frames."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from mien.optimizer.textures.uses import materials_of
 from mien.render import rasterise_uv
 
 DIRECTED = ("normalTexture", "clearcoatNormalTexture", "anisotropyTexture")  # maps that are read in the tangent frame
-_AGREEMENT = 0.97  # the cosine between two turns that may share a texel
+_AGREEMENT = 0.97  # two rotations may share a texel if the cosine of their difference is above this
 
 
 def directed_maps(asset: Asset, part: Part) -> dict[str, Json]:
@@ -24,45 +24,46 @@ def directed_maps(asset: Asset, part: Part) -> dict[str, Json]:
 
 
 def with_own_frames(asset: Asset, part: Part) -> Part:
-    """With the tangents written out that a viewer would derive from its present UVs, if its material needs any."""
+    """If the part's material needs tangents, store those that a viewer would derive from its current UVs."""
     maps = directed_maps(asset, part)
-    look = placed(next((maps[slot] for slot in DIRECTED if slot in maps), {}))
-    if not maps or {"TANGENT", "NORMAL"} <= set(part.attributes) or look.uv_name not in part.attributes:
+    sampling = placed(next((maps[slot] for slot in DIRECTED if slot in maps), {}))
+    if not maps or {"TANGENT", "NORMAL"} <= set(part.attributes) or sampling.uv_name not in part.attributes:
         return part
-    mirrored = signed_areas(part.attributes[look.uv_name][part.triangles]) > 0
+    mirrored = signed_areas(part.attributes[sampling.uv_name][part.triangles]) > 0
     firsts, corners = distinct_rows(part.triangles.ravel(), np.repeat(mirrored, 3))  # a mirror's seam needs two frames
     if len(firsts) > len(np.unique(part.triangles)):
         part = part.remade(part.triangles.ravel()[firsts], corners.reshape(-1, 3))
-    return with_tangents(part, look)
+    return with_tangents(part, sampling)
 
 
 def reframed(
-    asset: Asset, sheet: UvGroup, parts: list[Part], uv: Array, *, stacked: bool
+    asset: Asset, group: UvGroup, parts: list[Part], uv: Array, *, stacked: bool
 ) -> tuple[list[Part], Array | None]:
-    """`parts`, one for each channel, with tangents that follow their new UVs; and the `turns` from the old frames.
+    """Return `parts`, one for each channel, with tangents for their new UVs, and the rotations from the old frames.
 
-    Where no one turn suits a texel, or something else relies on the frames, they stay, and there are no turns.
+    If triangles that share a texel need different rotations, or if something else relies on the frames, the parts keep
+    their frames and the rotations are None.
     """
-    normal = {(use.part, use.look.uv_name, use.slot) for use in sheet.uses if use.role == "normal"}
+    normal = {(use.part, use.sampling.uv_name, use.slot) for use in group.uses if use.role == "normal"}
     needed = {
-        (use.part, use.look.uv_name, slot)
-        for use in sheet.channels
+        (use.part, use.sampling.uv_name, slot)
+        for use in group.channels
         for slot in directed_maps(asset, asset.parts[use.part])
     }
-    roles = {(use.image, use.role == "normal") for use in sheet.uses}
-    combed = "KHR_materials_anisotropy" in asset.document.get("extensionsUsed", [])
+    roles = {(use.image, use.role == "normal") for use in group.uses}
+    anisotropic = "KHR_materials_anisotropy" in asset.document.get("extensionsUsed", [])
     morphed = any("TANGENT" in target for part in parts for target in part.targets)
-    if not normal or normal != needed or len(roles) > len(sheet.images) or combed or morphed:
+    if not normal or normal != needed or len(roles) > len(group.images) or anisotropic or morphed:
         return parts, None
     framed = [
-        with_tangents(part, use.look) if directed_maps(asset, part) else part
-        for part, use in zip(parts, sheet.channels, strict=True)
+        with_tangents(part, use.sampling) if directed_maps(asset, part) else part
+        for part, use in zip(parts, group.channels, strict=True)
     ]
-    turns = np.concatenate([_turns(old, new)[new.triangles] for old, new in zip(parts, framed, strict=True)])
-    return (parts, None) if stacked and not _agree(turns, sheet, uv) else (framed, turns)
+    rotations = np.concatenate([_rotations(old, new)[new.triangles] for old, new in zip(parts, framed, strict=True)])
+    return (parts, None) if stacked and not _agree(rotations, group, uv) else (framed, rotations)
 
 
-def _turns(old: Part, new: Part) -> Array:
+def _rotations(old: Part, new: Part) -> Array:
     """(V, 3) the cosine and sine of the old tangent in the new frame, and −1 where one frame mirrors the other."""
     if old is new:
         return np.tile([1.0, 0, 1], (len(old.positions), 1))
@@ -71,8 +72,8 @@ def _turns(old: Part, new: Part) -> Array:
     return np.c_[change[:, 0], np.sign(np.linalg.det(change))]
 
 
-def _agree(turns: Array, sheet: UvGroup, uv: Array) -> bool:
-    under = owners_at(rasterise_uv(uv, sheet.triangles, (1024, 1024)).triangle, uv[sheet.triangles].mean(axis=1))
-    means = normalised(turns[..., :2].mean(axis=1))
-    same = ((means * means[under]).sum(axis=1) > _AGREEMENT) & (turns[:, 0, 2] == turns[under, 0, 2])
-    return bool(sheet.mass[(under >= 0) & ~same].sum() < 0.02)
+def _agree(rotations: Array, group: UvGroup, uv: Array) -> bool:
+    under = owners_at(rasterise_uv(uv, group.triangles, (1024, 1024)).triangle, uv[group.triangles].mean(axis=1))
+    means = normalised(rotations[..., :2].mean(axis=1))
+    same = ((means * means[under]).sum(axis=1) > _AGREEMENT) & (rotations[:, 0, 2] == rotations[under, 0, 2])
+    return bool(group.mass[(under >= 0) & ~same].sum() < 0.02)

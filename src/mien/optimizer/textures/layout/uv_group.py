@@ -1,4 +1,4 @@
-"""Images that share UVs, which can only be laid out anew together."""
+"""Groups of images that share UVs. The images of a group can only get a new layout together."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ MOST_TILES = 3  # UVs that span more are tiling on purpose
 
 @dataclass(frozen=True, eq=False)
 class UvGroup:
-    """The parts that read some images, joined into one mesh."""
+    """The parts that use the images of one group, joined into one mesh."""
 
     uses: Sequence[Use]
     channels: Sequence[Use]  # one for each part and UV set
@@ -26,32 +26,36 @@ class UvGroup:
     triangles: Array  # (T, 3)
     origins: Array  # (V,) each vertex's number in its part
     positions: Array  # (V, 3) in eye distances
-    uv: Array  # (V, 2) in the images as they are
-    values: Array  # (T,) for each unit of area
+    uv: Array  # (V, 2) in the current images
+    values: Array  # (T,) importance per unit of area
     areas: Array  # (T,)
 
     @classmethod
-    def of(cls, asset: Asset, worth: TextureImportance, uses: Sequence[Use]) -> "UvGroup | None":
-        """None if the UVs must stay as they are."""
-        channels = {(use.part, use.look.uv_name): use for use in uses}
-        alike = all(use.look.uv_transform == channels[use.part, use.look.uv_name].look.uv_transform for use in uses)
-        flat = any(abs(np.linalg.det(np.reshape(use.look.uv_transform, (2, 3))[:, :2])) < 1e-9 for use in uses)
+    def of(cls, asset: Asset, importance: TextureImportance, uses: Sequence[Use]) -> "UvGroup | None":
+        """Join the parts of these `uses`. Returns None if their UVs must not change."""
+        channels = {(use.part, use.sampling.uv_name): use for use in uses}
+        alike = all(
+            use.sampling.uv_transform == channels[use.part, use.sampling.uv_name].sampling.uv_transform for use in uses
+        )
+        flat = any(abs(np.linalg.det(np.reshape(use.sampling.uv_transform, (2, 3))[:, :2])) < 1e-9 for use in uses)
         if flat or not (alike and all(use.movable for use in uses)):
             return None
         rows, count = [], 0
         for use in channels.values():
-            own, points = asset.parts[use.part].triangles, worth.positions[use.part]
-            rows.append((own + count, np.arange(len(points)), points, use.uv(asset), *worth.triangles(asset, use.part)))
+            own, points = asset.parts[use.part].triangles, importance.positions[use.part]
+            rows.append(
+                (own + count, np.arange(len(points)), points, use.uv(asset), *importance.triangles(asset, use.part))
+            )
             count += len(points)
         starts = np.cumsum([0, *(len(row[0]) for row in rows)])
-        sheet = cls(uses, list(channels.values()), starts, *map(np.concatenate, zip(*rows, strict=True)))
-        wraps = {use.look.wrap for use in uses}
-        uv = sheet.uv - _tiles(sheet.uv, sheet.triangles) * (np.array(list(wraps)) == REPEAT).all(axis=0)
-        low, high = uv[sheet.triangles].min(axis=(0, 1)), uv[sheet.triangles].max(axis=(0, 1))
-        torn = len({(use.image, use.look.wrap) for use in uses}) > len(sheet.images) and (
+        group = cls(uses, list(channels.values()), starts, *map(np.concatenate, zip(*rows, strict=True)))
+        wraps = {use.sampling.wrap for use in uses}
+        uv = group.uv - _tiles(group.uv, group.triangles) * (np.array(list(wraps)) == REPEAT).all(axis=0)
+        low, high = uv[group.triangles].min(axis=(0, 1)), uv[group.triangles].max(axis=(0, 1))
+        torn = len({(use.image, use.sampling.wrap) for use in uses}) > len(group.images) and (
             low.min() < 0 or high.max() > 1
         )
-        return None if torn or not 1e-6 < min(high - low) <= max(high - low) <= MOST_TILES else replace(sheet, uv=uv)
+        return None if torn or not 1e-6 < min(high - low) <= max(high - low) <= MOST_TILES else replace(group, uv=uv)
 
     @property
     def images(self) -> dict[int, Use]:
@@ -60,13 +64,13 @@ class UvGroup:
 
     @property
     def mass(self) -> Array:
-        """(T,) each triangle's share of the worth."""
+        """(T,) each triangle's share of the importance."""
         return self.values * self.areas / (self.values * self.areas).sum()
 
     def readers(self, image: int) -> Array:
         """(T,) which triangles show that image."""
-        own = {(use.part, use.look.uv_name) for use in self.uses if use.image == image}
-        return np.repeat([(use.part, use.look.uv_name) in own for use in self.channels], np.diff(self.starts))
+        own = {(use.part, use.sampling.uv_name) for use in self.uses if use.image == image}
+        return np.repeat([(use.part, use.sampling.uv_name) in own for use in self.channels], np.diff(self.starts))
 
     def remade(self, vertices: Array, triangles: Array) -> "UvGroup":
         """With the listed `vertices`, and the same triangles among those."""
@@ -82,9 +86,9 @@ def _tiles(uv: Array, triangles: Array) -> Array:
 
 
 def groups(uses: Sequence[Use]) -> Iterator[list[Use]]:
-    """Uses that are tied by an image, or by a part's UV set."""
+    """Group the uses that are connected by a shared image, or by the same UV set of a part."""
     numbers: dict[object, int] = {}
-    keys = [(use.image, use.image, (use.part, use.look.uv_name)) for use in uses]
+    keys = [(use.image, use.image, (use.part, use.sampling.uv_name)) for use in uses]
     links = np.array([[numbers.setdefault(key, len(numbers)) for key in row] for row in keys], int).reshape(-1, 3)
     labels = components(links, len(numbers))[links[:, 0]]
     for label in np.unique(labels):

@@ -13,7 +13,7 @@ from mien.geometry.measure import interpolate
 from mien.io.images import encode_image, to_srgb
 from mien.optimizer.lod.normal_baking import add_texture, texel_points, with_new_uv
 
-LARGEST = 2048
+LARGEST = 2048  # the limit on the atlas's side, which bounds the time and memory of baking
 
 
 def needs_atlas(asset: Asset, part: Part) -> bool:
@@ -29,7 +29,10 @@ def needs_atlas(asset: Asset, part: Part) -> bool:
 
 
 def with_atlas(asset: Asset, source: Asset, chosen: list[int], side: int) -> Asset:
-    """The `chosen` parts share a new last image. `source` is the asset, or what it is a level of detail of."""
+    """Bake the vertex colours of the `chosen` parts into one new image, which becomes the asset's last.
+
+    The colours come from `source`, which is the asset itself or the original that it is a level of detail of.
+    """
     side = min(side, LARGEST)
     cut, info = with_new_uv([asset.parts[index] for index in chosen], side)
     texels, points = texel_points(cut, info, side)
