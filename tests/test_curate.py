@@ -13,7 +13,7 @@ from mien.curate.acceptability.active_learning import most_telling
 from mien.curate.acceptability.comparison import measured
 from mien.curate.acceptability.gaussian_process import GaussianProcess, observed
 from mien.curate.acceptability.model import load_model
-from mien.curate.acceptability.thresholds import threshold, needed
+from mien.curate.acceptability.thresholds import needed, threshold
 
 FEW = "too few ratings to promise"
 

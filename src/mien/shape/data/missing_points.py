@@ -12,9 +12,14 @@ _ALIGNMENT_ROUNDS = 3
 _MODE_COUNTS = (5, 10, 20, 40)
 
 
+def present(points: Array) -> Array:
+    """(N, L) which of (N, L, D) points are not missing."""
+    return np.asarray(np.isfinite(points).all(axis=2))
+
+
 def completed(shapes: Array) -> Array:
     """(N, L, 2 or 3) shapes in their own poses, with each NaN point put at its most probable place."""
-    seen = np.isfinite(shapes).all(axis=2)
+    seen = present(shapes)
     if seen.all():
         return shapes
     mean = shapes[seen.sum(axis=1).argmax()]

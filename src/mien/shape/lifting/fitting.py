@@ -14,7 +14,8 @@ from scipy.spatial.transform import Rotation
 from mien.arrays import Array
 from mien.runtime.blas import sized_threads
 from mien.runtime.jit import spread
-from mien.shape.lifting.model import LiftModel, present
+from mien.shape.data.missing_points import present
+from mien.shape.lifting.model import LiftModel
 
 FEWEST = 5
 MOST_RMS_RESIDUAL = 0.3  # Relative to the shape's size. Points in a random order give about 0.9.

@@ -52,11 +52,6 @@ class LiftModel:
         write_files({Path(path): self.encode()})
 
 
-def present(points: Array) -> Array:
-    """(N, L) which of (N, L, D) points are not missing."""
-    return np.asarray(np.isfinite(points).all(axis=2))
-
-
 def load_lift_model(path: PathLike) -> LiftModel:
     with stored_arrays(path, otherwise="is not a model from `mien shape lift --train`") as file:
         require(str(file["kind"]) == "lift")

@@ -16,11 +16,11 @@ from mien.runtime.batch import Progress, file_rows
 from mien.runtime.blas import sized_threads
 from mien.shape.data.landmark_tables import ENDINGS as TABLES
 from mien.shape.data.landmark_tables import LandmarkTable, joined, read_landmark_table
-from mien.shape.data.missing_points import completed
+from mien.shape.data.missing_points import completed, present
 from mien.shape.lifting.bundled import DENSE, bundled_model, columns_for, numbered
 from mien.shape.lifting.fitting import FEWEST, fit
 from mien.shape.lifting.learning import Recipe, held_out, learn, symmetry
-from mien.shape.lifting.model import LiftModel, load_lift_model, present
+from mien.shape.lifting.model import LiftModel, load_lift_model
 from mien.shape.lifting.result import ENDINGS as OUTPUTS
 from mien.shape.lifting.result import Lifted
 from mien.web.reports.outputs import Outputs
