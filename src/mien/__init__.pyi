@@ -11,8 +11,6 @@ from .asset.formats.splats.formats import load_splats as load_splats
 from .asset.splats.model import Splats as Splats
 from .errors import MienError as MienError
 from .errors import MienWarning as MienWarning
-from .face.landmarks.detection import faces as faces
-from .face.landmarks.detection import landmarks as landmarks
 from .face.landmarks.points import Face as Face
 from .face.measures.contrast import contrast_features as contrast_features
 from .face.measures.contrast_map import contrast_descriptor as contrast_descriptor
@@ -27,6 +25,9 @@ from .optimizer.compare import compare as compare
 from .optimizer.comparison import Comparison as Comparison
 from .optimizer.demo import demo as demo
 from .optimizer.demo import demo_head as demo_head
+from .optimizer.inspection import faces as faces
+from .optimizer.inspection import landmarks as landmarks
+from .optimizer.inspection import saliency as saliency
 from .optimizer.lod.chain import lod as lod
 from .optimizer.lod.chain import lod_chain as lod_chain
 from .optimizer.lod.levels import Level as Level
@@ -37,4 +38,3 @@ from .optimizer.textures import texture as texture
 from .optimizer.writing import Written as Written
 from .perception.facemap.saliency_map import Saliency as Saliency
 from .perception.painted import save_saliency as save_saliency
-from .perception.pipeline import saliency as saliency

@@ -26,11 +26,7 @@ def landmarks(
     import mien
     from mien.face.landmarks.landmark_file import describe
 
-    _check_report(report)
-    loaded = mien.load(asset) if report else asset
-    faces = mien.faces(loaded, landmarks=landmarks, output=output, preview=preview)
-    if report:
-        mien.compare(loaded, kind="overall", landmarks=faces, report=report)
+    faces = mien.faces(asset, landmarks=landmarks, output=output, preview=preview, report=report)
     written = [file for file in (output, preview, report) if file]
     found = "; ".join(f"eyes {face.eye_distance:.4g} apart, confidence {face.confidence:.2f}" for face in faces)
     which = f"{len(faces)} faces" if faces[1:] else "the face"
@@ -51,22 +47,8 @@ def saliency(
     """Map how visible a distortion is at each place."""
     import mien
 
-    _check_report(report)
-    maps = mien.saliency(asset, kind=kind, landmarks=landmarks, table=table, output=output, size=size)
-    if report:
-        mien.compare(maps.asset, kind=kind, landmarks=maps.anatomy.faces, table=table, report=report)
-    written = [str(file) for file in (*maps.files, report) if file]
+    maps = mien.saliency(asset, kind=kind, landmarks=landmarks, table=table, output=output, size=size, report=report)
+    written = list(map(str, maps.files))
     low, high = float(maps.values.min()), float(maps.values.max())
     result = {"files": written, "kind": kind, "min": low, "max": high, "white": maps.peak}
     show(result, as_json, f"The {kind} map runs from {low:.2f} to {high:.2f} JOD.", written=written)
-
-
-def _check_report(report: Path | None) -> None:
-    """Refuse a bad name before any other file is written.
-
-    The page is that of `compare` with no candidates. It belongs to the optimizer, which the functions of these two
-    commands cannot import, so the commands ask for it in a second call.
-    """
-    from mien.web.reports.outputs import Outputs
-
-    Outputs(report=report)

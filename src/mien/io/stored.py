@@ -12,7 +12,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.io.files import MAX_BYTES, PathLike, output_format, read_bytes, write_files
+from mien.io.files import MAX_BYTES, PathLike, read_bytes, write_files
 
 LARGEST = 1e15  # products of a few such numbers are still finite
 
@@ -120,6 +120,5 @@ class Trained(dict[str, Any]):
         self.model, self._encode = model, encode
 
     def save(self, path: PathLike) -> None:
-        """Write the model to `path`. Raises `OutputError` if the name does not end in .npz or cannot be written."""
-        output_format(path, (".npz",))
+        """Write the model to `path`. Raises `OutputError` if it cannot be written."""
         write_files({Path(path): self._encode()})

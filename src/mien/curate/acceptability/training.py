@@ -1,7 +1,6 @@
 """Learns the expert's verdicts from their ratings and their proxies'."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
@@ -13,19 +12,13 @@ from mien.curate.acceptability.model import METHODS, Model, described, learn, lo
 from mien.curate.acceptability.ratings import Ratings, read_ratings
 from mien.curate.acceptability.thresholds import check_rate, held_out_scores, shortfall
 from mien.errors import InputError, about, warn
-from mien.io.files import PathLike, write_files
+from mien.io.files import PathLike
 from mien.io.stored import Trained
 from mien.io.tables.cells import loose
 from mien.runtime.blas import sized_threads
 from mien.web.reports.outputs import ANY, Outputs
 
 FEWEST, MOST = 3, 3000  # The fewest of each verdict that the expert must give, and the most ratings in all.
-
-
-class _TrainedCurator(Trained):
-    def save(self, path: PathLike) -> None:
-        """Write the model to `path`, which may have any ending."""
-        write_files({Path(path): self.model.encode()})
 
 
 def train(
@@ -100,7 +93,7 @@ def train(
             table = compared(values, votes.votes, splits=splits, seed=seed, jobs=jobs, progress=progress)
             learned, held_out = learn(method, values, votes.votes), held_out_scores(method, values, votes, seed)
             model = Model(method, scaler, ids, values, votes, learned, held_out, false_accept, table)
-    trained = _TrainedCurator(described(model), model, model.encode)
+    trained = Trained(described(model), model, model.encode)
     _write(trained, outputs)
     if splits and "xgboost" not in installed():
         warn("the table lacks XGBoost; for that, in mien's folder run: pip install '.[learn]'")

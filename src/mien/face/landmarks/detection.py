@@ -7,14 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset import Surface, flatten, load
-from mien.asset.formats.dispatch import AssetLike
+from mien.asset import Surface
 from mien.errors import InputError, NoFaceError, about
 from mien.face.landmarks.back_projection import back_project, draft, face_camera, scenes_of
-from mien.face.landmarks.landmark_file import encode_landmarks, read_landmarks
+from mien.face.landmarks.landmark_file import read_landmarks
 from mien.face.landmarks.mesh_fitting import Evidence, Registration, Target, Template, frame_of, register, template_of
 from mien.face.landmarks.points import EYES, HEAD_CENTRE, NAMES, Face
-from mien.face.landmarks.preview import PREVIEW_ENDINGS, encode_preview
 from mien.face.landmarks.search import PRESENCE, Candidate, candidates, candidates_beside
 from mien.face.model.bundled import head_model
 from mien.face.model.linear import Anchors
@@ -23,7 +21,6 @@ from mien.geometry.measure import lengths, smoothstep, transform, vertex_normals
 from mien.geometry.weld import distinct_rows, distinct_triangles
 from mien.io.files import PathLike
 from mien.runtime.blas import one_thread
-from mien.web.reports.outputs import Outputs
 
 LandmarksLike = Face | Mapping[str, Array] | Sequence[Face | Mapping[str, Array]] | PathLike | None
 
@@ -38,95 +35,6 @@ GIVEN_TRUST = 10_000  # the inverse variance of each point that the user gives
 MOST_FACES = 16
 TAKEN = 2.0  # the radius of a head, within which no further face is looked for
 SMALLEST = 0.4  # a further face must be this large relative to the first, or it is taken for an ornament
-
-
-def landmarks(
-    asset: AssetLike, *, landmarks: LandmarksLike = None, output: PathLike | None = None,
-    preview: PathLike | None = None,
-) -> Face:  # fmt: skip
-    """Find the face on an asset, with the 32 points of the FaceMap study and 468 dense landmarks.
-
-    Parameters
-    ----------
-    asset : Asset or path
-        A head, a bust or a whole body, with any axes and units.
-    landmarks : path, mapping, Face or a list of them, optional
-        Use these points instead of searching: a landmark file, or points by name in world coordinates. They are kept
-        exactly. Four points are enough, and the fitted head model supplies the rest. A list has one item for each face.
-    output : path, optional
-        A .json file for the landmarks of the face. You can correct it and pass it back as `landmarks`.
-    preview : path, optional
-        A .png or .jpg file that shows the landmarks on the asset from three sides.
-
-    Returns
-    -------
-    Face
-        The first face that is found, in the asset's world coordinates. `faces` finds all of them.
-
-    Raises
-    ------
-    NoFaceError
-        If no face is found.
-    InputError
-        If the asset cannot be read, or the given landmarks do not fit it.
-    OutputError
-        If a file cannot be written, or would replace an input.
-    """
-    return _find_and_write(asset, landmarks, output, preview, most=1)[0]
-
-
-def faces(
-    asset: AssetLike, *, landmarks: LandmarksLike = None, output: PathLike | None = None,
-    preview: PathLike | None = None,
-) -> list[Face]:  # fmt: skip
-    """Find every face on an asset, up to 16.
-
-    Parameters
-    ----------
-    asset : Asset or path
-        A head, a bust or a whole body, with any axes and units.
-    landmarks : path, mapping, Face or a list of them, optional
-        Use these points instead of searching: a landmark file, or points by name in world coordinates. They are kept
-        exactly. Four points are enough, and the fitted head model supplies the rest. A list has one item for each face.
-    output : path, optional
-        A .json file for the landmarks of all the faces. You can correct it and pass it back as `landmarks`.
-    preview : path, optional
-        A .png or .jpg file that shows the landmarks on the asset from three sides.
-
-    Returns
-    -------
-    list of Face
-        The first is the one that `landmarks` returns.
-
-    Raises
-    ------
-    NoFaceError
-        If no face is found.
-    InputError
-        If the asset cannot be read, or the given landmarks do not fit it.
-    OutputError
-        If a file cannot be written, or would replace an input.
-    """
-    return _find_and_write(asset, landmarks, output, preview, most=MOST_FACES)
-
-
-def _find_and_write(
-    asset: AssetLike, given: LandmarksLike, output: PathLike | None, preview: PathLike | None, *, most: int
-) -> list[Face]:
-    outputs = Outputs(output, endings=(".json",), inputs=[landmark_path(given)])
-    picture = Path(preview) if preview else None
-    outputs.reserve(picture, PREVIEW_ENDINGS)
-    asset = load(asset)
-    outputs.protect(asset.sources)
-    with about(asset.file):
-        surface = flatten(asset)
-        found = faces_of(surface, given, most)
-    if outputs.output:
-        outputs.files[outputs.output] = encode_landmarks(*found)
-    if picture:
-        outputs.files[picture] = encode_preview(surface, found, picture)
-    outputs.write()
-    return list(found)
 
 
 def landmark_path(given: LandmarksLike) -> Path | None:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from mien.arrays import Array
-from mien.io.files import PathLike
 from mien.io.stored import Trained
 from mien.shape.autoencoder.model import ShapeModel
 from mien.shape.data.meshes import Meshes
@@ -52,10 +51,6 @@ class Training(Trained):
             "failures": {str(file): cause for file, cause in meshes.failed.items()},
         }
         super().__init__(facts, model, model.to_bytes)
-
-    def save(self, path: PathLike) -> None:
-        """Write the model to `path`, which may have any ending."""
-        self.model.save(path)
 
     def summary(self) -> list[str]:
         lines = [

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
+from mien.asset import flatten
 from mien.asset.formats.build import mesh_asset
 from mien.asset.formats.dispatch import READERS
 from mien.asset.series import read_series
 from mien.errors import InputError, NoFaceError, warn
-from mien.face.landmarks.detection import landmarks
+from mien.face.landmarks.detection import face_of
 from mien.geometry.measure import transform
 from mien.io.files import PathLike, files_under
 from mien.shape.data.procrustes import centroid_sizes, consensus, onto
@@ -84,7 +85,7 @@ def file_ids(files: list[Path]) -> list[str]:
 def _frame(points: Array, triangles: Array, size: float) -> tuple[Array, float]:
     """The rigid transform from the file's coordinates to the face's, and the distance between the eyes."""
     try:
-        face = landmarks(mesh_asset(points, triangles))
+        face = face_of(flatten(mesh_asset(points, triangles)))
     except NoFaceError:
         warn("no face was found on these meshes, so their axes are kept and their unit is inferred from their size")
         return np.eye(4), _EYES_PER_SIZE * size

@@ -18,7 +18,7 @@ from mien.asset.formats.dispatch import READERS
 from mien.asset.formats.splats.formats import FORMATS, holds_splats, load_splats
 from mien.asset.splats.model import Splats
 from mien.errors import InputError, NoFaceError, about, warn
-from mien.face.landmarks.detection import landmarks
+from mien.face.landmarks.detection import face_of
 from mien.io.files import read_bytes
 from mien.io.video import tags
 from mien.study.server import models, pictures
@@ -132,7 +132,7 @@ def _framing(shown: Sequence[Asset | Splats]) -> tuple[Array, Json]:
     """
     if mesh := next((model for model in shown if isinstance(model, Asset)), None):
         try:
-            return landmarks(mesh).from_world, models.stage_for()
+            return face_of(flatten(mesh)).from_world, models.stage_for()
         except NoFaceError:
             warn(f"{mesh.file}: no face found; showing it whole, from +Z")
     points, strays = (flatten(mesh).positions, 0.0) if mesh else (shown[0].positions, 0.01)  # type: ignore[union-attr]
