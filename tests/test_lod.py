@@ -162,20 +162,21 @@ def test_remesh_follows_saliency_and_keeps_seams_closed(head, face, tmp_path):
     assert on_face(ours) > on_face(plain) + 0.1
     for result in (saved(ours, tmp_path / "a.glb"), plain):
         assert 3960 <= result.triangle_count <= 4000
-        assert_skin_is_manifold_and_open_only_at_the_neck(result)
+        assert_manifold_with_closed_seams(result)
 
 
 def test_coarse_remesh_makes_no_edge_of_four_triangles(head, face):
-    """At this count, both sides of the seam in the mouth join the same two of its vertices."""
+    """At this count, both sides of a seam on the tongue join the same two of its vertices."""
     pytest.importorskip("mmgpy")
     result = mien.lod(head, triangles=1200, method="remesh", landmarks=face, saliency="uniform")
-    assert_skin_is_manifold_and_open_only_at_the_neck(result)
+    assert_manifold_with_closed_seams(result)
 
 
-def assert_skin_is_manifold_and_open_only_at_the_neck(asset):
-    triangles = distinct_rows(asset.parts[0].positions)[1][asset.parts[0].triangles]
-    assert np.unique(edges_of(triangles).reshape(-1, 2), axis=0, return_counts=True)[1].max() == 2
-    rim = border_edges(triangles)
+def assert_manifold_with_closed_seams(asset):
+    welded = [distinct_rows(part.positions)[1][part.triangles] for part in asset.parts]
+    for triangles in welded:
+        assert np.unique(edges_of(triangles).reshape(-1, 2), axis=0, return_counts=True)[1].max() == 2
+    rim = border_edges(welded[0])  # the skin is open only at the neck
     assert len(set(components(np.c_[rim, rim[:, 0]], rim.max() + 1)[rim[:, 0]])) == 1
 
 
