@@ -1,4 +1,4 @@
-"""The figures of docs/evaluation.md: `python benchmarks/evaluation.py [conformance] [refit]`."""
+"""The figures of docs/figures.md: `python benchmarks/evaluation.py [conformance] [refit]`."""
 
 import csv
 import sys

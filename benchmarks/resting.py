@@ -132,7 +132,7 @@ def agreement():
 def stretch():
     model, studio, scales = mien.head_model(), Studio(), (0.9, 0.95, 1, 1.05, 1.1)
     row, scene = table("Bundled head", *(f"× {scale}" for scale in scales)), studio.scene(sitter(0))
-    texture = scene.surface.looks[0].image
+    texture = scene.surface.materials[0].image
     for name, axis in (("Height", 1), ("Width", 0)):
         shapes = [model.vertices * np.where(np.arange(3) == axis, scale, 1) for scale in scales]
         assets = [model.asset(shape, texture=texture) for shape in shapes]

@@ -67,14 +67,14 @@ def side_by_side(*heads):
     builder = Builder()
     for place, head in enumerate(heads):
         surface = flatten(head).moved(mien.landmarks(head).from_world)
-        for piece, look in enumerate(surface.looks):
+        for piece, shading in enumerate(surface.materials):
             vertices, triangles = surface.piece(piece)
             tables = {
                 "POSITION": surface.positions + np.array([5 * place, 0, 0]),
                 "NORMAL": surface.normals,
                 "TEXCOORD_0": surface.uv,
             }
-            material = builder.material(f"{place}.{piece}", colour=look.colour, image=look.image)
+            material = builder.material(f"{place}.{piece}", colour=shading.colour, image=shading.image)
             builder.part(
                 f"{place}.{piece}", {name: (own[vertices], triangles) for name, own in tables.items()}, material
             )

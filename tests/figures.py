@@ -78,10 +78,10 @@ def side_by_side(head, scale=1.0):
     builder, turn = Builder(), trimesh.transformations.rotation_matrix(0.3, (0, 1, 0)) @ np.diag([scale] * 3 + [1])
     turn[0, 3] = 0.3
     for number, surface in enumerate((flatten(head), flatten(head).moved(turn))):
-        for piece, look in enumerate(surface.looks):
+        for piece, shading in enumerate(surface.materials):
             vertices, triangles = surface.piece(piece)
             tables = {"POSITION": surface.positions, "NORMAL": surface.normals, "TEXCOORD_0": surface.uv}
-            material = builder.material(f"{number}.{piece}", look.colour, look.image)
+            material = builder.material(f"{number}.{piece}", shading.colour, shading.image)
             builder.part(f"{number}.{piece}", {k: (v[vertices], triangles) for k, v in tables.items()}, material)
     return builder.asset()
 

@@ -258,7 +258,9 @@ def use_asset(path):
     asset = mien.load(path)
     surface = flatten(asset)
     _finite(*(a.astype(np.float32) for a in (surface.positions, surface.normals, surface.colours)), surface.uv)
-    _finite(*(np.float32([*look.colour, *look.uv_transform, look.cutoff]) for look in surface.looks))
+    _finite(
+        *(np.float32([*material.colour, *material.uv_transform, material.cutoff]) for material in surface.materials)
+    )
     assert 0 <= surface.triangles.min() <= surface.triangles.max() < len(surface.positions)
     try:
         mien.save(asset, again := path.with_name("again.glb"))

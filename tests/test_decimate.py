@@ -108,7 +108,7 @@ def test_back_to_back_cards_keep_their_size():
     positions, triangles = grid(20)
     cards = asset_of(positions, np.vstack([triangles, triangles[:, ::-1]]), {"doubleSided": False})
     surface = flatten(uniform(cards, 40))
-    assert areas(surface.positions, surface.triangles).sum() == pytest.approx(1) and surface.looks[0].two_sided
+    assert areas(surface.positions, surface.triangles).sum() == pytest.approx(1) and surface.materials[0].two_sided
 
 
 def test_mirrored_instances_and_a_hidden_one(tmp_path):

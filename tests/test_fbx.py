@@ -78,7 +78,7 @@ def test_skin_shape_material_and_take_in_metres_with_y_up(tmp_path):
     surface = flatten(asset, {"bulge": 1})
     assert np.allclose(surface.positions, [[0, 0, 0], [1, 0, 0.3], [1, 1.2, 0], [0, 1.2, 0]], atol=1e-6)
     assert surface.uv.tolist() == [[0, 1], [1, 1], [1, 0], [0, 0]]
-    assert surface.looks[0].colour == (1, 0, 0, 1)
+    assert surface.materials[0].colour == (1, 0, 0, 1)
     (take,) = asset.document["animations"]
     ends = {
         c["target"]["path"]: asset.accessors[take["samplers"][c["sampler"]]["output"]].values[-1]

@@ -61,7 +61,7 @@ def test_skin_stays_under_a_shirt(figure, coarse):
         surface = flatten(asset)
         cameras = [Camera(np.array([0, -0.6, -0.08]), orbit(yaw), 0.3, (200, 200)) for yaw in range(10, 360, 70)]
         shown = np.concatenate([seen.triangle[seen.covered] for seen in map(Scene(surface).fragments, cameras)])
-        return np.mean(surface.pieces[shown] == len(surface.looks) - 2)
+        return np.mean(surface.pieces[shown] == len(surface.materials) - 2)
 
     assert bare(figure) < 0.001
     assert bare(coarse) < 0.003 < 0.01 < bare(mien.lod(figure, triangles=2500, saliency="uniform"))

@@ -169,7 +169,7 @@ def test_ktx2_colour_is_drawn(small):
         [{"extensions": {"KHR_texture_basisu": {"source": 0}}}],
     )
     pixels = decode_image(
-        flatten(replace(small, images=(image,), document={**small.document, "textures": textures})).looks[0].image
+        flatten(replace(small, images=(image,), document={**small.document, "textures": textures})).materials[0].image
     )
     assert np.abs(pixels[[0, -1], 0].astype(int) - [(200, 40, 40, 255), (40, 40, 200, 255)]).max() < 8
 
@@ -189,7 +189,7 @@ def test_webp_is_drawn_and_ktx2_passes_through(small, tmp_path):
         mien.save(replace(small, images=(image,), document={**small.document, **changes}), tmp_path / "a.glb")
         result = mien.lod(tmp_path / "a.glb", triangles=3000)
         assert result.images == (image,)
-        assert flatten(result).looks[0].image == drawn
+        assert flatten(result).materials[0].image == drawn
 
 
 def test_primitives_that_share_vertices_keep_only_their_own(read):

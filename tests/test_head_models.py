@@ -46,8 +46,8 @@ def faces_text(triangles, uv, materials):
 def assert_stands_as_bundled(model):
     marks = model.landmarks.on(model.vertices)
     assert lengths(marks - HEAD.landmarks.on(HEAD.vertices)).max() < 0.004
-    for look, anchors in HEAD.dense.items():
-        assert lengths(model.dense[look].on(model.vertices) - anchors.on(HEAD.vertices)).mean() < 0.002
+    for material, anchors in HEAD.dense.items():
+        assert lengths(model.dense[material].on(model.vertices) - anchors.on(HEAD.vertices)).mean() < 0.002
     assert_shell_closed_over_eyes(model)
 
 

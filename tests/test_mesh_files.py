@@ -62,7 +62,7 @@ def test_obj_objects_materials_and_colours(read, tmp_path):
     coloured = VERTICES.replace("\n", " 255 128 0\n")
     asset = read("a.obj", f"mtllib m.mtl\n{coloured}o one\nusemtl red\nf 1 2 3\no two\nusemtl glass\nf 1 3 4\n")
     assert [node["name"] for node in asset.document["nodes"]] == ["one", "two"]
-    assert [look.colour for look in flatten(asset).looks] == [(1, 0, 0, 1), (0.5, 0.5, 1, 0.3)]
+    assert [material.colour for material in flatten(asset).materials] == [(1, 0, 0, 1), (0.5, 0.5, 1, 0.3)]
     assert np.allclose(asset.parts[0].attributes["COLOR_0"], (1, 0.2159, 0), atol=1e-4)
 
 
@@ -73,9 +73,9 @@ def test_texture_named_on_another_machine(read, tmp_path, reference):
     (tmp_path / "Maps").mkdir()
     Image.new("RGB", (4, 4), (200, 10, 10)).save(tmp_path / "Maps" / "My Skin.tga")
     (tmp_path / "my head.mtl").write_text(f"newmtl My Skin\r\nKd 0 0 0\r\nmap_Kd {reference}\r\n")
-    (look,) = flatten(saved(read("a.obj", "mtllib my head.mtl\n" + TEXTURED), tmp_path / "a.glb")).looks
-    assert decode_image(look.image)[0, 0].tolist() == [200, 10, 10, 255]
-    assert look.colour == (1, 1, 1, 1)
+    (material,) = flatten(saved(read("a.obj", "mtllib my head.mtl\n" + TEXTURED), tmp_path / "a.glb")).materials
+    assert decode_image(material.image)[0, 0].tolist() == [200, 10, 10, 255]
+    assert material.colour == (1, 1, 1, 1)
 
 
 def test_texture_scale_and_offset(read, tmp_path):
@@ -93,7 +93,7 @@ def test_missing_or_false_texture_warns_and_goes_on(read, tmp_path, content):
     with pytest.warns(MienWarning, match="skin.png"):
         asset = read("a.obj", "mtllib a.mtl\n" + TEXTURED)
     assert not asset.images
-    assert min(flatten(asset).looks[0].colour) > 0.5
+    assert min(flatten(asset).materials[0].colour) > 0.5
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_round_trip_and_another_reader(small, tmp_path, ending):
     before, after = flatten(small), flatten(mien.load(path))
     for name in ("positions", "normals", "uv"):
         assert np.allclose(getattr(before, name)[before.triangles], getattr(after, name)[after.triangles], atol=1e-6)
-    assert after.looks[0].image == small.images[0]
+    assert after.materials[0].image == small.images[0]
     assert trimesh.load_mesh(path).area == pytest.approx(areas(before.positions, before.triangles).sum())
 
 

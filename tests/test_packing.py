@@ -202,7 +202,7 @@ def test_alpha_that_nothing_reads_costs_nothing():
 def test_many_large_textures_are_drawn_smaller(small, monkeypatch):
     monkeypatch.setattr("mien.render.texture.MOST_TEXELS", 100**2)
     image = encode_image(np.full((256, 512, 3), 0.25), "JPEG")
-    assert pack_materials(flatten(replace(small, images=(image,))).looks).mip_maps(0)[0].shape == (64, 128, 4)
+    assert pack_materials(flatten(replace(small, images=(image,))).materials).mip_maps(0)[0].shape == (64, 128, 4)
 
 
 def test_pack_fills_its_budget_and_keeps_the_rig(cli, character, face, tmp_path):

@@ -65,9 +65,11 @@ def shown(asset, slot="baseColorTexture"):
         material = asset.document["materials"][part.material]
         if not (info := material.get(slot) or material.get("pbrMetallicRoughness", {}).get(slot)):
             continue
-        look, corners = sampled(asset.document, info), np.tile(part.triangles, (3, 1))
-        at, uv = (corners, np.random.default_rng(0).dirichlet([1] * 3, len(corners))), part.attributes[look.uv_name]
-        values = read_at(decode_image(texture_image(asset, info)), look.texture_uv(interpolate(uv, *at)), look.wrap)
+        shading, corners = sampled(asset.document, info), np.tile(part.triangles, (3, 1))
+        at, uv = (corners, np.random.default_rng(0).dirichlet([1] * 3, len(corners))), part.attributes[shading.uv_name]
+        values = read_at(
+            decode_image(texture_image(asset, info)), shading.texture_uv(interpolate(uv, *at)), shading.wrap
+        )
         rows.append(_in_space(part, at, uv, 2 * values[:, :3] - 1) if slot == "normalTexture" else values)
     return np.vstack(rows)
 

@@ -23,7 +23,7 @@ class Surface:
     triangles: Array  # (T, 3) int32, anticlockwise from outside even under a mirroring node
     pieces: Array  # (T,) int32 each triangle's piece, in ascending order
     starts: Array  # (pieces + 1,) each piece's first vertex
-    looks: tuple[Material, ...]  # one for each piece
+    materials: tuple[Material, ...]  # one for each piece
     normal_uv: Array | None = None  # (V, 2) in the normal map; None if those are `uv`
     tangents: Array | None = None  # (V, 4) as in glTF; zero for a piece without any, and None if no piece has any
 
@@ -34,7 +34,7 @@ class Surface:
 
     def vertex_pieces(self) -> Array:
         """(V,) int32 each vertex's piece."""
-        return np.repeat(np.arange(len(self.looks), dtype=np.int32), np.diff(self.starts))
+        return np.repeat(np.arange(len(self.materials), dtype=np.int32), np.diff(self.starts))
 
     def moved(self, matrix: Array) -> "Surface":
         """A copy moved by a 4×4 similarity transform: a rotation, a uniform scale and a shift."""
@@ -56,28 +56,28 @@ class Surface:
 
     def matte(self) -> "Surface":
         """A copy in which every piece is lit, has no normal map, and uses an alpha mask instead of blending."""
-        looks = tuple(replace(material, blended=False, unlit=False, normal_map=None) for material in self.looks)
-        return replace(self, looks=looks, normal_uv=None, tangents=None)
+        materials = tuple(replace(material, blended=False, unlit=False, normal_map=None) for material in self.materials)
+        return replace(self, materials=materials, normal_uv=None, tangents=None)
 
     def painted(self, colours: Array | tuple[float, ...]) -> "Surface":
         """A copy with these linear RGB colours: one in all, or one for each vertex. Alpha masks still cut holes."""
         rgba = np.c_[np.broadcast_to(colours, self.positions.shape), self.colours[:, 3]]
-        looks = tuple(
+        materials = tuple(
             replace(
                 material,
                 colour=(1, 1, 1, material.colour[3]),
                 image=material.image if material.cutoff else None,
                 tinted=False,
             )
-            for material in self.matte().looks
+            for material in self.matte().materials
         )
-        return replace(self, colours=rgba, looks=looks)
+        return replace(self, colours=rgba, materials=materials)
 
 
 def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
     """Pose an asset. `morphs` gives weights by target name; other targets keep the file's weights."""
     worlds = world_matrices(asset)
-    rows, looks, triangles, starts = [], [], [], [0]
+    rows, materials, triangles, starts = [], [], [], [0]
     normal_uv, tangents = {}, {}
     for index, node in asset.instances():
         part = asset.parts[index]
@@ -100,14 +100,14 @@ def flatten(asset: Asset, morphs: Mapping[str, float] | None = None) -> Surface:
         rows.append((move_points(matrices, positions), move_normals(matrices, normals), uv, colours))
         triangles.append(starts[-1] + (part.triangles[:, ::-1] if mirrors(matrices) else part.triangles))
         starts.append(starts[-1] + len(positions))
-        looks.append(material)
+        materials.append(material)
     positions, normals, uv, colours = (np.ascontiguousarray(np.vstack(c), float) for c in zip(*rows, strict=True))
-    pieces = np.repeat(np.arange(len(looks), dtype=np.int32), [len(t) for t in triangles])
+    pieces = np.repeat(np.arange(len(materials), dtype=np.int32), [len(t) for t in triangles])
     joined = np.ascontiguousarray(np.vstack(triangles), np.int32)
     if (missing := ~normals.any(axis=1)).any():
         normals[missing] = vertex_normals(positions, joined)[missing]
     optional = _patched(uv, normal_uv), _patched(np.broadcast_to(0.0, (len(uv), 4)), tangents)
-    return Surface(positions, normals, uv, colours, joined, pieces, np.array(starts), tuple(looks), *optional)
+    return Surface(positions, normals, uv, colours, joined, pieces, np.array(starts), tuple(materials), *optional)
 
 
 def _patched(base: Array, patches: Mapping[int, Array]) -> Array | None:

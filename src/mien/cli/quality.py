@@ -94,7 +94,7 @@ def fit(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Fit a pose model to your recogniser, and map its errors by pose."""
+    """Fit a pose model to your recogniser, and map its errors."""
     import mien
 
     found = mien.quality.fit(

@@ -65,7 +65,7 @@ def space(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Find the mean face, its modes, and how distinctive each face is."""
+    """Find the mean face, its modes, and distinctiveness."""
     with progress_bar("Faces") as progress:
         found = shape.space(
             inputs, output=output, modes=modes, caricature=caricature, align=align or "similarity", units=units,

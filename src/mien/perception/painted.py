@@ -102,14 +102,14 @@ def _uv_spaces(asset: Asset, surface: Surface, face: Face | None, path: Path) ->
     spaces: dict[object, list[int]] = {}
     names: dict[object, str] = {}
     for piece, (index, _) in enumerate(asset.instances()):
-        part, drawn = asset.parts[index], surface.looks[piece]
+        part, drawn = asset.parts[index], surface.materials[piece]
         if drawn.uv_name in part.attributes:
             key = drawn.image or part.material
             spaces.setdefault(key, []).append(piece)
             material = {} if part.material is None else asset.document["materials"][part.material]
             name = plain_name(str(material.get("name") or f"material{part.material}"))
             names.setdefault(key, f"{name}{piece}" if name in names.values() else name)
-    votes: Array = np.zeros(len(surface.looks))
+    votes: Array = np.zeros(len(surface.materials))
     if face is not None and len(spaces) > 1:
         nearest = TriangleTree(surface.positions, surface.triangles).closest(face.points).triangle
         votes = np.bincount(surface.pieces[nearest], minlength=len(votes))

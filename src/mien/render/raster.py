@@ -84,9 +84,9 @@ def rasterise(
 
 def _only(mesh: Drawable, marked: Array, cutoffs: Array) -> Drawable:
     """A copy of the mesh in which only the `marked` materials are drawn, with these alpha cutoffs."""
-    looks = mesh.materials.looks.copy()
-    looks["cutoff"] = np.where(marked, cutoffs, np.inf)
-    return mesh._replace(materials=mesh.materials._replace(looks=looks))
+    records = mesh.materials.records.copy()
+    records["cutoff"] = np.where(marked, cutoffs, np.inf)
+    return mesh._replace(materials=mesh.materials._replace(records=records))
 
 
 def with_solid_blends(opaque: Fragments, clip: Array, mesh: Drawable, reach: float) -> Fragments:
@@ -94,8 +94,8 @@ def with_solid_blends(opaque: Fragments, clip: Array, mesh: Drawable, reach: flo
 
     The result equals that of `rasterise` on the whole mesh. The arrays of `opaque` are overwritten.
     """
-    looks, depth = mesh.materials.looks, np.minimum(opaque.depth, reach)
-    blends, nearest = _only(mesh, looks["blended"], looks["cutoff"]), np.broadcast_to(-float(reach), depth.shape)
+    records, depth = mesh.materials.records, np.minimum(opaque.depth, reach)
+    blends, nearest = _only(mesh, records["blended"], records["cutoff"]), np.broadcast_to(-float(reach), depth.shape)
     spread(_draw, len(depth), clip, blends, nearest, opaque.triangle, opaque.weights, depth, grain=len(depth) // 2 + 1)
     return Fragments(opaque.triangle, opaque.weights, np.where(opaque.covered, depth, np.inf))
 
@@ -105,8 +105,11 @@ def peel(clip: Array, mesh: Drawable, size: tuple[int, int], reach: float) -> tu
 
     The method is depth peeling (Everitt 2001).
     """
-    looks = mesh.materials.looks
-    solids, blends = _only(mesh, ~looks["blended"], looks["cutoff"]), _only(mesh, looks["blended"], np.array(_FAINTEST))
+    records = mesh.materials.records
+    solids, blends = (
+        _only(mesh, ~records["blended"], records["cutoff"]),
+        _only(mesh, records["blended"], np.array(_FAINTEST)),
+    )
     opaque = rasterise(clip, solids, size, -reach, reach)
     layers: list[Fragments] = []
     near: Array | float = -reach
@@ -161,7 +164,7 @@ def is_hole(mesh: Drawable, t: int, at: Vector, level: float) -> bool:
     i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
     u, v = uv_at(uv, (i, j, k), at)
     alpha = dot(at, (colours[i, 3], colours[j, 3], colours[k, 3])) * sample(materials, pieces[t], u, v, level)[3]
-    return alpha < materials.looks[pieces[t]].cutoff
+    return alpha < materials.records[pieces[t]].cutoff
 
 
 @kernel
@@ -170,7 +173,7 @@ def _draw(
 ) -> None:
     triangles, pieces, uv, colours, materials = mesh
     for t in range(len(triangles)):
-        if materials.looks[pieces[t]].cutoff == np.inf:
+        if materials.records[pieces[t]].cutoff == np.inf:
             continue
         i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
         a, b, c = row(clip, i), row(clip, j), row(clip, k)
@@ -183,7 +186,7 @@ def _draw(
         if left >= right or max(a[2], b[2], c[2]) <= 0:
             continue
         edge_a, edge_b, edge_c = cross(b, c), cross(c, a), cross(a, b)
-        material = materials.looks[pieces[t]]
+        material = materials.records[pieces[t]]
         winding = dot(a, edge_a)  # negative for a front face, because y points down
         if winding == 0 or (winding > 0 and not material.two_sided):
             continue

@@ -45,7 +45,7 @@ class Scene:
 
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
-        materials = pack_materials(surface.looks)
+        materials = pack_materials(surface.materials)
         self.mesh = Drawable(
             integers(surface.triangles),
             integers(surface.pieces),
@@ -53,7 +53,7 @@ class Scene:
             floats(surface.colours),
             materials,
         )
-        self._blends = any(material.blended for material in surface.looks)
+        self._blends = any(material.blended for material in surface.materials)
         self._frames = Frames(
             floats(surface.positions),
             floats(surface.normals),

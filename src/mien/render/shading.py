@@ -73,7 +73,7 @@ def shade(
                     total[y, x, 0] = total[y, x, 1] = total[y, x, 2] = total[y, x, 3] = 0
                 continue
             corners = i, j, k = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-            material = materials.looks[pieces[t]]
+            material = materials.records[pieces[t]]
             if t != current:
                 current, level = t, mip_level(materials, pieces[t], clip, uv, i, j, k)
                 side = -1.0 if dot(row(clip, i), cross(row(clip, j), row(clip, k))) > 0 else 1.0

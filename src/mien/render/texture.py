@@ -33,33 +33,33 @@ _RECORD = np.dtype(
 
 
 class Materials(NamedTuple):
-    looks: Array  # a record for each piece and then for each normal map; its mip-maps are `levels[first:]`
+    records: Array  # a record for each piece and then for each normal map; its mip-maps are `levels[first:]`
     levels: Array  # (L, 3) first texel, width, height
     texels: Array  # (N, 4) uint8 sRGB and alpha
 
     def mip_maps(self, piece: int) -> list[Array]:
         """A piece's (H, W, 4) images, largest first; none if it has no texture."""
-        first, count = self.looks[piece]["first"], self.looks[piece]["levels"]
+        first, count = self.records[piece]["first"], self.records[piece]["levels"]
         return [self.texels[at : at + w * h].reshape(h, w, 4) for at, w, h in self.levels[first : first + count]]
 
 
-def pack_materials(looks: Sequence[Material]) -> Materials:
+def pack_materials(materials: Sequence[Material]) -> Materials:
     """Pack materials for the kernels. A record's `normal_map` is the index of that map's record, or 0 for none."""
-    normal_maps = list(dict.fromkeys(material.normal_map for material in looks if material.normal_map))
-    images = tuple(dict.fromkeys(material.image for material in (*looks, *normal_maps) if material.image))
+    normal_maps = list(dict.fromkeys(material.normal_map for material in materials if material.normal_map))
+    images = tuple(dict.fromkeys(material.image for material in (*materials, *normal_maps) if material.image))
     spans, least_alphas, levels, texels = _packed(images) if images else _pack_images((), MAX_SIDE)
     numbers: dict[Material | None, int] = {
-        item: k for k, item in enumerate(normal_maps, len(looks)) if item.image in spans
+        item: k for k, item in enumerate(normal_maps, len(materials)) if item.image in spans
     }
     untinted = [replace(item, colour=(1, 1, 1, 1)) for item in normal_maps]
     rows = [
         (
             material.colour, material.cutoff, *spans.get(material.image or b"", (0, 0)), *material.wrap,
-            material.two_sided, material.tinted, material.blended, material.unlit, number < len(looks),
+            material.two_sided, material.tinted, material.blended, material.unlit, number < len(materials),
             numbers.get(material.normal_map, 0), material.normal_scale,
             material.colour[3] * least_alphas.get(material.image or b"", 1),
         )
-        for number, material in enumerate((*looks, *untinted))
+        for number, material in enumerate((*materials, *untinted))
     ]  # fmt: skip
     return Materials(np.array(rows, _RECORD), levels, texels)
 
@@ -136,7 +136,7 @@ def wrapped(index: int, size: int, mode: int) -> int:
 @helper
 def sample(materials: Materials, piece: int, u: float, v: float, level: float) -> Colour:
     """A piece's linear colour and alpha at (u, v), without vertex colours. `level` is the mip level."""
-    material, texels = materials.looks[piece], materials.texels
+    material, texels = materials.records[piece], materials.texels
     red = green = blue = alpha = 0.0 if material.levels else 1.0
     level = min(level, material.levels - 1.0) if level > 0 else 0.0
     for step in range(min(material.levels, 2 if level > int(level) else 1)):
@@ -160,9 +160,9 @@ def sample(materials: Materials, piece: int, u: float, v: float, level: float) -
 @helper
 def mip_level(materials: Materials, piece: int, clip: Array, uv: Array, a: int, b: int, c: int) -> float:
     """The mip level of triangle (a, b, c), from the longer side of a pixel's footprint as in OpenGL."""
-    if materials.looks[piece].levels == 0:
+    if materials.records[piece].levels == 0:
         return 0.0
-    row = materials.looks[piece].first
+    row = materials.records[piece].first
     width, height = materials.levels[row, 1], materials.levels[row, 2]
     x, y = clip[a, 0] / clip[a, 2], clip[a, 1] / clip[a, 2]
     x1, y1 = clip[b, 0] / clip[b, 2] - x, clip[b, 1] / clip[b, 2] - y

@@ -25,17 +25,17 @@ def mesh_arrays(surface: Surface) -> dict[str, Array]:
 
 def mesh_images(surface: Surface, side: int, known: Container[bytes | None] = ()) -> dict[bytes | None, Array]:
     """The (H, W, 4) pixels of each encoded colour texture that is not `known`, halved until at most `side` long."""
-    materials = pack_materials(surface.looks)
+    materials = pack_materials(surface.materials)
     return {
         material.image: next(level for level in levels if max(level.shape[:2]) <= side)
-        for piece, material in enumerate(surface.looks)
+        for piece, material in enumerate(surface.materials)
         if material.image not in known and (levels := materials.mip_maps(piece))
     }
 
 
 def mesh_pieces(surface: Surface, textures: Mapping[bytes | None, int]) -> list[dict[str, Any]]:
     """Each piece's triangles and material. `textures` numbers the encoded images; number 0 must be white."""
-    counts = np.bincount(surface.pieces, minlength=len(surface.looks))
+    counts = np.bincount(surface.pieces, minlength=len(surface.materials))
     return [
         {
             "first": int(first),
@@ -44,7 +44,7 @@ def mesh_pieces(surface: Surface, textures: Mapping[bytes | None, int]) -> list[
             "colour": material.colour,
         }
         | {"wrap": material.wrap, "cutoff": material.cutoff, "twoSided": material.two_sided}
-        for material, first, count in zip(surface.looks, np.cumsum(counts) - counts, counts, strict=True)
+        for material, first, count in zip(surface.materials, np.cumsum(counts) - counts, counts, strict=True)
     ]
 
 

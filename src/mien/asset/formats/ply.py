@@ -108,15 +108,15 @@ def encode_ply(asset: Asset, path: Path) -> dict[Path, bytes]:
     uv = (surface.uv * (1, -1) + (0, 1)).astype(np.float32)
     if "TEXCOORD_0" in has:
         vertex |= {"s": uv[:, 0], "t": uv[:, 1]}
-    factors = np.array([material.colour for material in surface.looks])
-    plain = {material.colour for material in surface.looks if material.image is None} - {PLAIN_GREY}
+    factors = np.array([material.colour for material in surface.materials])
+    plain = {material.colour for material in surface.materials if material.image is None} - {PLAIN_GREY}
     if "COLOR_0" in has or plain:
         colours = surface.colours * np.repeat(factors, np.diff(surface.starts), axis=0)
         vertex |= zip(("red", "green", "blue"), to_bytes(to_srgb(colours[:, :3])).T, strict=True)
-    images = list(dict.fromkeys(material.image for material in surface.looks if material.image))
-    if images and len({material.image for material in surface.looks}) > 1:
+    images = list(dict.fromkeys(material.image for material in surface.materials if material.image))
+    if images and len({material.image for material in surface.materials}) > 1:
         numbers = np.array(
-            [images.index(material.image) if material.image else -1 for material in surface.looks], np.int32
+            [images.index(material.image) if material.image else -1 for material in surface.materials], np.int32
         )
         face |= {"texcoord": uv[surface.triangles].reshape(-1, 6), "texnumber": numbers[surface.pieces]}
     files = {texture_path(path, index, image): image for index, image in enumerate(images)}

@@ -45,8 +45,10 @@ def scenes_of(surface: Surface) -> dict[str, Scene]:
     """Scenes of a surface in its own "colour", if it has any, and as untextured "clay"."""
     surface = replace(surface.matte(), normals=vertex_normals(surface.positions, surface.triangles))
     clay = surface.painted(CLAY)
-    scenes = {"clay": Scene(replace(clay, looks=tuple(replace(material, two_sided=True) for material in clay.looks)))}
-    if any(material.image for material in surface.looks) or np.ptp(surface.colours[:, :3], axis=0).max() > 0.1:
+    scenes = {
+        "clay": Scene(replace(clay, materials=tuple(replace(material, two_sided=True) for material in clay.materials)))
+    }
+    if any(material.image for material in surface.materials) or np.ptp(surface.colours[:, :3], axis=0).max() > 0.1:
         return {"colour": Scene(surface), **scenes}
     return scenes
 

@@ -118,7 +118,7 @@ class Studio:
         triangles = self.model.triangles
         normals = normalised(sum_at(triangles, area_vectors(vertices, triangles), len(vertices)))
         return replace(
-            self._surface, positions=vertices[self._origins], normals=normals[self._origins], looks=(material,)
+            self._surface, positions=vertices[self._origins], normals=normals[self._origins], materials=(material,)
         )
 
     def camera(self, setting: Setting, pixels: int) -> Camera:

@@ -123,7 +123,7 @@ def line_contrast(local: Surface) -> Array:
 
 
 def _is_unlit(local: Surface) -> Array:
-    return np.array([material.unlit for material in local.looks])[local.vertex_pieces()]
+    return np.array([material.unlit for material in local.materials])[local.vertex_pieces()]
 
 
 def _texture_slope(local: Surface) -> Array:
@@ -131,8 +131,8 @@ def _texture_slope(local: Surface) -> Array:
     count = len(local.positions)
     surface_area = sum_at(local.triangles, areas(local.positions, local.triangles), count)
     uv_area = sum_at(local.triangles, areas(np.c_[local.uv, np.zeros(count)], local.triangles), count)
-    materials, slope = pack_materials(local.looks), np.zeros(count)
-    for piece, material in enumerate(local.looks):
+    materials, slope = pack_materials(local.materials), np.zeros(count)
+    for piece, material in enumerate(local.materials):
         vertices, _ = local.piece(piece)
         if not uv_area[vertices].sum() > 0:
             continue

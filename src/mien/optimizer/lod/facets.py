@@ -22,7 +22,7 @@ SAME_FACET = 0.98  # above this cosine a triangle takes the source's normal, so 
 
 def faceted_pieces(asset: Asset, surface: Surface) -> Array:
     """Mark the pieces that are flat-shaded, with facets large enough to be seen."""
-    sizes, marked = areas(surface.positions, surface.triangles), np.zeros(len(surface.looks), bool)
+    sizes, marked = areas(surface.positions, surface.triangles), np.zeros(len(surface.materials), bool)
     least = (VISIBLE * np.ptp(surface.positions, axis=0).max()) ** 2 / 2
     instances = asset.instances()
     for piece, own in enumerate(np.split(sizes, np.searchsorted(surface.pieces, np.arange(1, len(marked))))):

@@ -35,7 +35,7 @@ def build_problem(
     backs = back_vertices(local)
     # Where both sides of a material show anyway, its reversed copies add nothing.
     needless = (
-        backs & np.array([material.two_sided for material in local.looks])[groups] & np.isin(groups, groups[~backs])
+        backs & np.array([material.two_sided for material in local.materials])[groups] & np.isin(groups, groups[~backs])
     )
     drawn = ~kept[local.pieces] & ~needless[local.triangles].all(axis=1)
     return Problem(
@@ -48,7 +48,7 @@ def build_problem(
         locked=kept[groups] | _on_borders(local, fixed_borders),
         motion=np.c_[motion, backs] if backs.any() else motion,  # so the two sides are never welded
         seamed=UV.stop + colours.shape[1],
-        copies=np.ones(len(local.looks), int),
+        copies=np.ones(len(local.materials), int),
         border_weight=BORDER,
         least_weight=LEAST,
         contrast=line_contrast(local),
@@ -62,7 +62,7 @@ def _labels(asset: Asset, local: Surface) -> Array:
     """
     labels = np.zeros(len(local.positions), np.int32)
     for piece, (index, _) in enumerate(asset.instances()):
-        seen = ("POSITION", "NORMAL", "COLOR_0", local.looks[piece].uv_name)
+        seen = ("POSITION", "NORMAL", "COLOR_0", local.materials[piece].uv_name)
         others = [
             values[:, 3:] if name == "TANGENT" else values
             for name, values in asset.parts[index].attributes.items()
@@ -85,7 +85,7 @@ def _on_borders(local: Surface, pieces: Array) -> Array:
 
 def flat_pieces(local: Surface) -> Array:
     """Mark the pieces without any area, such as one that a node scales to nothing. They cannot be simplified."""
-    return np.bincount(local.pieces, areas(local.positions, local.triangles), len(local.looks)) == 0
+    return np.bincount(local.pieces, areas(local.positions, local.triangles), len(local.materials)) == 0
 
 
 def named_pieces(asset: Asset, patterns: Sequence[str]) -> Array:

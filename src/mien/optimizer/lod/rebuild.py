@@ -49,7 +49,7 @@ def rebuild(asset: Asset, local: Surface, from_world: Array, mesh: Decimated, lo
             "POSITION": np.where(exact[:, None], parts[index].positions[nearest], positions),
             "NORMAL": normalised(normals),
         }
-        if (material := local.looks[piece]).uv_name in part.attributes:
+        if (material := local.materials[piece]).uv_name in part.attributes:
             fitted[material.uv_name] = material.own_uv(values[:, UV])
         if "COLOR_0" in part.attributes and is_coloured(local):
             fitted["COLOR_0"] = np.clip(values[:, COLOURS][:, : part.attributes["COLOR_0"].shape[1]], 0, 1)

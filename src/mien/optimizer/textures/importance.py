@@ -71,7 +71,7 @@ def _values(importance: Importance, coding: bool, behind: float) -> Array:
 def _transferred(source: Surface, values: Array, level: Surface) -> Array:
     """Transfer `values` to the vertices of `level`, piece by piece, so that teeth do not get the values of lips."""
     result = []
-    for piece in range(len(source.looks)):
+    for piece in range(len(source.materials)):
         vertices, triangles = source.piece(piece)
         found = TriangleTree(source.positions[vertices], triangles).closest(level.positions[level.piece(piece)[0]])
         result.append(found.blend(values[vertices]))

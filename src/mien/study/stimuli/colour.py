@@ -32,7 +32,7 @@ class Layer:
 def textured_parts(head: SourceHead) -> list[int]:
     """Return the indices of the parts that have UVs and a colour texture that can be decoded."""
     found = []
-    for index, material in enumerate(head.surface.looks):
+    for index, material in enumerate(head.surface.materials):
         try:
             if (
                 material.image
@@ -99,7 +99,7 @@ def _blurred(layer: Layer, levels: int) -> Array:
 
 
 def _layers(head: SourceHead, index: int, centre: Array, touching: Array, around: Array) -> Iterator[Layer]:
-    part, material = head.source.parts[index], head.surface.looks[index]
+    part, material = head.source.parts[index], head.surface.materials[index]
     image = head.pixels(material.image or b"")
     uv, points = texel_uv(part, material, image), head.surface.positions[head.surface.piece(index)[0]]
     for found in footprints(uv[part.triangles[touching]], points[part.triangles[touching]] - centre):

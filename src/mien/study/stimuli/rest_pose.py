@@ -33,7 +33,7 @@ def still(asset: Asset, surface: Surface) -> Asset:
             attributes["TANGENT"] = np.c_[perpendicular(tangents[:, :3], attributes["NORMAL"]), tangents[:, 3]]
         material, once = part.material, _without_copies(surface, vertices, triangles)
         if len(once) < MOST_DISTINCT * len(triangles):
-            plain = {"pbrMetallicRoughness": {"baseColorFactor": surface.looks[piece].colour, "metallicFactor": 0}}
+            plain = {"pbrMetallicRoughness": {"baseColorFactor": surface.materials[piece].colour, "metallicFactor": 0}}
             materials.append((plain if material is None else materials[material]) | {"doubleSided": True})
             material, triangles = len(materials) - 1, once
         if len(triangles):

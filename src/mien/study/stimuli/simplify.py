@@ -45,7 +45,7 @@ def _uv(ball: Ball, patch: Patch) -> Array:
     """(V, 2) the UVs that the colour texture reads; zero for a part without any."""
     uv = np.zeros((len(patch.points), 2))
     for piece in np.unique(patch.pieces):
-        if (name := ball.head.surface.looks[piece].uv_name) in patch.attributes:
+        if (name := ball.head.surface.materials[piece].uv_name) in patch.attributes:
             uv[patch.pieces == piece] = patch.attributes[name][patch.pieces == piece, :2]
     return uv
 

@@ -30,7 +30,7 @@ def assemble(source: Source, given: LandmarksLike) -> HeadModel:
     parts = parts_of(source, guide)
     landmarks = study_anchors(transform(matrix, face.points), source, parts)
     identity, prior = _identity(source, parts, guide)
-    images = {source.surface.looks[piece].image for piece in np.unique(source.surface.pieces)}
+    images = {source.surface.materials[piece].image for piece in np.unique(source.surface.pieces)}
     return HeadModel(
         vertices=vertices,
         triangles=triangles,

@@ -39,7 +39,7 @@ class Source:
         )
 
     def without_films(self) -> "Source":
-        pieces = zip(self.labels, self.surface.looks, strict=True)
+        pieces = zip(self.labels, self.surface.materials, strict=True)
         films = np.array(
             [bool(_FILMS.search(label)) or material.colour[3] < material.cutoff for label, material in pieces]
         )
