@@ -1,8 +1,8 @@
-"""Reading whole files, and writing sets of them so that a failure leaves nothing behind."""
+"""Finds and reads the files that users name."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -73,63 +73,3 @@ def output_format(path: PathLike, endings: Collection[str]) -> str:
 def total_bytes(paths: Iterable[Path]) -> int:
     """The size of the files together. One that is no longer there counts for nothing."""
     return sum(path.stat().st_size for path in paths if path.is_file())
-
-
-def write_files(files: Mapping[Path, bytes], *, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Write all of `files` or none, making folders as needed and never replacing one of `inputs`."""
-    protected = [Path(path) for path in inputs if path is not None and Path(path).exists()]
-    staged: dict[Path, Path] = {}
-    made: list[Path] = []
-    try:
-        for path, data in files.items():
-            with about(path):
-                _stage(path, data, protected, staged, made)
-        for path, temporary in staged.items():
-            temporary.replace(path)
-    except BaseException:
-        for temporary in staged.values():
-            with suppress(OSError):
-                temporary.unlink()
-        for folder in reversed(made):
-            with suppress(OSError):
-                folder.rmdir()
-        raise
-
-
-@contextmanager
-def streamed(path: Path | None) -> Iterator[Callable[[bytes], object]]:
-    """Write a file piece by piece. It takes its name only if the block ends well. Without a path, nothing is kept."""
-    if path is None:
-        yield len
-        return
-    staged: dict[Path, Path] = {}
-    with about(path):
-        _stage(path, b"", [], staged, [])
-    try:
-        with staged[path].open("wb") as file:
-            yield file.write
-        staged[path].replace(path)
-    finally:
-        staged[path].unlink(missing_ok=True)
-
-
-def check_free(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a name that `write_files` would, for long work to call first."""
-    with about(path):
-        if not os.path.exists(path):  # noqa: PTH110 (unlike Path's, it never raises)
-            return
-        if not path.is_file():
-            raise OutputError("exists and is not a file; choose another name")
-        if any(source.exists() and path.samefile(source) for source in inputs):
-            raise OutputError("is an input and will not be overwritten; choose another output")
-
-
-def _stage(path: Path, data: bytes, protected: list[Path], staged: dict[Path, Path], made: list[Path]) -> None:
-    try:
-        check_free(path, protected)
-        made += [folder for folder in reversed(path.parents) if not folder.exists()]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        staged[path] = path.with_name(f".{path.name}.part")  # the next run replaces what a killed one left
-        staged[path].write_bytes(data)
-    except OSError as error:
-        raise OutputError(f"cannot be written ({error.strerror}); choose another place") from error

@@ -12,7 +12,8 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.io.files import MAX_BYTES, PathLike, read_bytes, write_files
+from mien.io.files import MAX_BYTES, PathLike, read_bytes
+from mien.io.outputs.writing import write_files
 
 LARGEST = 1e15  # products of a few such numbers are still finite
 

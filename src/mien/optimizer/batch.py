@@ -9,7 +9,8 @@ from typing import Any
 from mien.asset.formats.dispatch import READERS
 from mien.errors import InputError
 from mien.face.landmarks.detection import LandmarksLike
-from mien.io.files import PathLike, as_paths, write_files
+from mien.io.files import PathLike, as_paths
+from mien.io.outputs.writing import write_files
 from mien.io.tables import encode_csv
 from mien.optimizer.lod.levels import Budget
 from mien.optimizer.manifest import MANIFEST, finished

@@ -12,7 +12,8 @@ from mien.asset.formats.dispatch import AssetLike
 from mien.errors import about, warn
 from mien.face.landmarks.detection import LandmarksLike
 from mien.face.landmarks.landmark_file import encode_landmarks
-from mien.io.files import PathLike, read_bytes, total_bytes, write_files
+from mien.io.files import PathLike, read_bytes, total_bytes
+from mien.io.outputs.writing import write_files
 from mien.optimizer.comparison import Comparison
 from mien.optimizer.lod.levels import Budget, level_bytes, levels_of
 from mien.optimizer.lod.posed_source import is_whole

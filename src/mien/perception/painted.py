@@ -18,8 +18,9 @@ from mien.asset.formats.linked import plain_name
 from mien.errors import InputError, OutputError, about
 from mien.face.landmarks.points import Face
 from mien.geometry.closest import TriangleTree
-from mien.io.files import PathLike, output_format, read_bytes, write_files
+from mien.io.files import PathLike, output_format, read_bytes
 from mien.io.images import decode_image, encode_image, heat_colours, to_linear, to_srgb
+from mien.io.outputs.writing import write_files
 from mien.perception.facemap.saliency_map import Saliency
 from mien.render import rasterise_uv
 

@@ -16,7 +16,8 @@ from mien.asset.model import Asset, Part, check_finite, check_triangle_count
 from mien.asset.splats.model import Splats
 from mien.errors import InputError, OutputError, about
 from mien.geometry.measure import normalised, vertex_normals
-from mien.io.files import PathLike, output_format, read_bytes, write_files
+from mien.io.files import PathLike, output_format, read_bytes
+from mien.io.outputs.writing import write_files
 
 READERS = {
     ".fbx": read_fbx,

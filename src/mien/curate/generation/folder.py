@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mien.errors import OutputError, about
-from mien.io.files import check_free, read_bytes, read_text, write_files
+from mien.io.files import read_bytes, read_text
+from mien.io.outputs.writing import check_free, write_files
 
 HEADS, RESTING, SHEET, PORTRAITS, MESHES = "heads.csv", "resting.csv", "sheet.jpg", "portraits", "meshes"
 RATINGS, MANIFEST = "ratings.sqlite", ".generated"

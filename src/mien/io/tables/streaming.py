@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from mien.io.files import streamed
+from mien.io.outputs.writing import streamed
 from mien.io.tables.writing import csv_line
 from mien.runtime.batch import Progress, Row
 

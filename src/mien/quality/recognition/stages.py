@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mien.arrays import Array
-from mien.io.files import write_files
+from mien.io.outputs.writing import write_files
 from mien.runtime.batch import Outcome, Progress, run_batch
 
 Item = TypeVar("Item")

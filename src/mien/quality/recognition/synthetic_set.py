@@ -17,8 +17,9 @@ from mien.errors import InputError, MienError, OutputError, about
 from mien.face.model.bundled import head_model
 from mien.face.model.importers import load_head_model
 from mien.face.synthesis.portraits import Setting, Studio, random_setting, sitter
-from mien.io.files import PathLike, read_bytes, write_files
+from mien.io.files import PathLike, read_bytes
 from mien.io.images import encode_image
+from mien.io.outputs.writing import write_files
 from mien.io.tables import encode_csv
 from mien.names import NAMES
 from mien.quality.evaluation import comparisons

@@ -10,7 +10,8 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about, needs_extra
-from mien.io.files import PathLike, write_files
+from mien.io.files import PathLike
+from mien.io.outputs.writing import write_files
 from mien.io.stored import LARGEST, check_version, fits, require, stored_arrays
 from mien.shape.autoencoder.frame import Frame
 from mien.shape.autoencoder.hierarchy import DEPTH, LENGTH, MeshLevel

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from mien.errors import InputError
-from mien.io.files import PathLike, as_paths, write_files
+from mien.io.files import PathLike, as_paths
+from mien.io.outputs.writing import write_files
 from mien.runtime.batch import Progress
 from mien.shape.data.cohort import read_cohort
 from mien.shape.data.output_folder import output_folder

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
-from mien.io.files import PathLike, output_format, write_files
+from mien.io.files import PathLike, output_format
+from mien.io.outputs.writing import write_files
 from mien.io.stored import LARGEST, check_version, fits, require, stored_arrays
 
 VERSION = 1

@@ -13,7 +13,8 @@ from mien.asset import Asset, encode
 from mien.asset.formats.build import mesh_asset
 from mien.errors import OutputError, about
 from mien.face.landmarks.landmark_file import VERSION
-from mien.io.files import PathLike, output_format, write_files
+from mien.io.files import PathLike, output_format
+from mien.io.outputs.writing import write_files
 from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table
 from mien.shape.lifting.model import LiftModel
 

@@ -10,8 +10,9 @@ from mien.asset import flatten, load
 from mien.asset.formats.build import mesh_asset
 from mien.asset.formats.dispatch import READERS, encode
 from mien.errors import InputError, about, warn
-from mien.io.files import PathLike, check_free, files_under, write_files
+from mien.io.files import PathLike, files_under
 from mien.io.journal import Journal
+from mien.io.outputs.writing import check_free, write_files
 from mien.io.tables import encode_csv
 from mien.runtime.batch import Row, in_order
 from mien.shape.data.units import unit_of

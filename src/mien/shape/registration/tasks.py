@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from mien.asset.formats.dispatch import READERS
 from mien.errors import InputError, OutputError
-from mien.io.files import PathLike, as_paths, check_free, files_under
+from mien.io.files import PathLike, as_paths, files_under
+from mien.io.outputs.writing import check_free
 from mien.shape.data.meshes import file_ids
 
 

@@ -18,7 +18,8 @@ from mien.asset.formats.dispatch import AssetLike
 from mien.errors import InputError, about, warn
 from mien.face.landmarks.detection import LandmarksLike, face_of
 from mien.geometry.measure import transform
-from mien.io.files import PathLike, check_free, output_format
+from mien.io.files import PathLike, output_format
+from mien.io.outputs.writing import check_free
 from mien.runtime.batch import Progress
 from mien.runtime.blas import one_thread
 from mien.runtime.jit import threads

@@ -17,8 +17,9 @@ from mien.asset import Asset
 from mien.asset.formats.gltf.read import read_gltf
 from mien.asset.model import Json
 from mien.errors import InputError, OutputError, about
-from mien.io.files import PathLike, check_free, read_bytes, read_text, write_files
+from mien.io.files import PathLike, read_bytes, read_text
 from mien.io.images import decode_image
+from mien.io.outputs.writing import check_free, write_files
 from mien.study.analysis.codes import DISTORTIONS
 from mien.study.stimuli.change import Change, applied
 from mien.study.stimuli.change_file import unpack

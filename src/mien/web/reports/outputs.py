@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mien.errors import InputError, OutputError
-from mien.io.files import PathLike, check_free, output_format, write_files
+from mien.io.files import PathLike, output_format
+from mien.io.outputs.writing import check_free, write_files
 from mien.io.tables import encode_csv
 
 if TYPE_CHECKING:
