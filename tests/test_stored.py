@@ -18,7 +18,7 @@ from test_serve import Simulated
 
 import mien
 from mien.curate.server import serving as rating
-from mien.optimizer.manifest import is_edited
+from mien.optimizer.manifest import results_folder
 from mien.optimizer.splats import checkpoint as splat_checkpoint
 from mien.shape.autoencoder import checkpoint as shape_checkpoint
 from mien.study.server import serving
@@ -44,13 +44,15 @@ def holds(rows, expected):
     return [{name: row[name] for name in old} for row, old in zip(rows, expected, strict=True)] == expected
 
 
-def test_landmarks_and_their_receipt(first):
+def test_landmarks_and_their_manifest(first):
     file = first[0] / "job" / "landmarks.json"
     face = mien.landmarks(first[0] / "study" / "source.glb", landmarks=file)
     assert np.allclose(face.points, list(json.loads(file.read_text())["landmarks"].values()))
-    assert not is_edited(file)
+    with results_folder(file.parent) as folder:
+        assert not folder.is_users(file.name)
     file.write_text("{}")
-    assert is_edited(file)
+    with results_folder(file.parent) as folder:
+        assert folder.is_users(file.name)
 
 
 def test_landmarks_of_two_faces(third, small):
@@ -101,9 +103,9 @@ def test_a_synthetic_set_knows_its_own_folder(first):
 
 def test_checkpoints(first, second):
     with np.load(file := first[0] / "splats.checkpoint.npz") as stored:
-        state = splat_checkpoint.load_state(file, str(stored["recipe"]), insist=True)
+        state = splat_checkpoint.load_state(file, str(stored["recipe"]))
     assert (state.step, len(state.parameters)) == (1, 20)
-    state = shape_checkpoint.load_state(second[0] / "shape.checkpoint.npz", "recipe", insist=True)
+    state = shape_checkpoint.load_state(second[0] / "shape.checkpoint.npz", "recipe")
     assert state.parameters.tolist() == [0, 1, 2, 3]
 
 

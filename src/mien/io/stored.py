@@ -85,22 +85,6 @@ def require(*conditions: object) -> None:
         raise ValueError
 
 
-def save_checkpoint(path: Path, version: int, recipe: str, fields: Mapping[str, Any]) -> None:
-    """`recipe` stands for a run's inputs and options."""
-    np.savez(buffer := io.BytesIO(), version=version, recipe=recipe, **fields)
-    write_files({path: buffer.getvalue()})
-
-
-@contextmanager
-def stored_checkpoint(path: Path, version: int, recipe: str, *, insist: bool) -> Iterator[Mapping[str, Array] | None]:
-    """As `stored_arrays`. A checkpoint of another recipe gives None, or with `insist` an error."""
-    with stored_arrays(path, otherwise="is no checkpoint; delete or move it to start again") as stored:
-        check_version(stored["version"], version)
-        if stored["recipe"] != recipe and insist:
-            raise InputError("is from other inputs or options; use the same ones, or leave out --resume")
-        yield stored if stored["recipe"] == recipe else None
-
-
 def network_weights(path: PathLike) -> dict[str, Array]:
     """One of our own networks, whose floats are stored at half precision, as float32."""
     with np.load(path) as file:

@@ -1,5 +1,7 @@
 """Optimizes many assets, each into a folder of its own, and writes a summary of them all."""
 
+import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -9,11 +11,11 @@ from typing import Any
 from mien.asset.formats.dispatch import READERS
 from mien.errors import InputError
 from mien.face.landmarks.detection import LandmarksLike
-from mien.io.files import PathLike, as_paths
-from mien.io.outputs.writing import write_files
+from mien.io.files import PathLike, as_paths, files_under
+from mien.io.outputs.folder import LEDGER, file_digest, output_folder, read_ledger
 from mien.io.tables import encode_csv
 from mien.optimizer.lod.levels import Budget
-from mien.optimizer.manifest import MANIFEST, finished
+from mien.optimizer.manifest import listed_outputs
 from mien.optimizer.pipeline import Plan, run_plan
 from mien.optimizer.settings import Settings
 from mien.optimizer.textures import TextureLimits
@@ -37,6 +39,8 @@ COLUMNS = (
     "error",
     "warnings",
 )
+SUMMARY = "summary.csv"
+LEVEL_NAME = re.compile(r"-lod\d+$")
 OVERVIEW_COLUMNS = ("file", "status", "triangles", "lods")
 
 
@@ -97,8 +101,11 @@ def optimize_many(
     tasks = _tasks(as_paths(inputs), Path(output))
     if landmarks is not None and len(tasks) > 1:
         raise InputError("landmarks belong to one asset; optimize that one by itself")
-    rows = _run_all(plan, tasks, jobs=jobs, scheduler=scheduler, resume=resume, progress=progress or (lambda *_: None))
-    write_files({Path(output, "summary.csv"): encode_csv(COLUMNS, [line for row in rows for line in _lines(row)])})
+    with output_folder(output, earlier=_earlier_summary(Path(output))) as folder:
+        folder.check([SUMMARY])
+        tell = progress or (lambda *_: None)
+        rows = _run_all(plan, tasks, jobs=jobs, scheduler=scheduler, resume=resume, progress=tell)
+        folder.write({SUMMARY: encode_csv(COLUMNS, [line for row in rows for line in _lines(row)])})
     outputs.report_table("Optimized assets", (*OVERVIEW_COLUMNS, "folder", "error"), overview(rows))
     outputs.write()
     return rows
@@ -132,18 +139,22 @@ def _run_all(
 
 def _run(plan: Plan, resume: bool, task: tuple[Path, Path]) -> dict[str, Any]:
     asset, folder = task
-    if resume and (result := finished(folder, asset, repr(plan))):
-        return {**result, "status": "skipped"}
-    return {**run_plan(asset, folder, plan), "status": "done"}
+    result, skipped = run_plan(asset, folder, plan, resume=resume)
+    return {**result, "status": "skipped" if skipped else "done"}
+
+
+def _earlier_summary(folder: Path) -> dict[str, str]:
+    """The digest of a summary that a release before 0.3.0 wrote, when there was no ledger."""
+    path = folder / SUMMARY
+    is_old = path.is_file() and not (folder / LEDGER).exists() and path.read_bytes().startswith(b"file,status,source_")
+    return {SUMMARY: file_digest(path)} if is_old else {}
 
 
 def _tasks(inputs: Sequence[Path], output: Path) -> list[tuple[Path, Path]]:
     """Pair each asset with its output folder, which mirrors its place under the folder that was named."""
     found: dict[Path, tuple[Path, Path]] = {}
     for given in inputs:
-        inside = [path for path in sorted(given.rglob("*")) if _is_source(path, given, output)]
-        if given.is_dir() and not inside:
-            raise InputError(f"{given}: holds no assets; they end in {', '.join(READERS)}")
+        inside = _assets_under(given) if given.is_dir() else []
         for path in inside or [given]:
             found.setdefault(path.resolve(), (path, path.relative_to(given) if inside else Path(path.name)))
     stems = Counter(str(name.with_suffix("")).casefold() for _, name in found.values())
@@ -158,12 +169,16 @@ def _tasks(inputs: Sequence[Path], output: Path) -> list[tuple[Path, Path]]:
     return tasks
 
 
-def _is_source(path: Path, root: Path, output: Path) -> bool:
-    """Tell whether a file is an asset to optimize. Hidden files and the LODs of any earlier run are not."""
-    hidden = any(piece.startswith(".") for piece in path.relative_to(root).parts)
-    ours = path.resolve().is_relative_to(output.resolve()) and "-lod" in path.stem
-    earlier = "-lod" in path.stem and path.with_name(MANIFEST).is_file()
-    return path.suffix.lower() in READERS and not (hidden or ours or earlier or path.is_dir())
+def _assets_under(folder: Path) -> list[Path]:
+    """The assets in a folder, without the levels that earlier runs wrote. Those are known by their manifests."""
+    files = files_under(folder, READERS)
+    written = {own: {*listed_outputs(own), *(r.name for r in read_ledger(own))} for own in {f.parent for f in files}}
+    assets = [file for file in files if not (LEVEL_NAME.search(file.stem) and file.name in written[file.parent])]
+    if not assets:
+        raise InputError(f"{folder}: holds only the levels of earlier runs; name the folder of their sources")
+    if len(assets) < len(files):
+        logging.getLogger("mien").info(f"{folder}: passing over {len(files) - len(assets):,} levels of earlier runs")
+    return assets
 
 
 def _lines(row: dict[str, Any]) -> list[dict[str, Any]]:

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mien.asset import Asset, encode
-from mien.errors import OutputError, about
+from mien.asset import Asset
+from mien.asset.formats.gltf.write import file_of
 from mien.face.landmarks.detection import LandmarksLike
 from mien.face.model.bundled import head_model
 from mien.face.synthesis.skin import paint_skin
 from mien.io.files import PathLike
 from mien.io.images import encode_image
 from mien.optimizer.lod.levels import Budget
-from mien.optimizer.manifest import is_edited
 from mien.optimizer.pipeline import Plan, copy_report, run_plan
 from mien.optimizer.settings import Settings
 from mien.web.reports.outputs import Outputs
@@ -75,11 +74,6 @@ def demo(
     plan = Plan(Budget.of(triangles, None, None, required=False), settings.absolute())
     outputs = Outputs(report=report, inputs=settings.files)
     head = demo_head(seed=seed, rigged=rigged)
-    path = Path(output, "head.glb")
-    files = encode(head, path)
-    if is_edited(path) and path.read_bytes() != files[path]:
-        with about(path):
-            raise OutputError("is not from an earlier demo and will not be overwritten; choose another folder")
-    result = run_plan(head, Path(output), plan, extra=files)
+    result, _ = run_plan(head, Path(output), plan, extra={"head.glb": file_of(head)})
     copy_report(outputs, Path(output, result["report"]))
     return result

@@ -1,8 +1,6 @@
 """Optimizes one asset: makes its LODs, measures their errors, and writes them with a report."""
 
-import glob
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +11,13 @@ from mien.errors import about, warn
 from mien.face.landmarks.detection import LandmarksLike
 from mien.face.landmarks.landmark_file import encode_landmarks
 from mien.io.files import PathLike, read_bytes, total_bytes
-from mien.io.outputs.writing import write_files
+from mien.io.outputs.folder import OutputFolder
 from mien.optimizer.comparison import Comparison
 from mien.optimizer.lod.levels import Budget, level_bytes, levels_of
 from mien.optimizer.lod.posed_source import is_whole
 from mien.optimizer.lod.simplifier import Simplifier
 from mien.optimizer.lod.uniform_baseline import compare_levels, with_limited_textures
-from mien.optimizer.manifest import MANIFEST, finished, is_edited, manifest
+from mien.optimizer.manifest import MANIFEST, encode_manifest, finished, results_folder
 from mien.optimizer.report import page
 from mien.optimizer.settings import FEWEST_TRIANGLES, Settings
 from mien.optimizer.textures import TextureLimits
@@ -28,7 +26,7 @@ from mien.web.reports.outputs import Outputs
 # Without a budget, an asset gets up to LEVELS of these triangle counts.
 DEFAULT_COUNTS = (32_000, 16_000, 8_000, 4_000, 2_000, 1_000)
 LEVELS = 4
-LANDMARKS = "landmarks.json"
+LANDMARKS, REPORT = "landmarks.json", "report.html"
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,7 @@ def optimize(
     plan = Plan(budget, settings.absolute(), TextureLimits(texture_bytes, texture_size, webp))
     folder = Path(output)
     outputs = Outputs(report=report, inputs=settings.files)
-    stored = finished(folder, Path(asset), repr(plan)) if resume and not isinstance(asset, Asset) else None
-    result = stored or run_plan(asset, folder, plan)
+    result, _ = run_plan(asset, folder, plan, resume=resume)
     copy_report(outputs, folder / result["report"])
     return result
 
@@ -105,23 +102,38 @@ def copy_report(outputs: Outputs, written: Path) -> None:
     outputs.write()
 
 
-def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes] | None = None) -> dict[str, Any]:
-    """Do the work of `optimize`. The `extra` files are written together with the results."""
-    asset = load(given)
+def run_plan(
+    given: AssetLike, path: Path, plan: Plan, *, resume: bool = False, extra: Mapping[str, bytes] | None = None
+) -> tuple[dict[str, Any], bool]:
+    """Do the work of `optimize`. Returns the result, and whether `resume` found it finished.
+
+    The `extra` files are written together with the results.
+    """
+    with results_folder(path, plan.settings.files) as folder:
+        stored = None
+        if resume and not isinstance(given, Asset):
+            stored = finished(folder, Path(given), repr(plan), plan.settings.files)
+        return stored or _optimize_into(folder, load(given), plan, extra or {}), stored is not None
+
+
+def _optimize_into(folder: OutputFolder, asset: Asset, plan: Plan, extra: Mapping[str, bytes]) -> dict[str, Any]:
     stem, ending = (asset.file.stem, asset.file.suffix.lower()) if asset.file else ("head", "")
+    most = len(plan.budget.triangles or plan.budget.ratio or plan.budget.max_error) or LEVELS
+    names = [f"{stem}-lod{k}{'.vrm' if ending == '.vrm' else '.glb'}" for k in range(1, most + 1)]
+    folder.inputs += asset.sources
+    folder.check([*names, *extra, REPORT, MANIFEST])
     with about(asset.file):
         simplifier = plan.budget.simplifier(asset, plan.settings)
         chosen = plan.budget != Budget()
         levels = levels_of(simplifier, plan.budget if chosen else default_budget(simplifier), only_sound=not chosen)
         textured = with_limited_textures(simplifier, plan.textures, [level.asset for level in levels])
         levels = [replace(level, asset=made) for level, made in zip(levels, textured, strict=True)]
-        names = [f"{stem}-lod{k}{'.vrm' if ending == '.vrm' else '.glb'}" for k in range(1, len(levels) + 1)]
-        encoded = [encode(level.asset, folder / name) for level, name in zip(levels, names, strict=True)]
+        names = names[: len(levels)]
+        encoded = [encode(level.asset, folder.path / name) for level, name in zip(levels, names, strict=True)]
         comparison = compare_levels(simplifier, levels, names, level_bytes(levels, encoded), plan.textures)
-    files = {**(extra or {}), folder / "report.html": page.report(comparison)}
-    files |= _landmark_file(simplifier, folder / LANDMARKS)
+    files = {**extra, REPORT: page.report(comparison), **_landmark_file(simplifier, folder)}
     for level_files in encoded:
-        files |= level_files
+        files |= folder.named(level_files)
     result = {
         "file": str(asset.file or ""),
         "triangles": asset.triangle_count,
@@ -129,27 +141,28 @@ def run_plan(given: AssetLike, folder: Path, plan: Plan, extra: dict[Path, bytes
         "found": simplifier.anatomy.found,
         "faces": len(simplifier.anatomy.faces),
         "lods": _level_rows(comparison, textures=bool(plan.textures)),
-        "report": "report.html",
+        "report": REPORT,
     }
-    inputs = [*asset.sources, *plan.settings.files]
     # The manifest is written last, so that it never exists without the files that it lists.
-    files[folder / MANIFEST] = json.dumps(manifest(result, repr(plan), inputs, files), indent=1).encode()
-    outdated = [path for path in _earlier_outputs(folder, stem, inputs) if path not in files]
-    write_files(files, inputs=inputs)
-    for path in outdated:  # further levels of an earlier run could be mistaken for this run's
-        path.unlink(missing_ok=True)
+    files[MANIFEST] = encode_manifest(result, repr(plan), asset.sources, plan.settings.files, files)
+    folder.write(files, stem)
+    # Further levels of an earlier run on this asset could be mistaken for this run's.
+    earlier = [name for name, record in folder.ours.items() if record.recipe == stem or name.startswith(f"{stem}-lod")]
+    folder.remove(name for name in (*earlier, LANDMARKS) if name not in files)
     return result
 
 
-def _landmark_file(simplifier: Simplifier, path: Path) -> dict[Path, bytes]:
+def _landmark_file(simplifier: Simplifier, folder: OutputFolder) -> dict[str, bytes]:
     """Return the landmarks' file, or nothing if there is no face, or if the file there is an input or was edited."""
-    if not simplifier.anatomy.faces or path.absolute() in simplifier.settings.files:
+    path = folder.path / LANDMARKS
+    if not simplifier.anatomy.faces or any(path.resolve() == file.resolve() for file in simplifier.settings.files):
         return {}
     landmarks = encode_landmarks(*simplifier.anatomy.faces)
-    if is_edited(path) and path.read_bytes() != landmarks:
+    if not folder.is_users(LANDMARKS):
+        return {LANDMARKS: landmarks}
+    if not path.is_file() or path.read_bytes() != landmarks:
         warn(f"{path}: was edited, so it is left as it is; pass it with --landmarks to use it")
-        return {}
-    return {path: landmarks}
+    return {}
 
 
 def _level_rows(comparison: Comparison, *, textures: bool) -> list[dict[str, Any]]:
@@ -161,15 +174,6 @@ def _level_rows(comparison: Comparison, *, textures: bool) -> list[dict[str, Any
             **({"fault": entry.fault} if entry.fault else {}),
         }
         for entry in comparison.entries
-    ]
-
-
-def _earlier_outputs(folder: Path, stem: str, inputs: Sequence[Path]) -> list[Path]:
-    """List the files that an earlier run wrote into `folder`, except any that were edited or are inputs now."""
-    return [
-        path
-        for path in (*folder.glob(f"{glob.escape(stem)}-lod*"), *folder.glob("texture_*"), folder / LANDMARKS)
-        if path.is_file() and not is_edited(path) and not any(path.samefile(p) for p in inputs if p.exists())
     ]
 
 

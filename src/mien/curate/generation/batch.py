@@ -1,6 +1,6 @@
 """Each head's portrait and mesh. Workers return bytes, so a cluster need not see the output folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from mien.arrays import Array
 from mien.asset.formats.dispatch import encode
-from mien.curate.generation.folder import MESHES, PORTRAITS, Folder, digest
+from mien.curate.generation.folder import MESHES, PORTRAITS
 from mien.curate.generation.portraits import PortraitRenderer, jpeg
 from mien.face.model.bundled import head_model
 from mien.face.model.importers import load_head_model
 from mien.face.model.linear import HeadModel
+from mien.io.outputs.folder import OutputFolder, digest
 from mien.runtime.batch import Progress, run_batch
 from mien.runtime.blas import one_thread
 
@@ -59,19 +60,22 @@ def renderer_of(request: HeadRequest) -> PortraitRenderer:
 def make_files(
     request: HeadRequest,
     heads: Sequence[GeneratedHead],
-    folder: Folder,
+    folder: OutputFolder,
     *,
+    kept: Container[str],
     jobs: int,
     scheduler: str | None,
     progress: Progress | None,
 ) -> dict[str, str]:
-    """Write the heads' files as they are finished. Returns the cause of each failure, by id."""
+    """Write the heads' files as they are finished, except the `kept` ones. Returns the cause of each failure, by id."""
     bundles = [heads[first : first + BUNDLE] for first in range(0, len(heads), BUNDLE)]
     failures, done, step = dict[str, str](), 0, ROUND if scheduler else max(1, len(bundles))
     for first in range(0, len(bundles), step):
         some = bundles[first : first + step]
         for index, outcome in run_batch(partial(_make, request), some, jobs=jobs, scheduler=scheduler):
-            folder.write(outcome.value or {})
+            made = {name: data for name, data in (outcome.value or {}).items() if name not in kept}
+            recipes = {name: own for head in some[index] for name, own in request.recipes(head).items()}
+            folder.write(made, recipes)
             for head in some[index]:
                 done += 1
                 if outcome.error:
@@ -81,8 +85,8 @@ def make_files(
     return failures
 
 
-def _make(request: HeadRequest, heads: Sequence[GeneratedHead]) -> Mapping[str, tuple[bytes, str]]:
-    renderer, files = renderer_of(request), dict[str, tuple[bytes, str]]()
+def _make(request: HeadRequest, heads: Sequence[GeneratedHead]) -> Mapping[str, bytes]:
+    renderer, files = renderer_of(request), dict[str, bytes]()
     with one_thread():  # so that the last bits do not depend on the number of jobs
         shapes = [renderer.model.shape(head.sliders) for head in heads]
     for head, vertices in zip(heads, shapes, strict=True):
@@ -92,5 +96,5 @@ def _make(request: HeadRequest, heads: Sequence[GeneratedHead]) -> Mapping[str, 
         if request.meshes:
             encoded = encode(renderer.model.asset(vertices), f"{MESHES}/{head.id}.{request.meshes}")
             made |= {path.as_posix(): data for path, data in encoded.items()}
-        files |= {name: (made[name], recipe) for name, recipe in request.recipes(head).items()}
+        files |= {name: made[name] for name in request.recipes(head)}
     return files

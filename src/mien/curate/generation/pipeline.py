@@ -11,12 +11,22 @@ from mien.arrays import Array
 from mien.curate.generation import portraits as pictures
 from mien.curate.generation.batch import GeneratedHead, HeadRequest, fingerprint_of, make_files, model_of, renderer_of
 from mien.curate.generation.examples import fit_prior
-from mien.curate.generation.folder import HEADS, MESHES, PORTRAITS, RESTING, SHEET, Folder, digest
+from mien.curate.generation.folder import (
+    HEADS,
+    MESHES,
+    PORTRAITS,
+    RESTING,
+    SHEET,
+    check_inputs,
+    rated_portraits,
+    remove_other_heads,
+)
 from mien.curate.generation.sampling import draw_sliders
 from mien.errors import InputError, MienError
 from mien.face.measures.resting import LONDON, Population, look_of, proportions
 from mien.face.model.linear import HeadModel
 from mien.io.files import PathLike
+from mien.io.outputs.folder import OutputFolder, digest, output_folder
 from mien.io.tables import csv_line, encode_csv
 from mien.runtime.batch import Progress
 from mien.web.reports.outputs import Outputs
@@ -128,23 +138,25 @@ def generate(
     source = model if model is None or isinstance(model, HeadModel) else Path(model).absolute()
     if landmarks and not isinstance(source, Path):
         raise InputError("landmarks say where the face is on a model's file; give --model too")
-    folder, marks = Folder(Path(output)), Path(landmarks).absolute() if landmarks else None
-    folder.check_names((HEADS, RESTING, SHEET))
-    folder.check_inputs(Path(path) for path in (examples, source) if path and not isinstance(path, HeadModel))
-    model = model_of(source, marks)
-    request = HeadRequest(model, marks, fingerprint_of(model), pixels if portraits else None, meshes)
-    prior, fitted = (model.prior, 0) if examples is None else fit_prior(model, Path(examples))
-    sliders = draw_sliders(model, prior, count, spread=spread, seed=seed)
-    heads = [
-        GeneratedHead(f"h{n:05}", row, digest(request.fingerprint.encode(), row.tobytes()))
-        for n, row in enumerate(sliders, 1)
-    ]
-    resting, first = _begin(folder, request, heads)
-    due = [head for head in heads if not all(resume and folder.has(*file) for file in request.recipes(head).items())]
-    if jobs > 1 or scheduler:  # A path is cheaper to send to the workers than a model.
-        request = replace(request, model=source)
-    failures = make_files(request, due, folder, jobs=jobs, scheduler=scheduler, progress=progress)
-    folder.rewrite_manifest()
+    marks = Path(landmarks).absolute() if landmarks else None
+    with output_folder(output) as folder:
+        folder.check((HEADS, RESTING, SHEET))
+        check_inputs(folder, (Path(path) for path in (examples, source) if path and not isinstance(path, HeadModel)))
+        model = model_of(source, marks)
+        request = HeadRequest(model, marks, fingerprint_of(model), pixels if portraits else None, meshes)
+        prior, fitted = (model.prior, 0) if examples is None else fit_prior(model, Path(examples))
+        sliders = draw_sliders(model, prior, count, spread=spread, seed=seed)
+        heads = [
+            GeneratedHead(f"h{n:05}", row, digest(request.fingerprint.encode(), row.tobytes()))
+            for n, row in enumerate(sliders, 1)
+        ]
+        resting, first, rated = _begin(folder, request, heads)
+        due = [
+            head for head in heads if not all(resume and folder.has(*file) for file in request.recipes(head).items())
+        ]
+        if jobs > 1 or scheduler:  # A path is cheaper to send to the workers than a model.
+            request = replace(request, model=source)
+        failures = make_files(request, due, folder, kept=rated, jobs=jobs, scheduler=scheduler, progress=progress)
     if len(failures) == count:
         raise MienError(failures[heads[0].id])
     files = [folder.path / name for name in (HEADS, RESTING, SHEET, *[PORTRAITS] * portraits, *[MESHES] * bool(meshes))]
@@ -170,27 +182,28 @@ def _check(count: int, spread: float, pixels: int, meshes: str | None, seed: int
 
 
 def _begin(
-    folder: Folder, request: HeadRequest, heads: list[GeneratedHead]
-) -> tuple[list[dict[str, Any]], dict[str, Array]]:
-    """Check the folder, and write the tables and the contact sheet.
+    folder: OutputFolder, request: HeadRequest, heads: list[GeneratedHead]
+) -> tuple[list[dict[str, Any]], dict[str, Array], set[str]]:
+    """Check the folder, and write the tables and the contact sheet. The set has the portraits that were rated.
 
     Old pictures are removed first, so that none remains beside the sliders of another head.
     """
     renderer = renderer_of(request)
     rows = (csv_line((head.id, *head.sliders.tolist())) for head in heads)
     table = b"".join([csv_line(("id", *renderer.model.identity.names)), *rows])
-    folder.check_rated(table, request.fingerprint)
-    folder.check_names(name for head in heads for name in request.recipes(head))
+    wanted = {name: recipe for head in heads for name, recipe in request.recipes(head).items()}
+    rated = rated_portraits(folder, table, request.fingerprint, wanted)
+    folder.check(wanted)
     resting = _resting(renderer.model, heads)
     first = {
         head.id: renderer.portrait(renderer.model.shape(head.sliders), pictures.TILE)
         for head in heads[: pictures.SHEET]
     }
     sheet = pictures.jpeg(pictures.contact_sheet(first))
-    folder.clear({head.id: head.recipe for head in heads})
+    remove_other_heads(folder, {head.id: head.recipe for head in heads})
     files = {HEADS: table, RESTING: encode_csv(("id", "score", "looks"), resting), SHEET: sheet}
-    folder.write({name: (data, request.fingerprint) for name, data in files.items()})
-    return resting, first
+    folder.write(files, request.fingerprint)
+    return resting, first, rated
 
 
 def _resting(model: HeadModel, heads: list[GeneratedHead]) -> list[dict[str, Any]]:

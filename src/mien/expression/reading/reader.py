@@ -21,7 +21,7 @@ from mien.expression.reading.training import TrainedReader
 from mien.face.landmarks.detection import LandmarksLike
 from mien.face.photo_fit.photos import ENDINGS
 from mien.io.files import PathLike, as_paths, files_under
-from mien.io.journal import Journal
+from mien.io.outputs.journal import Journal
 from mien.io.tables.streaming import FileRows, TableStream
 from mien.io.video import ENDINGS as VIDEOS
 from mien.runtime.batch import Progress, Row, file_rows
@@ -211,8 +211,8 @@ def read(
     outputs = Outputs(output, report=report, inputs=[*paths, *others], resume=resume)
     files = input_files(paths)
     reader = Reader.of(baseline, model, landmarks)
+    journal = Journal(outputs.output, reader, resume=resume)
     if isinstance(given, list):
-        journal = Journal(outputs.output, reader, resume=resume) if output else None
         rows = reader.rows(files, jobs=jobs, scheduler=scheduler, journal=journal)
     else:
         rows = iter([dict.fromkeys(reader.columns) | {"file": "", "error": ""} | reader(given)])
@@ -222,10 +222,11 @@ def read(
         page = Report(reader.columns)
     stream = TableStream(outputs.output, reader.columns, keep_rows=keep_rows)
     faces = 0
-    for row in stream.write(rows, max(len(files), 1), progress):
-        faces += not row["error"]
-        if report:
-            page.add(row)
+    with journal:
+        for row in stream.write(rows, max(len(files), 1), progress):
+            faces += not row["error"]
+            if report:
+                page.add(row)
     if not faces:
         stream.failures = dict.fromkeys(map(str, files), "no frame shows a face") | stream.failures
     outputs.report(lambda: page.page())

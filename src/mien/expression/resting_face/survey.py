@@ -15,7 +15,8 @@ from mien.face.landmarks.landmark_file import read_landmarks
 from mien.face.measures.resting import LONDON, MEASURES, Population, look_of
 from mien.face.photo_fit.photos import ENDINGS
 from mien.io.files import PathLike, as_paths, files_under
-from mien.io.journal import Journal
+from mien.io.outputs.journal import Journal
+from mien.io.tables.reading import ENDINGS as TABLES
 from mien.io.tables.reading import read_table
 from mien.io.tables.streaming import FileRows
 from mien.runtime.batch import Progress, Row, file_rows
@@ -94,7 +95,7 @@ def resting(
     sources = as_paths(() if population is None else population)
     outputs = Outputs(output, report=report, inputs=[*named, *sources, landmarks], resume=resume)
     files = _files(named)
-    tables = [path for path in sources if path.suffix.lower() == ".csv"]
+    tables = [path for path in sources if path.suffix.lower() in TABLES]
     others = _files([path for path in sources if path not in tables])
     from_tables = list(map(_read_measures, tables))
     if landmarks is not None and (len(files) != 1 or not is_head(files[0]) or others):
@@ -103,22 +104,22 @@ def resting(
         measurer = Measurer(None if landmarks is None else read_landmarks(landmarks)[0])
     every = list(dict.fromkeys([*files, *others]))
     measured: dict[Path, Row] = {}
-    journal = Journal(outputs.output, measurer, resume=resume)
-    for row in journal.rows(every, lambda left: file_rows(measurer, left, jobs=jobs, scheduler=scheduler)):
-        measured[Path(row["file"])] = row
-        if progress:
-            progress(len(measured), len(every))
-    # An image that a head uses as a texture is not a photo to score, unless the user named it.
-    textures = {Path(file) for row in measured.values() for file in row.get("linked", ())}
-    files, others = ([f for f in own if f in named or f.resolve() not in textures] for own in (files, others))
-    norm = LONDON if population is None else _population([measured[file] for file in others], from_tables)
-    scores = RestingScores([_scored(measured[file], norm) for file in files], norm)
-    outputs.table(COLUMNS, scores)
-    if report:
-        from mien.expression.resting_face.report import page
+    with Journal(outputs.output, measurer, resume=resume) as journal:
+        for row in journal.rows(every, lambda left: file_rows(measurer, left, jobs=jobs, scheduler=scheduler)):
+            measured[Path(row["file"])] = row
+            if progress:
+                progress(len(measured), len(every))
+        # An image that a head uses as a texture is not a photo to score, unless the user named it.
+        textures = {Path(file) for row in measured.values() for file in row.get("linked", ())}
+        files, others = ([f for f in own if f in named or f.resolve() not in textures] for own in (files, others))
+        norm = LONDON if population is None else _population([measured[file] for file in others], from_tables)
+        scores = RestingScores([_scored(measured[file], norm) for file in files], norm)
+        outputs.table(COLUMNS, scores)
+        if report:
+            from mien.expression.resting_face.report import page
 
-        outputs.report(lambda: page(scores, measurer))
-    outputs.write()
+            outputs.report(lambda: page(scores, measurer))
+        outputs.write()
     return scores
 
 

@@ -63,7 +63,14 @@ def output_folder(
     with locked(path / LEDGER, name=path):
         known = [Record(name, str(value)[:DIGEST_LENGTH]) for name, value in (earlier or {}).items()]
         folder = OutputFolder(path, [*known, *read_ledger(path)], inputs)
-        yield folder
+        is_new = not (path / LEDGER).exists()
+        try:
+            yield folder
+        except BaseException:
+            if is_new and not folder.has_written:
+                with suppress(OSError):
+                    (path / LEDGER).unlink()
+            raise
         folder.tidy_ledger()
 
 
@@ -73,6 +80,7 @@ class OutputFolder:
     def __init__(self, path: Path, records: Iterable[Record], inputs: Iterable[Path]) -> None:
         self.path, self.inputs = path, list(inputs)
         self.ours: dict[str, Record] = {}  # the files that mien wrote, and that are unchanged
+        self.has_written = False
         versions: dict[str, dict[str, Record]] = {}
         for record in filter(_is_inside, records):
             versions.setdefault(record.name, {})[record.digest] = record
@@ -84,6 +92,10 @@ class OutputFolder:
                     self.ours[name] = found
         for inner in {path, *((path / name).parent for name in versions)}:
             remove_leftovers(inner)
+
+    def named(self, files: Mapping[Path, bytes]) -> dict[str, bytes]:
+        """Files that are given by their paths, by their names within the folder."""
+        return {path.relative_to(self.path).as_posix(): data for path, data in files.items()}
 
     def has(self, name: str, recipe: str) -> bool:
         """Whether this file is there, as the `recipe` makes it."""
@@ -102,8 +114,8 @@ class OutputFolder:
                     raise OutputError("is your own file or was edited, and would be replaced; choose another folder")
 
     def write(
-        self, files: Mapping[str, bytes], recipe: str | Mapping[str, str] = "", *, facts: Mapping[str, Any] | None = None,
-        others: Mapping[Path, bytes] | None = None,
+        self, files: Mapping[str, bytes], recipe: str | Mapping[str, str] = "", *,
+        facts: Mapping[str, Any] | None = None, others: Mapping[Path, bytes] | None = None,
     ) -> None:  # fmt: skip
         """Write `files` and any `others` that lie elsewhere, all or none. There is one `recipe`, or one for each."""
         self.check(files)
@@ -113,6 +125,7 @@ class OutputFolder:
         with writing(self.path), (self.path / LEDGER).open("ab") as ledger:
             ledger.write(b"\n" + _lines(records))
         write_files({**(others or {}), **{self.path / name: data for name, data in files.items()}}, inputs=self.inputs)
+        self.has_written = True
         self.ours |= {record.name: record for record in records}
 
     def remove(self, names: Iterable[str]) -> None:
@@ -131,7 +144,7 @@ class OutputFolder:
 
 def _is_inside(record: Record) -> bool:
     """A ledger may come with a downloaded folder, so a name in it must not lead out of that."""
-    if not isinstance(record.name, str) or not isinstance(record.digest, str) or set(record.name) & set("\0"):
+    if not isinstance(record.name, str) or not isinstance(record.digest, str) or "\0" in record.name:
         return False
     return not Path(record.name).anchor and ".." not in Path(record.name).parts
 

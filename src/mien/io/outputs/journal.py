@@ -35,7 +35,7 @@ def file_stamp(file: Path) -> str:
 class Journal:
     """A hidden file of lines, each with a key and a JSON value. Use it in a `with` block that also writes the output.
 
-    The block holds the output's lock. When it ends without an error and nothing has `failed`, the file is removed.
+    The block holds the output's lock. When it ends without an error and nothing has failed, the file is removed.
     Without an output, nothing is kept.
     """
 
@@ -46,7 +46,7 @@ class Journal:
         self._places: dict[str, int] = {}
         self._file: BinaryIO | None = None
         self._stack = ExitStack()
-        self.failed = False  # some part failed, and a later run may try it again
+        self.keep = False  # set if some part failed, so that a later run can try only that again
 
     def __enter__(self) -> Self:
         if self._output is None:
@@ -66,7 +66,7 @@ class Journal:
             if self._file is None:
                 return
             self._file.close()
-            if not self._places or not (kind or self.failed):
+            if not self._places or not (kind or self.keep):
                 with suppress(OSError):
                     self._path.unlink()
 
@@ -104,7 +104,7 @@ class Journal:
                 continue
             row = next(fresh)
             if row["error"]:
-                self.failed = True
+                self.keep = True
             else:
                 self[stamps[file]] = row
             yield row

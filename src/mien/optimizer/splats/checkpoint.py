@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from mien.io.stored import require, save_checkpoint, stored_checkpoint
+from mien.io.outputs.checkpoint import save_checkpoint, stored_checkpoint
+from mien.io.stored import require
 from mien.optimizer.splats.training import State
 
 VERSION = 1
@@ -13,10 +14,8 @@ def save_state(path: Path, state: State, recipe: str) -> None:
     save_checkpoint(path, VERSION, recipe, asdict(state))
 
 
-def load_state(path: Path, recipe: str, *, insist: bool) -> State | None:
-    with stored_checkpoint(path, VERSION, recipe, insist=insist) as stored:
-        if stored is None:
-            return None
+def load_state(path: Path, recipe: str) -> State:
+    with stored_checkpoint(path, VERSION, recipe) as stored:
         state = State(int(stored["step"]), stored["parameters"], stored["moments"], stored["widths"])
         require(state.moments.shape == (2, *state.parameters.shape), state.widths.shape == state.parameters.shape[:1])
     return state

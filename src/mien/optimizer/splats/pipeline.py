@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -22,6 +23,7 @@ from mien.face.landmarks.detection import LandmarksLike
 from mien.face.landmarks.points import Head
 from mien.geometry.measure import smoothstep
 from mien.io.files import PathLike
+from mien.io.outputs.checkpoint import checkpoint_file
 from mien.optimizer.comparison import Comparison, Entry
 from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.importance.visibility import visibility
@@ -107,12 +109,12 @@ class SplatOptimizer:
             weights = weights * seen * BODY_SCALES.splats**importance.on_body
         return smoothstep(0, 0.05, seen) * weights ** (CONTRAST * importance.settings.strength) * importance.zoom**2
 
-    def run(self, *, checkpoint: Path | None = None, resume: bool = False, progress: Progress | None = None) -> Splats:
+    def run(self, *, checkpoint: Path | None = None, progress: Progress | None = None) -> Splats:
         recipe, importance = self.recipe, self.importance
         seed = abs(importance.settings.seed)
         used = self.views.sources if recipe.views is not None else ()
-        saved = checkpoint if checkpoint and recipe.steps and checkpoint.exists() else None
-        if state := saved and load_state(saved, self._fingerprint, insist=resume):
+        if checkpoint and checkpoint.exists():
+            state = load_state(checkpoint, self._fingerprint)
             logging.getLogger("mien").info(f"going on from step {state.step:,}")
         else:
             seeds = seeded(
@@ -194,7 +196,7 @@ def splat(
         The file that training is saved to every few seconds, and goes on from if it has the same inputs and options.
         By default one is kept beside `output`, if there is an output, and is deleted at the end.
     resume : bool, default False
-        Fail, and do not start again, if the checkpoint is from other inputs or options.
+        Changes nothing: training always goes on from its checkpoint, and refuses one from other inputs or options.
     progress : callable, optional
         Is called with the number of finished steps and the number of all.
     on_written : callable, optional
@@ -220,23 +222,20 @@ def splat(
     settings = Settings(saliency=saliency, strength=strength, table=table, landmarks=landmarks, seed=seed)
     source = load(asset)
     outputs.protect((*source.sources, *settings.files))
-    temporary = Path(f"{outputs.output}.checkpoint.npz") if output and checkpoint is None else None
-    state_file = temporary if checkpoint is None else Path(checkpoint)
-    with about(source.file):
-        optimizer = SplatOptimizer(source, settings, recipe, device)
-        splats = optimizer.run(checkpoint=state_file, resume=resume, progress=progress)
-    outputs.protect(splats.sources)
-    if output:
-        outputs.files |= encode_splats(splats, output, keep_axes=keep_axes)
-    name = str(output or "result")
-    summary: dict[str, Any] = {"file": name, "splats": len(splats), "steps": steps}
-    summary["bytes"] = sum(map(len, outputs.files.values()))
-    if report:
-        maps = optimizer.importance.maps
-        entry = Entry(name, splats, AssetMetric(maps)(splats))
-        add_report(outputs, Comparison(maps, [entry]))
-        summary |= entry.describe()
-    write_outputs(outputs, summary, on_written)
-    if temporary and steps:
-        temporary.unlink(missing_ok=True)
+    with checkpoint_file(checkpoint, outputs.output) if steps else nullcontext() as state_file:
+        with about(source.file):
+            optimizer = SplatOptimizer(source, settings, recipe, device)
+            splats = optimizer.run(checkpoint=state_file, progress=progress)
+        outputs.protect(splats.sources)
+        if output:
+            outputs.files |= encode_splats(splats, output, keep_axes=keep_axes)
+        name = str(output or "result")
+        summary: dict[str, Any] = {"file": name, "splats": len(splats), "steps": steps}
+        summary["bytes"] = sum(map(len, outputs.files.values()))
+        if report:
+            maps = optimizer.importance.maps
+            entry = Entry(name, splats, AssetMetric(maps)(splats))
+            add_report(outputs, Comparison(maps, [entry]))
+            summary |= entry.describe()
+        write_outputs(outputs, summary, on_written)
     return splats

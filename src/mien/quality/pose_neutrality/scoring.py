@@ -11,7 +11,7 @@ from mien.errors import InputError
 from mien.face.photo_fit.fit import CLEAR_TURN, fit_photo
 from mien.face.photo_fit.photos import photo_files
 from mien.io.files import PathLike, as_paths
-from mien.io.journal import Journal
+from mien.io.outputs.journal import Journal
 from mien.io.tables.streaming import FileRows, TableStream
 from mien.quality.pose_neutrality import ofiq
 from mien.quality.pose_neutrality.advice import Limits, advice
@@ -122,14 +122,14 @@ def score(
         from mien.quality.pose_neutrality.contact_sheet import ContactSheet  # loads the renderer
 
         sheet = ContactSheet()
-    journal = Journal(outputs.output, scorer, resume=resume)
-    rows = journal.rows(files, partial(scorer.rows, jobs=jobs, scheduler=scheduler))
-    counts = Counter[str]()
-    for row in stream.write(rows, len(files), progress):
-        counts["scored"] += not row["error"]
-        counts["passed"] += bool(row.get("passed"))
-        if report:
-            sheet.add(row)
+    with Journal(outputs.output, scorer, resume=resume) as journal:
+        rows = journal.rows(files, partial(scorer.rows, jobs=jobs, scheduler=scheduler))
+        counts = Counter[str]()
+        for row in stream.write(rows, len(files), progress):
+            counts["scored"] += not row["error"]
+            counts["passed"] += bool(row.get("passed"))
+            if report:
+                sheet.add(row)
     summary = f"Scored {counts['scored']:,} of {len(files):,} photos."
     if limits:
         summary += f" {counts['passed']:,} passed."

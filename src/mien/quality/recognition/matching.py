@@ -10,6 +10,7 @@ import numpy as np
 from mien.errors import MienError
 from mien.face.photo_fit.photos import face_in, read_photo
 from mien.io.files import PathLike
+from mien.io.outputs.journal import Journal, file_stamp
 from mien.quality.evaluation.comparisons import COLUMNS
 from mien.quality.recognition.labelled import LABELS, Labelled, labelled_photos
 from mien.quality.recognition.pairing import NON_MATED, Embedded, Matches, check_counts, packed, pair_up
@@ -40,7 +41,7 @@ def pairs(
         An ONNX file, the name of a model to download from Hugging Face, "contrast", or a function that returns
         a vector. A function gets each face as (112, 112, 3) uint8 RGB, aligned as for ArcFace.
     output : path, optional
-        A CSV file for the pairs. Until the run ends, finished work is kept in a hidden folder beside it.
+        A CSV file for the pairs. Until the run ends, finished work is kept in a hidden file beside it.
     input_range : {"auto", "0..255", "0..1", "-1..1", "imagenet"}, default "auto"
         The pixel values that an ONNX network takes.
     bgr : bool, default False
@@ -82,23 +83,20 @@ def pairs(
     photos = labelled_photos(source)
     recogniser = load_recogniser(recogniser, input_range=input_range, bgr=bgr)
     groups = [photos[at : at + STAGE] for at in range(0, len(photos), STAGE)]
-    folder = outputs.output and outputs.output.with_name(f".{outputs.output.name}.stages")
-    stages = Stages(folder, resume, jobs, scheduler, progress)
-    plan = f"{fingerprint(recogniser)} {align}"
-    outcomes = stages.run(partial(_embed_all, recogniser, align), groups, lambda group: plan + _state(group))
-    found = pair_up(groups, outcomes, non_mated=non_mated, seed=seed, every_pair=every_pair)
-    outputs.table(COLUMNS, found.rows)
-    outputs.report_table("Pairs", COLUMNS, found.rows, found.summary())
-    outputs.write()
-    if not any(outcome.error for outcome in outcomes):
-        stages.clear()
+    with Journal(outputs.output, (output and fingerprint(recogniser), align), resume=resume) as journal:
+        outcomes = Stages(journal, jobs, scheduler, progress).run(
+            partial(_embed_all, recogniser, align), groups, _stamp
+        )
+        found = pair_up(groups, outcomes, non_mated=non_mated, seed=seed, every_pair=every_pair)
+        outputs.table(COLUMNS, found.rows)
+        outputs.report_table("Pairs", COLUMNS, found.rows, found.summary())
+        outputs.write()
     return found
 
 
-def _state(photos: Sequence[Labelled]) -> str:
+def _stamp(photos: Sequence[Labelled]) -> str:
     """A text that changes whenever one of the files changes."""
-    facts = (photo.path.stat() if photo.path.exists() else None for photo in photos)
-    return repr([(p.name, f and (f.st_size, f.st_mtime_ns)) for p, f in zip(photos, facts, strict=True)])
+    return repr([(photo.name, file_stamp(photo.path.absolute())) for photo in photos])
 
 
 def _embed_all(recogniser: Recogniser, align: bool, photos: Sequence[Labelled]) -> Arrays:

@@ -1,6 +1,7 @@
 """Loads and runs face recognisers: a local ONNX file, one from Hugging Face, ordinal contrast, or any function."""
 
 import hashlib
+import marshal
 import re
 import threading
 from collections.abc import Callable
@@ -103,10 +104,22 @@ def load_recogniser(given: PathLike | Recogniser, *, input_range: str = "auto", 
 
 
 def fingerprint(recogniser: Recogniser | None) -> str:
-    """Identifies the recogniser that made stored vectors. A function is identified only by its name."""
+    """Identifies the recogniser that made stored vectors.
+
+    A function's name stays the same when it is edited or given other weights. So it is identified by its code, and by
+    the vector that it returns for a fixed picture.
+    """
     if isinstance(recogniser, Network):
         return f"{recogniser.digest} {recogniser.input_range} {recogniser.bgr}"
-    return getattr(recogniser, "__qualname__", type(recogniser).__qualname__)
+    if recogniser is None or recogniser is contrast:
+        return CONTRAST * bool(recogniser)
+    code = getattr(recogniser, "__code__", None) or getattr(type(recogniser).__call__, "__code__", None)
+    probe = shrunk(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8), (SIDE, SIDE))
+    try:
+        answer = np.asarray(recogniser(probe), np.float32).tobytes()
+    except Exception as error:  # a function that looks for a face finds none there
+        answer = type(error).__name__.encode()
+    return hashlib.sha256(marshal.dumps(code, 2) + answer).hexdigest()
 
 
 def template_points(landmarks: Array) -> Array:

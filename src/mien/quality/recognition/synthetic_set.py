@@ -6,6 +6,8 @@ The paper generates its faces with EG3D. Here they come from a 3D morphable mode
 import hashlib
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -19,7 +21,8 @@ from mien.face.model.importers import load_head_model
 from mien.face.synthesis.portraits import Setting, Studio, random_setting, sitter
 from mien.io.files import PathLike, read_bytes
 from mien.io.images import encode_image
-from mien.io.outputs.writing import write_files
+from mien.io.outputs.folder import LEDGER, OutputFolder, file_digest, output_folder
+from mien.io.outputs.journal import Journal
 from mien.io.tables import encode_csv
 from mien.names import NAMES
 from mien.quality.evaluation import comparisons
@@ -177,30 +180,46 @@ def synth(
         recogniser = load_recogniser(recogniser, input_range=input_range, bgr=bgr)
     plan = _Plan(folder.absolute(), shots, pixels, vary_light, seed, head, images or recogniser is None, recogniser)
     recipe = plan.recipe()
-    _reserve_folder(folder, recipe)
-    groups = [plan.samples(person) for person in range(identities)]
-    outcomes = Stages(folder / ".stages", resume, jobs, scheduler, progress).run(
-        partial(_render_person, plan), range(identities), lambda _: f"{recipe} {fingerprint(recogniser)}",
-        lambda person: not plan.images or all(sample.path.is_file() for sample in groups[person]),
-    )  # fmt: skip
-    failures = {own[0].identity: outcome.error for own, outcome in zip(groups, outcomes, strict=True) if outcome.error}
-    if len(failures) == identities:
-        raise MienError(outcomes[0].error)
-    labels = [row for own in groups if own[0].identity not in failures for row in _labels(own, shots)]
-    files = {folder / LABELS: encode_csv(COLUMNS, labels)}
-    matches = None
-    if recogniser is not None:
-        matches = pair_up(groups, outcomes, non_mated=non_mated, seed=seed)
-        files[folder / PAIRS] = encode_csv(comparisons.COLUMNS, matches.rows)
-        failures = matches.failures
-    write_files(files)
-    result = SyntheticSet(labels, matches, failures, list(files))
+    with (
+        _own_folder(folder, recipe) as owned,
+        Journal(folder / LABELS, (recipe, fingerprint(recogniser)), resume=resume) as journal,
+    ):
+        journal.keep = recogniser is not None  # for a run with more people; these vectors are of no real face
+        result = _fill(owned, plan, recipe, identities, Stages(journal, jobs, scheduler, progress), resume, non_mated)
     if report:
         from mien.quality.evaluation.figures import synth_report
 
         outputs.report(lambda: synth_report(result))
         outputs.write()
     return result
+
+
+def _fill(
+    folder: OutputFolder, plan: _Plan, recipe: str, identities: int, stages: Stages, resume: bool, non_mated: int
+) -> SyntheticSet:
+    groups = [plan.samples(person) for person in range(identities)]
+    folder.check([LABELS, PAIRS, *(sample.name for group in groups for sample in group if plan.images)])
+
+    def is_stored(person: int) -> bool:
+        return not plan.images or all(sample.name in folder.ours for sample in groups[person])
+
+    def store(made: tuple[Arrays, dict[str, bytes]]) -> Arrays:
+        folder.write(made[1], recipe)
+        return made[0]
+
+    due = [k for k in range(identities) if plan.recogniser is not None or not (resume and is_stored(k))]
+    outcomes = stages.run(partial(_render_person, plan), due, str, is_stored, store)
+    failures = {groups[k][0].identity: own.error for k, own in zip(due, outcomes, strict=True) if own.error}
+    if len(failures) == identities:
+        raise MienError(outcomes[0].error)
+    labels = [row for own in groups if own[0].identity not in failures for row in _labels(own, plan.shots)]
+    files, matches = {LABELS: encode_csv(COLUMNS, labels)}, None
+    if plan.recogniser is not None:
+        matches = pair_up(groups, outcomes, non_mated=non_mated, seed=plan.seed)
+        files[PAIRS] = encode_csv(comparisons.COLUMNS, matches.rows)
+        failures = matches.failures
+    folder.write(files, recipe)
+    return SyntheticSet(labels, matches, failures, [folder.path / name for name in files])
 
 
 def _check(identities: int, shots: tuple[GridPicture, ...], pixels: int, model: _Model) -> None:
@@ -214,16 +233,23 @@ def _check(identities: int, shots: tuple[GridPicture, ...], pixels: int, model: 
             raise InputError(f"has none of ARKit's shapes for a {lacking.expression}; drop --expressions")
 
 
-def _reserve_folder(folder: Path, recipe: str) -> None:
-    """Write the manifest. Refuse a folder that holds another set, or the user's own labels or photos."""
+@contextmanager
+def _own_folder(path: Path, recipe: str) -> Iterator[OutputFolder]:
+    """Own the folder, and write its manifest. One that holds another set, or the user's own data, is refused."""
     manifest = json.dumps({"version": VERSION, "recipe": recipe}).encode()
-    taken = [name for name in (LABELS, PAIRS, "images") if (folder / name).exists()]
-    with about(folder):
-        if taken and not (folder / MANIFEST).is_file():
+    taken = [name for name in (LABELS, PAIRS, "images") if (path / name).exists()]
+    with about(path):
+        if taken and not (path / MANIFEST).is_file():
             raise OutputError(f"already holds {taken[0]}, which would be replaced; choose another folder")
-        if taken and read_bytes(folder / MANIFEST) != manifest:
+        if taken and read_bytes(path / MANIFEST) != manifest:
             raise OutputError("holds a set made with other settings; give the same ones, or another folder")
-    write_files({folder / MANIFEST: manifest})
+    # Before 0.3.0 there was no ledger, and the manifest stood for the whole set.
+    is_old = (path / MANIFEST).is_file() and not (path / LEDGER).exists()
+    old = [path / MANIFEST, path / LABELS, path / PAIRS, *path.glob("images/id*/*.jpg")] if is_old else []
+    earlier = {file.relative_to(path).as_posix(): file_digest(file) for file in old if file.is_file()}
+    with output_folder(path, earlier=earlier) as folder:
+        folder.write({MANIFEST: manifest}, recipe)
+        yield folder
 
 
 def _labels(samples: list[Labelled], shots: tuple[GridPicture, ...]) -> list[dict[str, Any]]:
@@ -240,8 +266,8 @@ def _studio(model: _Model) -> Studio:
     return Studio(load_head_model(model.file, landmarks=model.landmarks) if model.file else head_model())
 
 
-def _render_person(plan: _Plan, person: int) -> Arrays:
-    """Render one person's pictures, and store or embed them.
+def _render_person(plan: _Plan, person: int) -> tuple[Arrays, dict[str, bytes]]:
+    """Render one person's pictures. Returns their vectors, and their files by name.
 
     They are aligned by the model's own landmarks, so no pose is lost because a face detector misses it.
     """
@@ -249,7 +275,7 @@ def _render_person(plan: _Plan, person: int) -> Arrays:
     model = studio.model
     random = np.random.default_rng([plan.seed, person])
     who = sitter(int(random.integers(1 << 62)), model)
-    files: dict[Path, bytes] = {}
+    files: dict[str, bytes] = {}
     embedded: list[Embedded] = []
     shown = None  # the expression weights of the current scene
     for shot, sample in zip(plan.shots, plan.samples(person), strict=True):
@@ -260,12 +286,11 @@ def _render_person(plan: _Plan, person: int) -> Arrays:
         setting = replace(random_setting(random) if plan.vary_light else Setting(), yaw=shot.yaw, pitch=shot.pitch)
         image = studio.photograph(scene, setting, plan.pixels)
         if plan.images:
-            files[sample.path] = encode_image(image, "JPEG", quality=95)
+            files[sample.name] = encode_image(image, "JPEG", quality=95)
         if plan.recogniser is not None:
             try:
                 dense, five = (studio.camera(setting, plan.pixels).project(some)[:, :2] for some in points)
                 embedded.append((embed(plan.recogniser, image, dense, five), sample.turn))
             except MienError as error:
                 embedded.append(str(error))
-    write_files(files)
-    return packed(embedded)
+    return packed(embedded), files

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mien.arrays import Array
-from mien.io.stored import require, save_checkpoint, stored_checkpoint
+from mien.io.outputs.checkpoint import save_checkpoint, stored_checkpoint
+from mien.io.stored import require
 
 VERSION = 1
 
@@ -20,10 +21,8 @@ def save_state(path: Path, state: State, recipe: str) -> None:
     save_checkpoint(path, VERSION, recipe, state._asdict())
 
 
-def load_state(path: Path, recipe: str, *, insist: bool) -> State | None:
-    with stored_checkpoint(path, VERSION, recipe, insist=insist) as stored:
-        if stored is None:
-            return None
+def load_state(path: Path, recipe: str) -> State:
+    with stored_checkpoint(path, VERSION, recipe) as stored:
         state = State(*(stored[name] for name in State._fields))
         require(state.moments.shape == (2, *state.best.shape) == (2, *state.parameters.shape))
         require(state.history.shape[1:] == (3,) and len(state.history))

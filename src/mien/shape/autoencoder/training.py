@@ -15,6 +15,7 @@ from mien.arrays import Array
 from mien.asset.formats.dispatch import READERS
 from mien.errors import InputError, needs_extra, warn
 from mien.io.files import PathLike, files_under
+from mien.io.outputs.checkpoint import checkpoint_file
 from mien.shape.autoencoder.checkpoint import load_state, save_state
 from mien.shape.autoencoder.hierarchy import hierarchy
 from mien.shape.autoencoder.model import ShapeModel
@@ -81,10 +82,11 @@ def train(
     jobs, scheduler
         The number of processes (default 1), or the address of a Dask cluster to use instead.
     checkpoint
-        The file to which the training state is saved. Training goes on from it if it has the same meshes and options.
+        The file to which the training state is saved. Training goes on from it if it has the same meshes and options,
+        and refuses it otherwise.
         By default it lies beside `output`, and is deleted when the model has been written.
     resume
-        Fail, instead of starting again, if the checkpoint is from another run. The default is False.
+        Changes nothing, since training always goes on from its checkpoint. It needs `output` or `checkpoint`.
     report
         An HTML page to write. By default there is none.
     progress
@@ -115,28 +117,25 @@ def train(
         reading = partial(progress, "meshes") if progress else None
         meshes = read_meshes(files, align=align, units=units, jobs=jobs, scheduler=scheduler, progress=reading)
     known = read_attributes(attributes, meshes.ids, target=target, bias=bias) if attributes and target else None
-    temporary = Path(f"{outputs.output}.checkpoint.npz") if output and not checkpoint else None
-    training = _fit(
-        meshes, known, latent=latent, epochs=epochs, batch=batch, plain=plain, hold_out=hold_out, device=device,
-        seed=abs(seed) % 2**63, checkpoint=Path(checkpoint) if checkpoint else temporary, resume=resume,
-        progress=progress,
-    )  # fmt: skip
-    if outputs.output:
-        outputs.files[outputs.output] = training.model.to_bytes()
-        training["file"] = str(outputs.output)
-    if report:
-        from mien.shape.autoencoder.report import training_report
+    with checkpoint_file(checkpoint, outputs.output) as state_file:
+        training = _fit(
+            meshes, known, latent=latent, epochs=epochs, batch=batch, plain=plain, hold_out=hold_out, device=device,
+            seed=abs(seed) % 2**63, checkpoint=state_file, progress=progress,
+        )  # fmt: skip
+        if outputs.output:
+            outputs.files[outputs.output] = training.model.to_bytes()
+            training["file"] = str(outputs.output)
+        if report:
+            from mien.shape.autoencoder.report import training_report
 
-        outputs.report(lambda: training_report(training))
-    outputs.write()
-    if temporary:
-        temporary.unlink(missing_ok=True)
+            outputs.report(lambda: training_report(training))
+        outputs.write()
     return training
 
 
 def _fit(
     meshes: Meshes, known: Attributes | None, *, latent: int, epochs: int | None, batch: int, plain: bool,
-    hold_out: float, device: str, seed: int, checkpoint: Path | None, resume: bool, progress: Progress | None,
+    hold_out: float, device: str, seed: int, checkpoint: Path | None, progress: Progress | None,
 ) -> Training:  # fmt: skip
     from mien.shape.autoencoder.trainer import Trainer, device_of, resource_limits
 
@@ -156,7 +155,7 @@ def _fit(
     where = device_of(device)
     with resource_limits():
         run = Trainer(points, split, levels, frame, mixing, guide, epochs=epochs, batch=batch, seed=seed, device=where)
-        _run(run, checkpoint, recipe, resume, progress)
+        _run(run, checkpoint, recipe, progress)
         return _outcome(run, meshes, split, modes, known)
 
 
@@ -192,13 +191,13 @@ def _fingerprint(options: object, *arrays: Array) -> str:
     return digest.hexdigest()
 
 
-def _run(trainer: "Trainer", checkpoint: Path | None, recipe: str, resume: bool, progress: Progress | None) -> None:
-    if checkpoint and checkpoint.exists() and (state := load_state(checkpoint, recipe, insist=resume)):
-        trainer.restore(state)
+def _run(trainer: "Trainer", checkpoint: Path | None, recipe: str, progress: Progress | None) -> None:
+    if checkpoint and checkpoint.exists():
+        trainer.restore(load_state(checkpoint, recipe))
         logging.getLogger("mien").info(f"going on from epoch {trainer.done:,}")
-    due = -math.inf  # Save at once, so that a folder that cannot be written is noticed before the work.
+    due = -math.inf
     while trainer.done < trainer.epochs:
-        if checkpoint and time.monotonic() >= due:
+        if checkpoint and trainer.done and time.monotonic() >= due:
             save_state(checkpoint, trainer.state(), recipe)
             due = time.monotonic() + SAVE_SECONDS
         trainer.epoch(partial(progress, "steps") if progress else None)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from mien.errors import InputError
 from mien.io.files import PathLike
+from mien.io.outputs.folder import LEDGER
+from mien.io.outputs.writing import check_writable
 
 
 def output_folder(output: PathLike | None, inputs: list[Path]) -> Path | None:
@@ -18,4 +20,5 @@ def output_folder(output: PathLike | None, inputs: list[Path]) -> Path | None:
     # A later run would read the files that are written there as more faces.
     if any(folder.resolve().is_relative_to(given.resolve()) for given in inputs):
         raise InputError(f"{folder}: lies among the inputs; choose a folder outside them")
+    check_writable(folder / LEDGER)
     return folder

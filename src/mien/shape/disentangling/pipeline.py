@@ -89,7 +89,7 @@ def disentangle(
     found = _analyse(codes, source, attributes, target=target, bias=bias, modes=modes, seed=seed)
     outputs.protect(codes.sources)
     if folder:
-        outputs.files |= disentangled_files(found, folder)
+        found.written.extend(outputs.write_folder(folder, [disentangled_files(found, folder)]))
     elif outputs.output:
         outputs.files[outputs.output] = score_table(found)
     outputs.report(lambda: disentangled_report(found))

@@ -6,7 +6,6 @@ import numpy as np
 
 from mien.errors import InputError
 from mien.io.files import PathLike, as_paths
-from mien.io.outputs.writing import write_files
 from mien.runtime.batch import Progress
 from mien.shape.data.cohort import read_cohort
 from mien.shape.data.output_folder import output_folder
@@ -73,8 +72,7 @@ def space(
     found = FaceSpace(cohort, basis.first(count))
     outputs.protect(cohort.sources)
     if folder:
-        for files in space_files(found, folder, caricature=caricature):
-            write_files(files, inputs=outputs.inputs)
+        outputs.write_folder(folder, space_files(found, folder, caricature=caricature))
         found.written.append(folder)
     elif output:
         outputs.table(found.columns, found.rows)

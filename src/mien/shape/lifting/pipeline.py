@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.face.photo_fit.photos import ENDINGS, face_in
 from mien.io.files import PathLike, files_under
-from mien.io.journal import Journal, Row
+from mien.io.outputs.journal import Journal, Row
 from mien.io.tables.cells import key_of
 from mien.runtime.batch import Progress, file_rows
 from mien.runtime.blas import sized_threads
@@ -71,20 +72,21 @@ def lift(
     sources = [] if model is None or isinstance(model, LiftModel) else [Path(model)]
     outputs = Outputs(output, endings=OUTPUTS, report=report, inputs=sources, resume=resume)
     chosen = model if model is None or isinstance(model, LiftModel) else load_lift_model(model)
-    if isinstance(landmarks, LandmarkTable | Mapping | np.ndarray):
-        lifted = _lift_table(_as_table(landmarks), chosen, sources)
-    else:
-        files = files_under(landmarks, (*ENDINGS, *TABLES))
-        outputs.protect(files)
-        journal = Journal(outputs.output if files[1:] else None, "lift", resume=resume)
-        lifted = _lift_files(files, chosen, sources, journal, jobs=jobs, scheduler=scheduler, progress=progress)
-    if outputs.output:
-        outputs.files |= lifted.files(outputs.output)
-    if report:
-        from mien.shape.lifting.report import lift_page
+    in_memory = isinstance(landmarks, LandmarkTable | Mapping | np.ndarray)
+    files = [] if in_memory else files_under(cast(Iterable[PathLike], landmarks), (*ENDINGS, *TABLES))
+    outputs.protect(files)
+    with Journal(outputs.output if files[1:] else None, "lift", resume=resume) as journal:
+        if in_memory:
+            lifted = _lift_table(_as_table(cast(Shapes, landmarks)), chosen, sources)
+        else:
+            lifted = _lift_files(files, chosen, sources, journal, jobs=jobs, scheduler=scheduler, progress=progress)
+        if outputs.output:
+            outputs.files |= lifted.files(outputs.output)
+        if report:
+            from mien.shape.lifting.report import lift_page
 
-        outputs.report(lambda: lift_page(lifted))
-    lifted.written.extend(outputs.write())
+            outputs.report(lambda: lift_page(lifted))
+        lifted.written.extend(outputs.write())
     return lifted
 
 

@@ -1,6 +1,5 @@
 """Brings scans of any topology into dense correspondence."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from mien.asset.formats.build import mesh_asset
 from mien.asset.formats.dispatch import READERS, encode
 from mien.errors import InputError, about, warn
 from mien.io.files import PathLike, files_under
-from mien.io.journal import Journal
-from mien.io.outputs.writing import check_free, write_files
+from mien.io.outputs.folder import OutputFolder, output_folder
+from mien.io.outputs.journal import file_stamp, recipe_of
 from mien.io.tables import encode_csv
 from mien.runtime.batch import Row, in_order
 from mien.shape.data.units import unit_of
@@ -76,16 +75,14 @@ def register(
     files = scan_files(assets, folder)
     tasks = tasks_of(files, folder, ending, landmarks)
     outputs = Outputs(report=report, inputs=files)
-    check_free(folder / TABLE, files)
-    journal = _ScanJournal(folder / TABLE, worker, tasks, resume=resume)
     rows: list[Row] = []
-    for row in journal.rows(files, lambda left: _rows(worker, [tasks[file] for file in left], jobs, scheduler)):
-        file = files[len(rows)]
-        written = None if row["error"] else str(folder / tasks[file].output.relative_to(folder.absolute()))
-        rows.append(dict.fromkeys(COLUMNS) | row | {"file": str(file), "output": written})
-        if progress:
-            progress(len(rows), len(files))
-    write_files({folder / TABLE: encode_csv(COLUMNS, rows)})
+    with output_folder(folder) as owned:
+        for file, row in zip(files, _rows(owned, worker, list(tasks.values()), resume, jobs, scheduler), strict=True):
+            written = None if row["error"] else str(folder / tasks[file].output)
+            rows.append(dict.fromkeys(COLUMNS) | row | {"file": str(file), "output": written})
+            if progress:
+                progress(len(rows), len(files))
+        owned.write({TABLE: encode_csv(COLUMNS, rows)})
     _warn_of_strays(folder, rows)
     if report:
         from mien.shape.registration.report import report_page
@@ -106,36 +103,39 @@ class _Worker:
     region: str
     units: str | None
 
-    def __call__(self, task: Task) -> Row:
+    def __call__(self, task: Task) -> tuple[Row, dict[str, bytes]]:
+        """The scan's row, and the files of its result by name."""
         asset = load(task.scan)
         with about(task.scan):
             fit = fit_scan(flatten(asset), region=self.region, units=self.units, landmarks=task.landmarks)
-        write_files(encode(mesh_asset(fit.points, fit.triangles), task.output), inputs=asset.sources)
-        return {
+        files = encode(mesh_asset(fit.points, fit.triangles), task.output)
+        row = {
             "distance_mm": round(fit.distance, 4),
             "coverage": round(fit.coverage, 4),
             "folds": fit.folds,
             "unit_mm": float(f"{fit.unit:.6g}"),
         }
+        return row, {path.as_posix(): data for path, data in files.items()}
 
 
-class _ScanJournal(Journal):
-    """A journal that keeps a row only while its scan, its landmarks and its result are all unchanged."""
-
-    def __init__(self, table: Path, worker: _Worker, tasks: dict[Path, Task], *, resume: bool) -> None:
-        super().__init__(table, repr(worker), resume=resume)
-        self._tasks = tasks
-
-    def _stamp(self, file: Path) -> str:
-        stamps = list(map(super()._stamp, filter(None, self._tasks[file])))
-        return hashlib.sha256("".join(stamps).encode()).hexdigest()[:24] if all(stamps) else ""
-
-
-def _rows(worker: _Worker, tasks: list[Task], jobs: int, scheduler: str | None) -> Iterator[Row]:
-    for task, outcome in zip(tasks, in_order(worker, tasks, jobs=jobs, scheduler=scheduler, bundle=1), strict=True):
+def _rows(
+    folder: OutputFolder, worker: _Worker, tasks: list[Task], resume: bool, jobs: int, scheduler: str | None
+) -> Iterator[Row]:
+    """Write each scan's result, and yield its row. With `resume`, a result is kept if its inputs are unchanged."""
+    folder.check([TABLE, *(task.output for task in tasks)])
+    recipes = {t: recipe_of(repr(worker), file_stamp(t.scan), t.landmarks and file_stamp(t.landmarks)) for t in tasks}
+    due = dict.fromkeys(task for task in tasks if not (resume and folder.has(task.output, recipes[task])))
+    outcomes = in_order(worker, due, jobs=jobs, scheduler=scheduler, bundle=1)
+    for task in tasks:
+        if task not in due:
+            yield {**(folder.ours[task.output].facts or {}), "error": ""}
+            continue
+        outcome = next(outcomes)
         for message in outcome.warnings:
             warn(message)
-        yield (outcome.value or {}) | {"error": outcome.error.removeprefix(f"{task.scan}: ")}
+        row, files = outcome.value or ({}, {})
+        folder.write(files, recipes[task], facts=row)
+        yield row | {"error": outcome.error.removeprefix(f"{task.scan}: ")}
 
 
 def _warn_of_strays(folder: Path, rows: list[Row]) -> None:

@@ -17,7 +17,7 @@ class Task(NamedTuple):
     """The files of one scan. Paths are absolute, because a cluster's workers may have other working folders."""
 
     scan: Path
-    output: Path
+    output: str  # the result's name within the output folder
     landmarks: Path | None
 
 
@@ -44,7 +44,7 @@ def tasks_of(files: list[Path], folder: Path, ending: str, landmarks: PathLike |
     for file, name, mark in zip(files, names, marks, strict=True):
         output = folder / f"{name}{ending}"
         check_free(output, [file, scans.get(output.resolve(), file)])
-        tasks[file] = Task(file.absolute(), output.absolute(), mark and mark.absolute())
+        tasks[file] = Task(file.absolute(), f"{name}{ending}", mark and mark.absolute())
     return tasks
 
 

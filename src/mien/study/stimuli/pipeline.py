@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import product
@@ -13,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset import Asset, encode, flatten, load, save
+from mien.asset import Asset, encode, flatten, load
 from mien.asset.formats.dispatch import AssetLike
+from mien.asset.formats.gltf.write import file_of
 from mien.errors import InputError, about, warn
 from mien.face.landmarks.detection import LandmarksLike, face_of
 from mien.geometry.measure import transform
-from mien.io.files import PathLike, output_format
-from mien.io.outputs.writing import check_free
+from mien.io.files import PathLike
+from mien.io.outputs.folder import OutputFolder, output_folder
 from mien.runtime.batch import Progress
 from mien.runtime.blas import one_thread
 from mien.runtime.jit import threads
@@ -36,6 +38,7 @@ from mien.study.stimuli.rest_pose import still
 from mien.study.stimuli.shape import noise, smooth
 from mien.study.stimuli.simplify import simplify
 from mien.study.stimuli.store import SHEET, SOURCE, Stimulus
+from mien.web.reports.outputs import Outputs
 
 LEVELS = (1, 2)
 OF_TEXTURE = ("jpg", "resample")
@@ -124,41 +127,51 @@ def distort(
     exports = folder / WHOLE if whole else None if export is None else Path(export)
     asset = load(asset)
     inputs = [*asset.sources, *([Path(landmarks)] if isinstance(landmarks, str | os.PathLike) else [])]
-    _check_outputs(folder, [_stimulus(*each) for each in product(places, kinds, steps)], exports, report, inputs)
-    with about(asset.file):
-        surface = flatten(asset)
-        face = face_of(surface, landmarks)
-        (source,) = encode(still(asset, surface), SOURCE).values()
-        head = SourceHead(store.read_source(folder, source), face.from_world)
-        if random is None:
-            centres = transform(face.from_world, np.array([face.landmarks[place.name] for place in places]))
-        else:
-            centres = random_centres(head, face, random, seed)
-        kinds, notes = _possible(head, kinds)
-        made = _each(partial(_make, head, kinds, steps, seed), list(zip(places, centres, strict=True)), progress)
-        planned = [[_stimulus(place, *each) for each in product(kinds, steps)] for place in places]
-        changes = {entry: data for ball in made for entry, data in ball.changes.items()}
-        if not changes:
-            raise InputError("none of these distortions changes anything at these points; choose others")
-    if skipped := [entry.id for row in planned for entry in row if entry not in changes]:
-        notes.append(f"left out {len(skipped)} stimuli that would change nothing, such as {skipped[0]}")
-    name = _name(asset)
-    titles = ["reference", *(f"{DISTORTIONS[k]} {level}" for k, level in product(kinds, steps))]
-    rows = {r[0].landmark: [ball.reference, *map(ball.pictures.get, r)] for r, ball in zip(planned, made, strict=True)}
-    facts = {
-        "name": name,
-        "seed": int(seed),
-        "from_world": face.from_world.tolist(),
-        "radius": RADIUS * face.eye_distance,
-        "centres": dict(zip(rows, transform(face.frame, centres).tolist(), strict=True)),
-        "stimuli": list(map(asdict, changes)),
-        "skipped": skipped,
-    }
-    files = {SOURCE: source, SHEET: contact_sheet(titles, rows)} | {e.file: data for e, data in changes.items()}
-    page = {Path(report): report_page(name, titles, rows, notes)} if report else {}
-    store.write_stimuli(folder, facts, files, page, inputs)
-    if exports is not None:
-        _export(store.open_stimuli(folder), exports)
+    Outputs(report=report, inputs=inputs)
+    entries = [_stimulus(*each) for each in product(places, kinds, steps)]
+    with ExitStack() as stack:
+        owned = stack.enter_context(store.stimuli_folder(folder, inputs))
+        owned.check([store.MANIFEST, SOURCE, SHEET, *(entry.file for entry in entries)])
+        if exports is not None:
+            is_same = exports.resolve() == folder.resolve()
+            exported = owned if is_same else stack.enter_context(output_folder(exports, inputs=inputs))
+            exported.check(f"{name}.glb" for name in ("reference", *(entry.id for entry in entries)))
+        with about(asset.file):
+            surface = flatten(asset)
+            face = face_of(surface, landmarks)
+            (source,) = encode(still(asset, surface), SOURCE).values()
+            head = SourceHead(store.read_source(folder, source), face.from_world)
+            if random is None:
+                centres = transform(face.from_world, np.array([face.landmarks[place.name] for place in places]))
+            else:
+                centres = random_centres(head, face, random, seed)
+            kinds, notes = _possible(head, kinds)
+            made = _each(partial(_make, head, kinds, steps, seed), list(zip(places, centres, strict=True)), progress)
+            planned = [[_stimulus(place, *each) for each in product(kinds, steps)] for place in places]
+            changes = {entry: data for ball in made for entry, data in ball.changes.items()}
+            if not changes:
+                raise InputError("none of these distortions changes anything at these points; choose others")
+        if skipped := [entry.id for row in planned for entry in row if entry not in changes]:
+            notes.append(f"left out {len(skipped)} stimuli that would change nothing, such as {skipped[0]}")
+        name = _name(asset)
+        titles = ["reference", *(f"{DISTORTIONS[k]} {level}" for k, level in product(kinds, steps))]
+        rows = {
+            r[0].landmark: [ball.reference, *map(ball.pictures.get, r)] for r, ball in zip(planned, made, strict=True)
+        }
+        facts = {
+            "name": name,
+            "seed": int(seed),
+            "from_world": face.from_world.tolist(),
+            "radius": RADIUS * face.eye_distance,
+            "centres": dict(zip(rows, transform(face.frame, centres).tolist(), strict=True)),
+            "stimuli": list(map(asdict, changes)),
+            "skipped": skipped,
+        }
+        files = {SOURCE: source, SHEET: contact_sheet(titles, rows)} | {e.file: data for e, data in changes.items()}
+        page = {Path(report): report_page(name, titles, rows, notes)} if report else {}
+        store.write_stimuli(owned, facts, files, page)
+        if exports is not None:
+            _export(store.open_stimuli(folder), exported)
     for note in notes:
         warn(note)
     return {
@@ -209,19 +222,6 @@ def _name(asset: Asset) -> str:
     return asset.file.stem if asset.file else "head"
 
 
-def _check_outputs(
-    folder: Path, entries: Sequence[Stimulus], exports: Path | None, report: PathLike | None, inputs: Sequence[Path]
-) -> None:
-    """Check before the work starts that its files can be written."""
-    store.replaceable(folder, [SOURCE, SHEET, *(entry.file for entry in entries)], inputs)
-    if report:
-        output_format(report, (".html", ".htm"))
-        check_free(Path(report), inputs)
-    if exports is not None:
-        store.check_folder(exports)
-        store.check_absent([exports / f"{name}.glb" for name in ("reference", *(entry.id for entry in entries))])
-
-
 def _possible(head: SourceHead, kinds: list[str]) -> tuple[list[str], list[str]]:
     """Return the distortions that apply to this head, and a note about any that do not."""
     lost = [] if textured_parts(head) else [kind for kind in kinds if kind in OF_TEXTURE]
@@ -268,6 +268,6 @@ def _each(function: Callable[[Any], Any], items: Sequence[Any], progress: Progre
     return results
 
 
-def _export(stimuli: store.Stimuli, folder: Path) -> None:
-    save(stimuli.source, folder / "reference.glb")
-    _each(lambda entry: save(stimuli.asset(entry), folder / f"{entry.id}.glb"), stimuli.entries)
+def _export(stimuli: store.Stimuli, folder: OutputFolder) -> None:
+    folder.write({"reference.glb": file_of(stimuli.source)})
+    _each(lambda entry: folder.write({f"{entry.id}.glb": file_of(stimuli.asset(entry))}), stimuli.entries)

@@ -19,7 +19,7 @@ from mien.asset.model import Json
 from mien.errors import InputError, OutputError, about
 from mien.io.files import PathLike, read_bytes, read_text
 from mien.io.images import decode_image
-from mien.io.outputs.writing import check_free, write_files
+from mien.io.outputs.folder import OutputFolder, output_folder
 from mien.study.analysis.codes import DISTORTIONS
 from mien.study.stimuli.change import Change, applied
 from mien.study.stimuli.change_file import unpack
@@ -141,51 +141,22 @@ def _entry(row: Json) -> Stimulus:
     return entry
 
 
-def replaceable(folder: Path, names: Sequence[str], inputs: Sequence[Path]) -> list[Path]:
-    """Return the files of earlier stimuli in `folder`, which may be replaced.
-
-    Raises `OutputError` if those stimuli have answers, or if one of `names` exists and is not such a file.
-    """
-    check_folder(folder)
-    with about(folder):
-        if os.path.lexists(folder / ANSWERS):
+@contextmanager
+def stimuli_folder(path: Path, inputs: Sequence[Path]) -> Iterator[OutputFolder]:
+    """Own a folder for new stimuli. Raises `OutputError` if those in it have answers."""
+    with about(path):
+        if os.path.lexists(path / ANSWERS):
             raise OutputError(f"holds answers ({ANSWERS}), which belong to its stimuli; choose another folder")
-    own: list[Path] = []
+    earlier = {}
     with suppress(InputError):
-        listed = _read_manifest(folder)["files"]
-        own.append(folder / MANIFEST)
-        for name, expected in listed.items():
-            with suppress(InputError):
-                own += [folder / name] if digest(read_bytes(folder / name)) == expected else []
-    for path in own:
-        check_free(path, inputs)
-    check_absent([path for name in (MANIFEST, *names) if (path := folder / name) not in own])
-    return own
+        earlier = {**_read_manifest(path)["files"], MANIFEST: digest(read_bytes(path / MANIFEST))}
+    with output_folder(path, inputs=inputs, earlier=earlier) as folder:
+        folder.check(filter(_OWN_FILE.fullmatch, folder.ours))  # none of those to be removed may be an input
+        yield folder
 
 
-def check_folder(folder: Path) -> None:
-    for path in (folder, *folder.parents):
-        if os.path.isfile(path):  # noqa: PTH113 (unlike Path's, it never raises)
-            with about(path):
-                raise OutputError("is a file; name a folder")
-
-
-def check_absent(paths: Sequence[Path]) -> None:
-    for path in paths:
-        if os.path.lexists(path):
-            with about(path):
-                raise OutputError("exists and will not be overwritten; move it, or choose another folder")
-
-
-def write_stimuli(
-    folder: Path, facts: Json, files: Mapping[str, bytes], others: Mapping[Path, bytes], inputs: Sequence[Path]
-) -> None:
+def write_stimuli(folder: OutputFolder, facts: Json, files: Mapping[str, bytes], others: Mapping[Path, bytes]) -> None:
     """Write `files`, their manifest and `others`, all or none, and then remove what is left of earlier stimuli."""
-    earlier = replaceable(folder, list(files), inputs)
     manifest = {"format": FORMAT, "version": VERSION, **facts, "files": {k: digest(v) for k, v in files.items()}}
-    named = {folder / name: data for name, data in files.items()}
-    named[folder / MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
-    write_files({**others, **named}, inputs=inputs)
-    for path in set(earlier) - set(named):
-        with suppress(OSError):
-            path.unlink()
+    folder.write({**files, MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"}, others=others)
+    folder.remove(name for name in folder.ours if _OWN_FILE.fullmatch(name) and name not in files)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from mien.errors import InputError, OutputError
 from mien.io.files import PathLike, output_format
-from mien.io.outputs.writing import check_free, write_files
+from mien.io.outputs.folder import output_folder
+from mien.io.outputs.writing import check_free, check_writable, write_files
 from mien.io.tables import encode_csv
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Outputs:
         if path:
             if endings:
                 output_format(path, endings)
-            check_free(path, self.inputs)
+            check_writable(path, self.inputs)
             if path.absolute() in map(Path.absolute, self._names):
                 raise OutputError(f"{path}: is named for two results; choose two names")
             self._names.append(path)
@@ -75,6 +76,15 @@ class Outputs:
             from mien.web.reports.document import Section, document
 
             self.report(lambda: document(title, summary, [Section("", rows=rows, columns=columns)]))
+
+    def write_folder(self, folder: Path, batches: Iterable[Mapping[Path, bytes]]) -> list[Path]:
+        """Write files into a folder of outputs, a batch at a time, and return their paths."""
+        written: list[str] = []
+        with output_folder(folder, inputs=self.inputs) as owned:
+            for files in map(owned.named, batches):
+                owned.write(files)
+                written += files
+        return [folder / name for name in written]
 
     def write(self) -> list[Path]:
         """Write the files, and return their paths."""
