@@ -3,14 +3,22 @@
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from mien.errors import InputError, OutputError, about
+from mien.errors import InputError, OutputError, about, warn
 
 PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 4 << 30
+# Whoever reads a kind's usual ending is told of the files of that kind that are not read.
+_KINDS = {
+    ".obj": ".3dm .3ds .3mf .abc .blend .c4d .dae .drc .ma .max .mb .off .usd .usda .usdc .usdz .vtk .wrl .x3d .ztl",
+    ".jpg": ".arw .avif .bmp .cr2 .cr3 .dng .exr .gif .heic .heif .jfif .jp2 .jxl .nef .orf .psd .raf .rw2 .tif .tiff",
+    ".mp4": ".avi .flv .m2ts .mkv .mpeg .mpg .mts .mxf .ogv .wmv",
+    ".tps": ".dta .fcsv .nts .ods .pts .xls .xlsx",
+}
 
 
 def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -38,18 +46,58 @@ def opened_file(path: PathLike, *, any_size: bool = False) -> Iterator[BinaryIO]
 
 
 def files_under(given: PathLike | Iterable[PathLike], endings: Collection[str]) -> list[Path]:
-    """The named files, and those with these endings under the named folders, each once. Hidden ones do not count."""
-    found: dict[Path, None] = {}
+    """The named files, and those that `files_in` finds in the named folders, each once."""
+    found: dict[tuple[str, str], Path] = {}
+    real = cache(os.path.realpath)
     for path in as_paths(given):
-        inside = [file for file in path.rglob("*") if file.suffix.lower() in endings and _is_plain(file, path)]
-        if path.is_dir() and not inside:
+        if not (files := files_in(path, endings) if path.is_dir() else [path]):
             raise InputError(f"{path}: holds no files to read; they end in {', '.join(endings)}")
-        found |= dict.fromkeys(sorted(inside) or [path])
-    return list(found)
+        for file in files:
+            found.setdefault((real(file.parent), file.name), file)
+    return list(found.values())
 
 
-def _is_plain(file: Path, root: Path) -> bool:
-    return not any(part.startswith(".") for part in file.parts[len(root.parts) :]) and not file.is_dir()
+def files_in(folder: Path, endings: Collection[str], *, deep: bool = True) -> list[Path]:
+    """The files of `walk` that have these endings, sorted. A warning tells of others that may be meant as inputs."""
+    files = sorted(walk(folder, deep=deep))
+    others = [file for file in files if file.suffix.lower() not in endings]
+    alike = {ending for usual, kind in _KINDS.items() if usual in endings for ending in kind.split()}
+    if unread := [file for file in others if file.suffix.lower() in alike]:
+        formats = ", ".join(sorted({file.suffix.lower() for file in unread}))
+        warn(f"{_some(unread)}: left out, as {formats} files are not read here; convert those that you need")
+    if broken := [file for file in others if not os.path.exists(file)]:  # noqa: PTH110 (Path.exists may raise)
+        warn(f"{_some(broken)}: left out, as the link is broken or its target cannot be reached")
+    return [file for file in files if file.suffix.lower() in endings]
+
+
+def walk(folder: Path, *, deep: bool = True) -> Iterator[Path]:
+    """Every file in a folder and, if `deep`, under it. Hidden ones do not count.
+
+    Linked folders are followed last, so that a folder with two names is read once, under its own.
+    """
+
+    def unreadable(error: OSError) -> None:
+        if Path(error.filename) == folder:
+            with about(folder):
+                raise InputError(f"cannot be read ({error.strerror}); check its name and permissions") from error
+        warn(f"{error.filename}: left out, as the folder cannot be read ({error.strerror})")
+
+    tops, seen, above = [folder], set[Path](), folder.resolve().parents
+    for top in tops:
+        for place, folders, names in os.walk(top, onerror=unreadable):
+            if (real := Path(place).resolve()) in above:
+                warn(f"{place}: left out, as it links to a folder that holds {folder}")
+            if real in seen or real in above:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if deep and not name.startswith("."))
+            tops += filter(os.path.islink, (Path(place, name) for name in folders))
+            yield from (Path(place, name) for name in names if not name.startswith("."))
+
+
+def _some(files: list[Path]) -> str:
+    return f"{files[0]} and {len(files) - 1:,} more" if files[1:] else str(files[0])
 
 
 def read_bytes(path: PathLike) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about
-from mien.io.files import PathLike
+from mien.io.files import PathLike, files_in
 from mien.io.tables.cells import key_of
 from mien.io.tables.reading import read_table
 
@@ -52,7 +52,7 @@ def _meshes(folder: Path) -> Features:
     from mien.asset import flatten, load
     from mien.asset.formats.dispatch import READERS
 
-    files = sorted(f for f in folder.iterdir() if f.suffix.lower() in READERS and f.name[0] != ".")
+    files = files_in(folder, READERS, deep=False)
     rows, count = [], 0
     if not files:
         raise InputError("holds neither heads.csv nor meshes")

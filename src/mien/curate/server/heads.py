@@ -8,7 +8,7 @@ from pathlib import Path
 from mien.arrays import Array
 from mien.curate.acceptability.features import read_features
 from mien.errors import InputError, about
-from mien.io.files import read_bytes
+from mien.io.files import files_in, read_bytes
 from mien.io.images import decode_image
 
 MEDIA_TYPES = {".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".png": "image/png", ".webp": "image/webp"}
@@ -52,11 +52,7 @@ def open_heads(folder: Path, seed: int) -> Heads:
 
 def _portraits(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    try:
-        paths = sorted(p for p in folder.iterdir() if p.suffix.lower() in MEDIA_TYPES and not p.name.startswith("."))
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}); check its permissions") from error
-    for path in paths:
+    for path in files_in(folder, MEDIA_TYPES, deep=False):
         head = path.stem.encode(errors="backslashreplace").decode()
         if found.setdefault(head, path) != path:
             raise InputError(f"has two portraits of one head, {found[head].name} and {path.name}; keep one")

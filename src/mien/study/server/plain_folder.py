@@ -19,7 +19,7 @@ from mien.asset.formats.splats.formats import FORMATS, holds_splats, load_splats
 from mien.asset.splats.model import Splats
 from mien.errors import InputError, NoFaceError, about, warn
 from mien.face.landmarks.detection import face_of
-from mien.io.files import read_bytes
+from mien.io.files import files_in, read_bytes
 from mien.io.video import tags
 from mien.study.server import models, pictures
 from mien.study.server.scenes import Condition, Scene
@@ -40,7 +40,7 @@ Models = Mapping[Path, Asset | Splats]
 def plain_scenes(folder: Path, scratch: Path) -> list[Scene]:
     """Return one scene for the folder's own files, and one for each sub-folder. The copies go into `scratch`."""
     places = [folder, *(path for path in _listed(folder) if path.is_dir())]
-    files = {place: [p for p in _listed(place) if p.suffix.lower() in KINDS and p.is_file()] for place in places}
+    files = {place: files_in(place, KINDS, deep=False) for place in places}
     if sum(map(len, files.values())) > MAX_CONDITIONS:
         raise InputError(f"holds over {MAX_CONDITIONS:,} conditions, which is the limit; split the study")
     scenes, linked = [], set[Path]()

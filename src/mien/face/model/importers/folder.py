@@ -9,12 +9,13 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import flatten, load
 from mien.asset.formats.obj import parse_corners, parse_groups, parse_vertices, sorted_lines
+from mien.asset.formats.root import Root
 from mien.errors import InputError, about
 from mien.face.model.importers.source import Source, check_size, labels_of
 from mien.face.model.importers.targets import expression_of, shapes_of
 from mien.geometry.measure import lengths
 from mien.geometry.polygons import triangulate
-from mien.io.files import read_bytes
+from mien.io.files import files_in, read_bytes
 
 NEUTRALS = ("generic_neutral_mesh", "neutral")
 SUBFOLDER = "FaceXModel"  # where ICT-FaceKit's repository keeps the meshes
@@ -26,23 +27,21 @@ _VERTEX = re.compile(rb"\nv[ \t]([^#\n]*)")
 def read_folder(folder: Path) -> Source:
     """Read a folder of OBJs. The vertices keep their order in the files."""
     neutral, files = _listing(folder / SUBFOLDER if (folder / SUBFOLDER).is_dir() else folder)
-    asset = load(neutral)
+    root = Root(folder)
+    asset = load(root.check(neutral))
     vertices, groups = _numbered(neutral)
     triangles = np.vstack([groups[index] for index, _ in asset.instances()]).astype(np.int32)
     count = len(vertices)
     check_size(len(files), count)
     edges = triangles[:: 1 + len(triangles) // 2000, :2]
-    offsets = {file.stem: _offsets(file, vertices, edges) for file in files}
+    offsets = {file.stem: _offsets(root.check(file), vertices, edges) for file in files}
     modes = sorted((int(match[1]), name) for name in offsets if (match := _IDENTITY.fullmatch(name)))
     identity = replace(shapes_of({name: offsets.pop(name) for _, name in modes}, count), signed=True)
     return Source(flatten(asset), labels_of(asset), vertices, triangles, identity, expression_of(offsets, count))
 
 
 def _listing(folder: Path) -> tuple[Path, list[Path]]:
-    try:
-        files = sorted(f for f in folder.iterdir() if f.suffix.lower() == ".obj" and not f.name.startswith("."))
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror})") from error
+    files = files_in(folder, (".obj",), deep=False)
     neutrals = [file for name in NEUTRALS for file in files if file.stem.lower() == name]
     if not neutrals:
         raise InputError(f"holds no {NEUTRALS[0]}.obj; name ICT-FaceKit's folder, or a model's own file")
