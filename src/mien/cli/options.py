@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from mien.errors import BudgetError, check_extra
+from mien.errors import BudgetError, check_extra, collected_warnings
 
 Number = TypeVar("Number")
 
@@ -51,9 +51,7 @@ Scheduler = Annotated[
     ),
 ]
 Resume = Annotated[bool, Option("--resume", help="Keep what an earlier run finished, where nothing has changed.")]
-ResumeTraining = Annotated[
-    bool, Option("--resume", help="Fail, and do not start again, if the checkpoint is another run's.")
-]
+ResumeTraining = Annotated[bool, Option("--resume", help="Go on from the checkpoint, as training does in any case.")]
 
 # Faces
 AssetFile = Annotated[Path, Argument(metavar="ASSET", help="A GLB, glTF, VRM, FBX, OBJ, PLY or STL file.")]
@@ -77,6 +75,14 @@ Align = Annotated[
 ]
 ATTRIBUTES = Option(metavar="FILE.csv", help="An id, and what is known of each person.")
 TARGET = Option(metavar="COLUMN", help="The attribute to study; COLUMN=VALUE picks a category.")
+Person = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN|PATTERN",
+        help="Who is who, so that people are held out whole: a column, a pattern on the ids such as '(.+)_', or none. "
+        "[default: a column such as person or subject; else the ids]",
+    ),
+]
 Bias = Annotated[list[str] | None, Option(metavar="NAME,...", help="The attributes to keep out of it.")]
 
 # Servers
@@ -96,10 +102,12 @@ def jobs_for(given: int | None, photos: int) -> int:
 
 def jobs_under(given: int | None, inputs: Iterable[Path]) -> int:
     """For the files that `inputs` name or hold."""
+    from mien.io.files import walk
     from mien.runtime.jit import threads
 
-    files = chain.from_iterable(path.rglob("*") if path.is_dir() else [path] for path in inputs)
-    return jobs_for(given, len(list(islice(files, threads() * FILES_PER_PROCESS))))
+    files = chain.from_iterable(walk(path) if path.is_dir() else [path] for path in inputs)
+    with collected_warnings():  # The command gives them when it reads the files.
+        return jobs_for(given, len(list(islice(files, threads() * FILES_PER_PROCESS))))
 
 
 def names_of(text: str | None) -> list[str]:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from mien import shape
 from mien.cli import options as o
 from mien.cli.output import aligned, end_with, failures_in, progress_bar, progress_bars, show
-from mien.errors import InputError
+from mien.errors import InputError, collected_warnings
 from mien.io.files import files_under
 
 _PHOTOS_PER_SCAN = 50  # A scan takes about as long as this many photos.
@@ -36,7 +36,8 @@ def register(
     from mien.shape.registration.pipeline import TABLE
     from mien.shape.registration.report import summary_of
 
-    jobs = o.jobs_for(jobs, _PHOTOS_PER_SCAN * len(files_under(assets, READERS)))
+    with collected_warnings():  # `register` gives them.
+        jobs = o.jobs_for(jobs, _PHOTOS_PER_SCAN * len(files_under(assets, READERS)))
     with progress_bar("Scans") as progress:
         rows = shape.register(
             assets, output, region=region, format=format, units=units, landmarks=landmarks,
@@ -85,6 +86,7 @@ def disentangle(
     attributes: Annotated[Path, o.ATTRIBUTES],
     target: Annotated[str, o.TARGET],
     bias: o.Bias = None,
+    person: o.Person = None,
     output: Output = None,
     features: Annotated[
         str | None, Option(metavar="NAME,...", help="A table's columns to use. [default: all numbers]")
@@ -104,7 +106,7 @@ def disentangle(
     """Find what changes with one attribute, free of others. Meshes keep their size by default."""
     with progress_bar("Faces") as progress:
         found = shape.disentangle(
-            source, attributes=attributes, target=target, bias=",".join(bias or ()), output=output,
+            source, attributes=attributes, target=target, bias=",".join(bias or ()), person=person, output=output,
             features=features or (), exclude=exclude or (), modes=modes, align=align, units=units, seed=seed,
             jobs=o.jobs_under(jobs, [source]), scheduler=scheduler, report=report, progress=progress,
         )  # fmt: skip
@@ -124,11 +126,12 @@ def train(
     batch: Annotated[int, Option(metavar="N", help="The most meshes in a step.")] = 32,
     plain: Annotated[bool, Option("--plain", help="The paper's network, without the linear path.")] = False,
     hold_out: Annotated[
-        float | None, Option(metavar="SHARE", help="The share kept for testing. [default: 0.1; 0.2 with --attributes]")
+        float | None, Option(metavar="SHARE", help="The share kept for testing. [default: 0.1; 0.2 with --target]")
     ] = None,
     attributes: Annotated[Path | None, o.ATTRIBUTES] = None,
     target: Annotated[str | None, o.TARGET] = None,
     bias: o.Bias = None,
+    person: o.Person = None,
     align: o.Align = "rigid",
     units: o.Units = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where to train.")] = "cpu",
@@ -143,8 +146,8 @@ def train(
     with progress_bars() as progress:
         found = shape.train(
             inputs, output=output, latent=latent, epochs=epochs, batch=batch, plain=plain, hold_out=hold_out,
-            attributes=attributes, target=target, bias=",".join(bias or ()), align=align or "rigid", units=units,
-            device=device, seed=seed, jobs=o.jobs_under(jobs, inputs), scheduler=scheduler, resume=resume,
+            attributes=attributes, target=target, bias=",".join(bias or ()), person=person, align=align or "rigid",
+            units=units, device=device, seed=seed, jobs=o.jobs_under(jobs, inputs), scheduler=scheduler, resume=resume,
             report=report, progress=progress,
         )  # fmt: skip
     show(found, as_json, *found.summary(), written=[output, report])
@@ -161,6 +164,7 @@ def lift(
         Path | None, Option(metavar="TABLE", help="Learn a model from these 3D landmarks, and write it to -o FILE.npz.")
     ] = None,
     folds: Annotated[int, Option(metavar="K", help="The number of cross-validation folds for --train.")] = 5,
+    person: o.Person = None,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
     resume: o.Resume = False,
@@ -172,7 +176,7 @@ def lift(
     if train and (landmarks or model or not output):
         raise InputError("--train takes a table and -o MODEL.npz; lift with --model in a second command")
     if train:
-        learned = shape.train_lift(train, output=output, folds=folds, seed=seed, report=report)
+        learned = shape.train_lift(train, output=output, folds=folds, person=person, seed=seed, report=report)
         return show(learned.training, as_json, learned.summary(), written=[output, report])
     if not landmarks or not (output or report or as_json):
         raise InputError("name the landmarks and an output, as in: mien shape lift points.csv -o lifted.csv")

@@ -36,6 +36,7 @@ class ShapeModel:
     levels: list[MeshLevel]
     parameters: Array  # the weights of the spiral layers, as one vector
     file: Path | None = None
+    people: Array | None = None  # (N,) a number for each mesh's person, if anyone has several meshes
 
     @property
     def mean(self) -> Array:
@@ -62,7 +63,7 @@ class ShapeModel:
     def to_bytes(self) -> bytes:
         names = "ids", "latents", "pca_latents", "held_out", "supervised", "triangles", "parameters"
         arrays = {"kind": KIND, "version": VERSION, **{name: getattr(self, name) for name in names}}
-        arrays |= self.frame._asdict()
+        arrays |= self.frame._asdict() | ({} if self.people is None else {"people": self.people})
         for depth, level in enumerate(self.levels):
             arrays |= {f"{name}{depth}": array for name, array in level._asdict().items()}
         np.savez(buffer := io.BytesIO(), **arrays)
@@ -91,6 +92,7 @@ def load_model(path: PathLike) -> ShapeModel:
             levels=[MeshLevel(*(stored[f"{name}{depth}"] for name in MeshLevel._fields)) for depth in range(DEPTH)],
             parameters=stored["parameters"],
             file=Path(path),
+            people=stored.get("people"),
         )
         _check(model)
     return model
@@ -108,6 +110,7 @@ def _check(model: ShapeModel) -> None:
     linear = (latent if len(frame.readers) else 0, 3 * count)
     require(
         people and latent and len(model.ids) == people and fits(model.held_out, (people,), "b"),
+        model.people is None or _indexes(model.people, (people,), people),
         fits(frame.mean, (count, 3)) and fits(frame.unit, (count, 3)),
         fits(frame.spread, (count, 3), "f", 1 / LARGEST),
         fits(frame.readers, linear) and fits(frame.writers, linear),

@@ -6,6 +6,7 @@ from mien.arrays import Array
 from mien.io.stored import Trained
 from mien.shape.autoencoder.model import ShapeModel
 from mien.shape.data.meshes import Meshes
+from mien.shape.data.people import People, sentence_of
 
 
 class Training(Trained):
@@ -32,12 +33,13 @@ class Training(Trained):
 
     def __init__(
         self, model: ShapeModel, meshes: Meshes, errors: Array, pca_errors: Array, history: Array, best_epoch: int,
-        correlations: dict[str, Any],
+        correlations: dict[str, Any], people: People,
     ) -> None:  # fmt: skip
         self.meshes, self.errors, self.pca_errors = meshes, errors, pca_errors
         self.history, self.best_epoch, self.correlations = history, best_epoch, correlations
         facts = {
             "meshes": len(model.latents),
+            **people.facts(),
             "vertices": len(model.mean),
             "latent": model.latents.shape[1],
             "network": "spiral+linear" if len(model.frame.readers) else "spiral",
@@ -57,6 +59,7 @@ class Training(Trained):
             f"{self['meshes']:,} meshes of {self['vertices']:,} vertices, as {self['latent']} latents each.",
             f"Error on {self['held_out']:,} held out: {self['error_mm']:.3f} mm; "
             f"with principal components {self['pca_error_mm']:.3f} mm.",
+            sentence_of(self),
         ]
         if not self.best_epoch and len(self.model.frame.readers):
             lines.append("No epoch did better than the start, so the model is the linear path alone.")

@@ -7,10 +7,11 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError
 from mien.shape.autoencoder.frame import Frame
+from mien.shape.data.people import People
 from mien.shape.disentangling.directions import bias_free
 from mien.shape.face_space.modes import Modes
 
-FEWEST, FEWEST_LABELLED = 10, 20
+FEWEST, FEWEST_LABELLED, FEWEST_PEOPLE = 10, 20, 5
 _VALIDATION = 0.1
 _RIDGES = np.logspace(-7, 1, 17)  # The ridge penalties to try, relative to the strongest mode's sum of squares.
 # A vertex's spread is at least this share of the mean spread, so that a vertex that never moves does not magnify
@@ -38,16 +39,20 @@ class Guide(NamedTuple):
     correlation: float  # with the target, on the training meshes
 
 
-def split_of(labelled: Array, hold_out: float, seed: int) -> Split:
-    """Split the meshes at random, so that each part gets its share of those that are `labelled`."""
-    if (count := len(labelled)) < FEWEST:
-        raise InputError(f"training needs {FEWEST} meshes or more, and there are {count}")
+def split_of(labelled: Array, hold_out: float, seed: int, people: People | None = None) -> Split:
+    """Split the people at random, so that each part gets its share of those who have a `labelled` mesh."""
+    if len(labelled) < FEWEST:
+        raise InputError(f"training needs {FEWEST} meshes or more, and there are {len(labelled)}")
+    people = people or People(np.arange(len(labelled)), "their meshes")
+    people.check_enough(FEWEST_PEOPLE)
+    count, labelled = people.count, np.bincount(people.numbers, labelled) > 0
     order = np.random.default_rng(seed).permutation(count)
     held, watched = (max(1, round(share * count)) for share in (hold_out, _VALIDATION))
     places = np.empty(count)
     for rows in order[labelled[order]], order[~labelled[order]]:
         places[rows] = (np.arange(len(rows)) + 0.5) / max(1, len(rows))
-    return Split(*map(np.sort, np.split(places.argsort(kind="stable"), [count - held - watched, count - held])))
+    parts = np.split(places.argsort(kind="stable"), [count - held - watched, count - held])
+    return Split(*(np.flatnonzero(np.isin(people.numbers, part)) for part in parts))
 
 
 def guide_of(values: Array, codes: Array, spreads: Array, rows: Array) -> Guide:

@@ -23,6 +23,7 @@ from mien.shape.autoencoder.result import Training
 from mien.shape.autoencoder.start import Split, frame_of, guide_of, mixing_of, split_of
 from mien.shape.data.attributes import Attributes, read_attributes
 from mien.shape.data.meshes import Meshes, read_meshes
+from mien.shape.data.people import People, people_of
 from mien.shape.face_space.modes import Modes, principal_modes
 from mien.web.reports.outputs import ANY, Outputs
 
@@ -44,10 +45,10 @@ SAVE_SECONDS = 10.0
 def train(
     inputs: PathLike | Iterable[PathLike] | Meshes, *, output: PathLike | None = None, latent: int = 16,
     epochs: int | None = None, batch: int = 32, plain: bool = False, hold_out: float | None = None,
-    attributes: PathLike | None = None, target: str | None = None, bias: str | Sequence[str] = (), align: str = "rigid",
-    units: str | None = None, device: str = "cpu", seed: int = 0, jobs: int = 1, scheduler: str | None = None,
-    checkpoint: PathLike | None = None, resume: bool = False, report: PathLike | None = None,
-    progress: Progress | None = None,
+    attributes: PathLike | None = None, target: str | None = None, bias: str | Sequence[str] = (),
+    person: str | None = None, align: str = "rigid", units: str | None = None, device: str = "cpu", seed: int = 0,
+    jobs: int = 1, scheduler: str | None = None, checkpoint: PathLike | None = None, resume: bool = False,
+    report: PathLike | None = None, progress: Progress | None = None,
 ) -> Training:  # fmt: skip
     """Train a SpiralNet++ autoencoder on meshes of one topology. This needs the `learn` extra.
 
@@ -68,9 +69,12 @@ def train(
     plain
         Train the paper's network alone, without the linear path. The default is False.
     hold_out
-        The share of the meshes that is kept for testing, up to 0.5. The default is 0.1, or 0.2 with `attributes`.
+        The share of the people that is kept for testing, up to 0.5. The default is 0.1, or 0.2 with a `target`.
     attributes, target, bias
-        A table and its columns, as for `disentangle`. If they are given, the latents also learn to predict the target.
+        A table and its columns, as for `disentangle`. With a target, the latents also learn to predict it.
+    person
+        Who is who, so that people are held out whole: a column of `attributes`, a regular expression whose
+        group is the person's part of each id, or "none". By default a column such as person or subject, or else the id.
     align
         "rigid" (the default) keeps each head's size, "similarity" removes it, and "none" keeps the files' alignment.
     units
@@ -104,8 +108,8 @@ def train(
     OutputError
         If a file cannot be written, or would replace an input.
     """
-    hold_out = (0.2 if attributes else 0.1) if hold_out is None else hold_out
-    _check(latent, epochs, batch, hold_out, attributes, target, bias)
+    hold_out = (0.2 if target else 0.1) if hold_out is None else hold_out
+    _check(latent, epochs, batch, hold_out, attributes, target, bias, person)
     files = inputs.files if isinstance(inputs, Meshes) else files_under(inputs, READERS)
     outputs = Outputs(output, endings=ANY, report=report, inputs=[*files, attributes], resume=resume and not checkpoint)
     with needs_extra("learn"):
@@ -117,10 +121,11 @@ def train(
         reading = partial(progress, "meshes") if progress else None
         meshes = read_meshes(files, align=align, units=units, jobs=jobs, scheduler=scheduler, progress=reading)
     known = read_attributes(attributes, meshes.ids, target=target, bias=bias) if attributes and target else None
+    people = people_of(meshes.ids, person, attributes=attributes)
     with checkpoint_file(checkpoint, outputs.output) as state_file:
         training = _fit(
-            meshes, known, latent=latent, epochs=epochs, batch=batch, plain=plain, hold_out=hold_out, device=device,
-            seed=abs(seed) % 2**63, checkpoint=state_file, progress=progress,
+            meshes, known, people, latent=latent, epochs=epochs, batch=batch, plain=plain, hold_out=hold_out,
+            device=device, seed=abs(seed) % 2**63, checkpoint=state_file, progress=progress,
         )  # fmt: skip
         if outputs.output:
             outputs.files[outputs.output] = training.model.to_bytes()
@@ -134,13 +139,13 @@ def train(
 
 
 def _fit(
-    meshes: Meshes, known: Attributes | None, *, latent: int, epochs: int | None, batch: int, plain: bool,
-    hold_out: float, device: str, seed: int, checkpoint: Path | None, progress: Progress | None,
+    meshes: Meshes, known: Attributes | None, people: People, *, latent: int, epochs: int | None, batch: int,
+    plain: bool, hold_out: float, device: str, seed: int, checkpoint: Path | None, progress: Progress | None,
 ) -> Training:  # fmt: skip
     from mien.shape.autoencoder.trainer import Trainer, device_of, resource_limits
 
     points, values = meshes.points, _values(known, len(meshes.ids))
-    split = split_of(np.isfinite(values[:, 0]), hold_out, seed)
+    split = split_of(np.isfinite(values[:, 0]), hold_out, seed, people)
     seen = points[split.seen]
     modes = principal_modes(seen, max(MODES, latent))
     if len(modes.spreads) < latent:
@@ -151,24 +156,25 @@ def _fit(
     levels = hierarchy(modes.mean, meshes.triangles)
     mixing = mixing_of(modes, latent, guide)[: len(frame.readers)]
     epochs = (PAPER_EPOCHS if plain else _usual_epochs(split, modes)) if epochs is None else epochs
-    recipe = _fingerprint((latent, epochs, batch, plain, hold_out, seed), points, meshes.triangles, values)
+    groups = [people.numbers] if people.repeated else []
+    recipe = _fingerprint((latent, epochs, batch, plain, hold_out, seed), points, meshes.triangles, values, *groups)
     where = device_of(device)
     with resource_limits():
         run = Trainer(points, split, levels, frame, mixing, guide, epochs=epochs, batch=batch, seed=seed, device=where)
         _run(run, checkpoint, recipe, progress)
-        return _outcome(run, meshes, split, modes, known)
+        return _outcome(run, meshes, split, modes, known, people)
 
 
 def _check(
     latent: int, epochs: int | None, batch: int, hold_out: float, attributes: PathLike | None, target: str | None,
-    bias: str | Sequence[str],
+    bias: str | Sequence[str], person: str | None,
 ) -> None:  # fmt: skip
     if latent < 1 or batch < 1 or (epochs or 0) < 0:
         raise InputError("--latent and --batch must be 1 or more, and --epochs 0 or more")
     if not 0 < hold_out <= 0.5:
         raise InputError(f"--hold-out must be a share above 0 and up to 0.5, not {hold_out}")
-    if bool(attributes) != bool(target) or (bias and not target):
-        raise InputError("--attributes and --target go together, and --bias needs both")
+    if (target and not attributes) or (attributes and not (target or person)) or (bias and not target):
+        raise InputError("--attributes and --target go together, and --bias needs both; only --person needs no target")
     if attributes and target:
         # Check the table now, because reading meshes is slow.
         read_attributes(attributes, None, target=target, bias=bias)
@@ -203,12 +209,23 @@ def _run(trainer: "Trainer", checkpoint: Path | None, recipe: str, progress: Pro
         trainer.epoch(partial(progress, "steps") if progress else None)
 
 
-def _outcome(trainer: "Trainer", meshes: Meshes, split: Split, modes: Modes, known: Attributes | None) -> Training:
+def _outcome(
+    trainer: "Trainer", meshes: Meshes, split: Split, modes: Modes, known: Attributes | None, people: People
+) -> Training:
     network = trainer.finish()
     latents, held = network.latents_of(meshes.points), np.isin(np.arange(len(meshes.ids)), split.held_out)
     pca = modes.first(latents.shape[1])
     points, codes = meshes.points[held], pca.encode(meshes.points)
-    model = ShapeModel(meshes.ids, latents, codes, held, known is not None, meshes.triangles, *network.stored())
+    model = ShapeModel(
+        meshes.ids,
+        latents,
+        codes,
+        held,
+        known is not None,
+        meshes.triangles,
+        *network.stored(),
+        people=people.numbers if people.repeated else None,
+    )
     errors, pca_errors = (
         np.linalg.norm(shapes - points, axis=2).mean(axis=1)
         for shapes in (network.shapes_of(latents[held]), pca.decode(codes[held]))
@@ -217,7 +234,7 @@ def _outcome(trainer: "Trainer", meshes: Meshes, split: Split, modes: Modes, kno
     if known and trainer.correlation:
         correlations = _correlations(trainer.correlation.projections(latents), known, held)
     return Training(
-        model, meshes, errors, pca_errors, np.array(trainer.history)[:, :2], trainer.best_epoch, correlations
+        model, meshes, errors, pca_errors, np.array(trainer.history)[:, :2], trainer.best_epoch, correlations, people
     )
 
 

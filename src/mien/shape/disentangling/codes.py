@@ -17,10 +17,12 @@ from mien.errors import InputError, about, warn
 from mien.face.photo_fit.photos import ENDINGS
 from mien.io.tables.cells import is_missing, is_number, key_of
 from mien.io.tables.reading import read_table
+from mien.io.tables.sheets import WORKBOOKS
 from mien.io.tables.table import Table
 from mien.shape.autoencoder.model import load_model
 from mien.shape.data.cohort import Cohort
 from mien.shape.data.landmark_tables import holds_landmarks
+from mien.shape.data.people import PERSON_COLUMNS
 from mien.shape.display.changes import Form
 from mien.shape.face_space.modes import principal_modes
 
@@ -41,6 +43,7 @@ class Codes:
     held_out: Array | None = None  # (N,) for a supervised model, the people whose attributes it was not trained on
     baseline: Array | None = None  # (N, K) PCA's codes, to compare with those of a trained model
     failed: dict[str, str] = field(default_factory=dict)
+    people: Array | None = None  # (N,) who is who, if a model was trained on several meshes of one person
 
 
 def read_codes(
@@ -51,7 +54,7 @@ def read_codes(
     with about(path):
         if path.suffix.lower() in (*READERS, *ENDINGS):
             raise InputError("is one face; name the folder that holds them all")
-        is_model = zipfile.is_zipfile(path) and path.suffix.lower() not in (".xlsx", ".ods")
+        is_model = zipfile.is_zipfile(path) and path.suffix.lower() not in WORKBOOKS
         if not (path.is_dir() or is_model or holds_landmarks(path)) or (features and path.is_file() and not is_model):
             return _of_table(path, features, exclude, studied)
         if features or exclude:
@@ -64,6 +67,7 @@ def _of_model(path: Path) -> Codes:
     return Codes(
         "latents", model.ids, True, model.latents.astype(float), model.decode, Form("mm", model.triangles), [path],
         held_out=model.held_out if model.supervised else None, baseline=model.pca_latents.astype(float),
+        people=model.people,
     )  # fmt: skip
 
 
@@ -106,7 +110,7 @@ def _id_column(table: Table, taken: set[str]) -> str | None:
 
 
 def _is_feature(table: Table, name: str) -> bool:
-    if name in table.id_columns() or _NOT_FEATURES.fullmatch(name) or not table.is_numeric(name):
+    if name in (*table.id_columns(), *PERSON_COLUMNS) or _NOT_FEATURES.fullmatch(name) or not table.is_numeric(name):
         return False
     known = [cell for cell in table.column(name) if not is_missing(cell)]
     if len(known) < len(table) / 2:

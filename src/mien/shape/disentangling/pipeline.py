@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
-from mien.errors import InputError
+from mien.errors import InputError, warn
 from mien.io.files import PathLike
 from mien.runtime.batch import Progress
 from mien.runtime.blas import sized_threads
 from mien.shape.data.attributes import Attributes, names_in, read_attributes
 from mien.shape.data.cohort import read_cohort
 from mien.shape.data.output_folder import output_folder
+from mien.shape.data.people import People, people_of
 from mien.shape.disentangling.codes import MOST_CODES, Codes, read_codes
 from mien.shape.disentangling.directions import Directions, best_count, correlation, directions
 from mien.shape.disentangling.files import disentangled_files, disentangled_report, score_table
@@ -30,9 +31,10 @@ FEWEST = 20  # people
 
 def disentangle(
     source: PathLike, *, attributes: PathLike, target: str, bias: str | Sequence[str] = (),
-    output: PathLike | None = None, features: str | Sequence[str] = (), exclude: str | Sequence[str] = (),
-    modes: int | None = None, align: str | None = None, units: str | None = None, seed: int = 0, jobs: int = 1,
-    scheduler: str | None = None, report: PathLike | None = None, progress: Progress | None = None,
+    person: str | None = None, output: PathLike | None = None, features: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (), modes: int | None = None, align: str | None = None, units: str | None = None,
+    seed: int = 0, jobs: int = 1, scheduler: str | None = None, report: PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Disentangled:  # fmt: skip
     """Find how faces change with one attribute, while other attributes are kept out of that change.
 
@@ -46,6 +48,9 @@ def disentangle(
         The column to study. "column=value" sets one category against all the others.
     bias
         The columns to keep out of the result, as a list or separated by commas. By default there are none.
+    person
+        Who is who, so that people are held out whole: a column of either table, a regular expression whose
+        group is the person's part of each id, or "none". By default a column such as person or subject, or else the id.
     output
         A folder for all the results, or a .csv file for only the scores. By default nothing is written.
     features, exclude
@@ -84,9 +89,10 @@ def disentangle(
         raise InputError(f"modes is {modes}; it must be from 1 to {MOST_CODES}")
     read_attributes(attributes, None, target=target, bias=bias)  # Check the table before reading shapes.
     studied = [part for name in (target, *names_in(bias)) for part in (name, name.partition("=")[0])]
+    studied += [person] if person else []
     reader = partial(read_cohort, align=align, units=units, jobs=jobs, scheduler=scheduler, progress=progress)
     codes = read_codes(Path(source), reader, features=names_in(features), exclude=names_in(exclude), studied=studied)
-    found = _analyse(codes, source, attributes, target=target, bias=bias, modes=modes, seed=seed)
+    found = _analyse(codes, source, attributes, target=target, bias=bias, person=person, modes=modes, seed=seed)
     outputs.protect(codes.sources)
     if folder:
         found.written.extend(outputs.write_folder(folder, [disentangled_files(found, folder)]))
@@ -99,7 +105,7 @@ def disentangle(
 
 def _analyse(
     codes: Codes, source: PathLike, attributes: PathLike, *, target: str, bias: str | Sequence[str], modes: int | None,
-    seed: int,
+    person: str | None, seed: int,
 ) -> Disentangled:  # fmt: skip
     if modes and not codes.ranked:
         raise InputError(f"--modes is for shapes, and {source} gives its own {codes.kind}")
@@ -107,13 +113,17 @@ def _analyse(
         raise InputError(
             f"{source}: row {next(iter(codes.failed))} lacks too many points; mend it, or add a column named id"
         )
-    known = read_attributes(attributes, codes.ids if codes.named else len(codes.ids), target=target, bias=bias)
+    ids = codes.ids if codes.named else len(codes.ids)
+    known = read_attributes(attributes, ids, target=target, bias=bias)
+    people = people_of(ids, person, source=source if codes.baseline is None else None, attributes=attributes)
+    if codes.people is not None and not (person or people.repeated):
+        people = People.of(codes.people.tolist(), "the rule that the model was trained with")
     used = known.complete & np.isfinite(codes.values).all(axis=1)
     count = min(codes.values.shape[1], modes or MOST_CODES)
     choose = codes.ranked and not modes
     _check_enough(known, used, min(count, known.bias_values.shape[1] + 1) if choose else count)
     with sized_threads(count):
-        return _solve(codes, known, used, _Finder(codes.values[:, :count], known, choose), seed)
+        return _solve(codes, known, people, used, _Finder(codes.values[:, :count], known, choose), seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,24 +164,36 @@ def _check_enough(known: Attributes, used: Array, count: int) -> None:
         raise InputError(f"{count} codes cannot be freed of {rank} biases; give more features or modes")
 
 
-def _solve(codes: Codes, known: Attributes, used: Array, finder: _Finder, seed: int) -> Disentangled:
+def _solve(codes: Codes, known: Attributes, people: People, used: Array, finder: _Finder, seed: int) -> Disentangled:
     splits = np.full((REPEATS if codes.held_out is None else 1, len(used)), -1)
     random = np.random.default_rng(abs(seed))
     if codes.held_out is None:
-        names, people = np.unique(np.array(codes.ids)[used], return_inverse=True)  # rows with one id stay together
-        if len(names) < FOLDS:
-            raise InputError(f"the ids name only {len(names)} people, and {FOLDS} are needed to hold some out")
-        splits[:, used] = [random.permutation(len(names))[people] % FOLDS for _ in splits]
-    elif (used & codes.held_out).sum() < FOLDS:
-        raise InputError("too few of the model's held-out meshes have every attribute; train it on more")
+        # The people are numbered by their ids, so that the folds do not depend on the order of the rows.
+        by_id = np.flatnonzero(used)[np.array(codes.ids)[used].argsort(kind="stable")]
+        tested = people.among(by_id)
+        tested.check_enough(FOLDS)
+        splits[:, by_id] = [random.permutation(tested.count)[tested.numbers] % FOLDS for _ in splits]
     else:  # The encoder was trained on the attributes of all the other people.
-        splits[:, used & codes.held_out] = 0
+        splits[:, _strangers(codes.held_out, people, used)] = 0
     free, plain = finder.held_out(used, splits)
     scores = {"P": free, "regression, biases ignored": plain}
     if codes.baseline is not None:
         scores["P, on PCA"] = _Finder(codes.baseline, known, choose=False).held_out(used, splits)[0]
     results = [{"direction": name, **_correlations(score, known, splits)} for name, score in scores.items()]
-    return Disentangled(codes, known, used, splits[0], finder.among(used), free.mean(axis=0), results)
+    return Disentangled(codes, known, people, used, splits[0], finder.among(used), free.mean(axis=0), results)
+
+
+def _strangers(held_out: Array, people: People, used: Array) -> Array:
+    """(N,) the usable meshes of the people whom a model has never seen."""
+    strangers = used & ~np.isin(people.numbers, people.numbers[~held_out])
+    if people.among(strangers).count < FOLDS:
+        raise InputError(
+            "too few of the model's held-out people have every attribute and no mesh among those that it learnt from; "
+            "train it on more, and with the same --person"
+        )
+    if known := (used & held_out & ~strangers).sum():
+        warn(f"{known:,} held-out meshes show people whom the model was trained on, and are not tested")
+    return strangers
 
 
 def _correlations(scores: Array, known: Attributes, splits: Array) -> dict[str, Any]:

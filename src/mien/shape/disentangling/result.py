@@ -10,6 +10,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.shape.data.attributes import Attribute, Attributes
+from mien.shape.data.people import People, sentence_of
 from mien.shape.disentangling.codes import Codes
 from mien.shape.disentangling.directions import Directions, directions
 from mien.shape.display.changes import Change
@@ -24,6 +25,7 @@ class Disentangled:
 
     codes: Codes
     attributes: Attributes
+    people: People
     used: Array  # (N,) which people have every value
     folds: Array  # (N,) the fold in which each person was held out, or -1
     vectors: Directions  # fitted to all the people who are used
@@ -105,8 +107,9 @@ class Disentangled:
             "target_r": self.target_r,
             "bias_r": self.bias_r,
             "noise": self.noise,
-            "people": int(self.used.sum()),
-            "held_out": int(np.isfinite(self.scores).sum()),
+            "shapes": int(self.used.sum()),
+            **self.people.among(self.used).facts(),
+            "held_out": self.people.among(np.isfinite(self.scores)).count,
             "left_out": int((~self.used).sum()),
             "codes": self.count,
             "results": self.results,
@@ -120,7 +123,8 @@ class Disentangled:
             f"{facts['people']:,} people, {self.count} {kind}. "
             + f"{facts['left_out']:,} more lack a value, and are left out. " * bool(facts["left_out"])
             + "The tables have no ids, so their rows are paired in order. " * (not self.codes.named)
+            + f"{sentence_of(facts)} "
             + f"Correlations are those of {facts['held_out']:,} held-out people; "
-            + f"chance alone gives a bias about {0.8 / np.sqrt((self.folds == 0).sum()):.2f}. "
+            + f"chance alone gives a bias about {0.8 / np.sqrt(self.people.among(self.folds == 0).count):.2f}. "
             + f"Shuffled attributes give a change {self.noise:.0%} as large."
         )

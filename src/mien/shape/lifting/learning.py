@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
+from mien.shape.data.people import People
 from mien.shape.data.procrustes import centroid_sizes, consensus, nearest_rotations, onto
 from mien.shape.lifting.fitting import fit, sizes_of
 from mien.shape.lifting.model import LiftModel
@@ -91,13 +92,19 @@ def depth_errors(model: LiftModel, shapes: Array) -> Array:
     return np.nanstd(misses, axis=1) / sizes_of(shapes)
 
 
-def held_out(names: tuple[str, ...], shapes: Array, given: Array, recipe: Recipe, *, folds: int, seed: int) -> Array:
+def held_out(
+    names: tuple[str, ...], shapes: Array, given: Array, recipe: Recipe, people: People, *, folds: int, seed: int
+) -> Array:
     """(2, M) held-out depth errors, in the given poses and in rotated ones.
 
-    `given` is `shapes` without the points that were filled in.
+    `given` is `shapes` without the points that were filled in. Each person is in one fold, and gets a turn to be tested
+    before anyone gets another.
     """
     random, errors = np.random.default_rng(seed), []
-    for fold in np.array_split(random.permutation(len(shapes)), folds):
+    order, places = people.shuffled(random)
+    rows = np.lexsort((places, people.turns()))
+    for held in np.array_split(order, folds):
+        fold = rows[np.isin(people.numbers[rows], held)]
         model, tested = learn(names, np.delete(shapes, fold, axis=0), recipe), given[fold[:_MOST_TESTED]]
         errors.append([depth_errors(model, tested), depth_errors(model, turned(tested, random))])
     return np.concatenate(errors, axis=1)

@@ -12,6 +12,7 @@ from mien.arrays import Array
 from mien.io.files import PathLike, output_format
 from mien.io.outputs.writing import write_files
 from mien.io.stored import LARGEST, check_version, fits, require, stored_arrays
+from mien.shape.data.people import sentence_of
 
 VERSION = 1
 _ARRAYS = ("mean", "modes", "front", "up", "perspective")
@@ -40,7 +41,7 @@ class LiftModel:
         return (
             "Learned {points} points from {shapes:,} shapes. Held-out depth RMSE in {folds} folds: {depth_rmse:.4f} of "
             "a shape's size, and {depth_rmse_turned:.4f} when turned by up to 45°."
-        ).format_map(self.training)
+        ).format_map(self.training) + (f" {sentence_of(self.training)}" if "people" in self.training else "")
 
     def encode(self) -> bytes:
         arrays = {name: getattr(self, name) for name in _ARRAYS}

@@ -18,6 +18,7 @@ from mien.runtime.blas import sized_threads
 from mien.shape.data.landmark_tables import ENDINGS as TABLES
 from mien.shape.data.landmark_tables import LandmarkTable, joined, read_landmark_table
 from mien.shape.data.missing_points import completed, present
+from mien.shape.data.people import People, people_of
 from mien.shape.lifting.bundled import DENSE, bundled_model, columns_for, numbered
 from mien.shape.lifting.fitting import FEWEST, fit
 from mien.shape.lifting.learning import Recipe, held_out, learn, symmetry
@@ -108,8 +109,8 @@ def _lift_files(
 
 
 def train_lift(
-    table: LandmarkTable | Array | PathLike, *, output: PathLike | None = None, folds: int = 5, seed: int = 0,
-    report: PathLike | None = None,
+    table: LandmarkTable | Array | PathLike, *, output: PathLike | None = None, folds: int = 5,
+    person: str | None = None, seed: int = 0, report: PathLike | None = None,
 ) -> LiftModel:  # fmt: skip
     """Learn a model for `lift` from 3D landmarks.
 
@@ -121,6 +122,9 @@ def train_lift(
         The model's .npz file. By default nothing is written.
     folds
         The number of folds in the cross-validation. The default is 5.
+    person
+        Who is who, so that people are held out whole: a column of the table, a regular expression whose
+        group is the person's part of each id, or "none". By default a column such as person or subject, or else the id.
     seed
         Decides the folds and the test rotations. The default is 0.
     report
@@ -135,7 +139,7 @@ def train_lift(
     Raises
     ------
     InputError
-        If the table has no z or too few usable shapes, or `folds` is out of range.
+        If the table has no z or too few usable shapes or people, or `folds` or `person` does not suit it.
     OutputError
         If a file cannot be written, or would replace an input.
     """
@@ -143,7 +147,8 @@ def train_lift(
     outputs = Outputs(output, endings=(".npz",), report=report, inputs=[path])
     with about(path):
         shapes = _as_table(table) if isinstance(table, LandmarkTable | np.ndarray) else read_landmark_table(table)
-        model = _best_model(shapes, folds, seed)
+        people = people_of(shapes.ids or len(shapes.points), person, source=path)
+        model = _best_model(shapes, people, folds, seed)
     if outputs.output:
         outputs.files[outputs.output] = model.encode()
     if report:
@@ -154,16 +159,20 @@ def train_lift(
     return model
 
 
-def _best_model(table: LandmarkTable, folds: int, seed: int) -> LiftModel:
+def _best_model(table: LandmarkTable, people: People, folds: int, seed: int) -> LiftModel:
     """Cross-validate each way of learning, and learn from all the shapes in the best way."""
-    names, given = table.names, _usable_shapes(table.points, table.names)
+    names, (given, usable) = table.names, _usable_shapes(table.points, table.names)
+    people = people.among(usable)
     if not 2 <= folds <= len(given) or seed < 0:
         raise InputError(f"folds must be from 2 to the number of shapes, {len(given)}, and the seed 0 or more")
+    people.check_enough(folds)
     with sized_threads(min(len(given), 3 * len(names))):
         shapes = completed(given)
         mirrors = (False, True) if symmetry(learn(names, shapes, Recipe()).mean) else (False,)
         recipes = [Recipe(mirror, bending) for mirror in mirrors for bending in _BENDINGS]
-        errors = np.array([held_out(names, shapes, given, recipe, folds=folds, seed=seed) for recipe in recipes])
+        errors = np.array(
+            [held_out(names, shapes, given, recipe, people, folds=folds, seed=seed) for recipe in recipes]
+        )
         scores = np.sqrt((errors**2).mean(axis=2))
         best = scores.sum(axis=1).argmin()
         model = learn(names, shapes, recipes[best])
@@ -172,10 +181,11 @@ def _best_model(table: LandmarkTable, folds: int, seed: int) -> LiftModel:
         for recipe, (lying, turned) in zip(recipes, scores, strict=True)
     ]
     counts = {"shapes": len(given), "points": len(names), "folds": folds, "tested": errors.shape[2]}
-    return replace(model, training={**counts, **tried[best], "tried": tried})
+    return replace(model, training={**counts, **people.facts(), **tried[best], "tried": tried})
 
 
-def _usable_shapes(points: Array, names: tuple[str, ...]) -> Array:
+def _usable_shapes(points: Array, names: tuple[str, ...]) -> tuple[Array, Array]:
+    """The shapes to learn from, and (N,) which they are."""
     if points.shape[2] != 3:
         raise InputError("has no z; a model learns from 3D landmarks")
     seen = present(points)
@@ -189,7 +199,7 @@ def _usable_shapes(points: Array, names: tuple[str, ...]) -> Array:
         raise InputError(f"fewer than 3 shapes have point {names[rare.argmax()]}; remove it")
     if not usable.all():
         warn(f"{(~usable).sum()} shapes that are flat or lack most points are left out")
-    return np.where(seen[..., None], points, np.nan)[usable]
+    return np.where(seen[..., None], points, np.nan)[usable], usable
 
 
 def _as_table(given: Shapes) -> LandmarkTable:
