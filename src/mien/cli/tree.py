@@ -1,11 +1,14 @@
 """The tree of commands, each named by its module and function."""
 
+import os
 from collections.abc import Collection, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
 from typer.core import TyperArgument, TyperCommand
+from typer.main import get_command
 
 ABOUT = "Find the face on any 3D head, and spend triangles, texels and splats where viewers look."
 COMMANDS = (
@@ -34,6 +37,11 @@ GROUPS = {
         ("register", "space", "disentangle", "train", "lift"),
     ),
 }  # fmt: skip
+WITHOUT_ASSETS = {
+    "optimizer.demo", "study.export", "study.scale", "study.anova", "study.map", "study.simulate",
+    "quality.score", "quality.edc", "quality.pairs", "quality.fit", "expression.train",
+    "curate.serve", "curate.export",
+}  # fmt: skip
 
 
 def application(words: Collection[str] = GROUPS) -> Typer:
@@ -50,8 +58,10 @@ def _group(about: str, commands: Sequence[str]) -> Typer:
         help=about, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None,
         context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
     )  # fmt: skip
-    for module, name in (command.split(".") for command in commands):
-        group.command(cls=_Command)(getattr(import_module(f"mien.cli.{module}"), name))
+    for command in commands:
+        module, name = command.split(".")
+        kind = _Command if command in WITHOUT_ASSETS else _AssetCommand
+        group.command(cls=kind)(getattr(import_module(f"mien.cli.{module}"), name))
     return group
 
 
@@ -71,6 +81,36 @@ class _Command(TyperCommand):
             if records:
                 with formatter.section(heading):
                     formatter.write_dl(records)
+
+
+class _AssetCommand(_Command):
+    """Adds `--root`. It goes into the environment, where every reader finds it, in any thread or child process."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        holder = Typer(add_completion=False)  # Typer makes options only from a function's signature
+        holder.command()(_linked_files)
+        self.params += get_command(holder).params
+
+    def invoke(self, ctx: Any) -> Any:
+        if not (root := ctx.params.pop("root")):
+            return super().invoke(ctx)
+        from mien.asset.formats.root import VARIABLE, widened
+
+        before, os.environ[VARIABLE] = os.environ.get(VARIABLE, ""), str(Path(root).absolute())
+        try:
+            with widened(root):  # which refuses a wrong folder before any work
+                return super().invoke(ctx)
+        finally:
+            os.environ[VARIABLE] = before
+
+
+def _linked_files(
+    root: Annotated[
+        Path | None, Option(metavar="DIR", help="Also read the files that an asset links to under this folder.")
+    ] = None,
+) -> None:
+    """Holds the option that every command which reads an asset has."""
 
 
 def _print_version(wanted: bool) -> None:

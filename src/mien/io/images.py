@@ -8,13 +8,16 @@ from typing import Any
 
 import cv2
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageOps
 
 from mien.arrays import Array
 from mien.errors import InputError
 
 MAX_SIDE = 16_384
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "DDS", "PPM", "PSD", "TGA", "AVIF")
+FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "DDS", "PPM", "PSD", "TGA", "AVIF", "HEIF")
+
+register_heif_opener()  # it decodes a photo upright, and resets the EXIF orientation so that nothing turns it again
 
 # Pillow's own guard would refuse the largest textures that we accept.
 if Image.MAX_IMAGE_PIXELS is not None:

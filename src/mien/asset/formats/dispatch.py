@@ -10,8 +10,10 @@ from mien.asset.formats.gltf.read import read_gltf
 from mien.asset.formats.gltf.write import encode_glb, encode_gltf
 from mien.asset.formats.obj import encode_obj, read_obj
 from mien.asset.formats.ply import encode_ply, read_ply
+from mien.asset.formats.root import widened
 from mien.asset.formats.splats.formats import encode_splats, holds_splats
 from mien.asset.formats.stl import read_stl
+from mien.asset.formats.unused_images import without_unused_images
 from mien.asset.model import Asset, Part, check_finite, check_triangle_count
 from mien.asset.splats.model import Splats
 from mien.errors import InputError, OutputError, about
@@ -33,18 +35,21 @@ WRITERS = {".glb": encode_glb, ".gltf": encode_gltf, ".vrm": encode_glb, ".obj":
 AssetLike = Asset | PathLike
 
 
-def load(source: AssetLike) -> Asset:
+def load(source: AssetLike, *, root: PathLike | None = None) -> Asset:
     """Read a mesh with its materials, textures, rig and animations.
 
     Parameters
     ----------
     source : path or Asset
         A GLB, glTF, VRM, FBX, OBJ, PLY or STL file. An `Asset` is returned unchanged.
+    root : path, optional
+        A further folder under which linked files may be read. The default is the environment's `MIEN_ROOT`.
+        Without either, they must lie under the file's own folder, or be images in a `textures` folder beside it.
 
     Returns
     -------
     Asset
-        The file's content. A missing texture is left out, with a `MienWarning`.
+        The file's content. An image that is missing, unused or outside those folders is left out, with a `MienWarning`.
 
     Raises
     ------
@@ -55,7 +60,7 @@ def load(source: AssetLike) -> Asset:
     if isinstance(source, Asset):
         return source
     path = Path(source)
-    with about(path):
+    with widened(root), about(path):
         if path.is_file() and holds_splats(path):
             raise InputError(
                 "holds Gaussian splats, and a mesh is needed here; `mien compare` takes them as candidates"
@@ -69,7 +74,7 @@ def load(source: AssetLike) -> Asset:
         check_triangle_count(count)
         if not count:
             raise InputError("holds no triangles; it is cut short, or is points or curves and not a mesh")
-        return replace(asset, parts=tuple(map(_checked, asset.parts)))
+        return without_unused_images(replace(asset, parts=tuple(map(_checked, asset.parts))))
 
 
 def _checked(part: Part) -> Part:

@@ -2,27 +2,43 @@
 
 import os
 import re
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from mien.asset.formats.ktx2 import KTX2_SIGNATURE, ktx2_sides
+from mien.asset.formats.root import HOW_TO_WIDEN, Root
 from mien.errors import InputError, warn
 from mien.io.files import read_bytes
 from mien.io.images import ImageTooLargeError, decode_image, encode_image, image_format, image_size
 
 _DEEPEST = 32  # only this many of the last folders in a path are tried
+_FILE_URI = re.compile(
+    r"^file:(//(localhost)?(?=/))?(/(?=[a-z]:))?", re.IGNORECASE
+)  # what precedes the path (RFC 8089)
+_TEXTURE_FOLDERS = ("textures", "Textures", "TEXTURES")
 
 
-def find_linked(folder: Path, reference: str) -> Path | None:
-    """Find a file by a path from another machine, which may have other slashes, letter case or leading folders."""
-    reference = reference.strip().strip('"').replace("\\", "/")
-    pieces = [piece for piece in reference.split("/") if piece][-_DEEPEST:]
+def find_linked(folder: Path, reference: str, root: Root | None = None) -> Path | None:
+    """Find a file by a path from another machine, which may have other slashes, letter case or leading folders.
+
+    Without a `root` the file may lie anywhere, which suits only a path that the user wrote.
+    """
     try:
-        if not reference.startswith("//") and (folder / reference).is_file():  # //host/... is a network share
-            return folder / reference
-        endings = [pieces[start:] for start in range(len(pieces))] + [["textures", *pieces[-1:]]]
-        return next(filter(None, (_descend(folder, ending) for ending in endings)), None)
+        return next((path for path in _matches(folder, reference) if root is None or root.allows(path)), None)
     except (OSError, ValueError):  # no file can have this name
         return None
+
+
+def _matches(folder: Path, reference: str) -> Iterator[Path]:
+    reference = _FILE_URI.sub("", reference.strip().strip('"').replace("\\", "/"))
+    if not reference.startswith("//") and (folder / reference).is_file():  # //host/... is a network share
+        yield folder / reference
+    pieces = [piece for piece in reference.split("/") if piece][-_DEEPEST:]
+    endings = [pieces[start:] for start in range(len(pieces))] + [["textures", *pieces[-1:]]]
+    yield from filter(None, (_descend(folder, ending) for ending in endings))
 
 
 def _descend(path: Path, pieces: list[str]) -> Path | None:
@@ -36,11 +52,25 @@ def _descend(path: Path, pieces: list[str]) -> Path | None:
     return path if path.is_file() else None
 
 
+def warn_unread(owner: Path, what: str, root: Root, found: Path | None) -> None:
+    """Warn if the search for `what` under `root` found nothing, or had to pass over the file that `owner` names."""
+    if root.refused:
+        outcome = f"{found} is read in its place" if found else "it is left out"
+        warn(f"{owner}: {what} lies outside the asset's folder, so {outcome}; {HOW_TO_WIDEN}")
+    elif found is None:
+        warn(f"{owner}: {what} is missing; going on without it")
+
+
 def read_texture(owner: Path, reference: str, sources: list[Path]) -> bytes | None:
-    """Read an image that `owner` names, and add its path to `sources`. If that fails, warn and return None."""
-    path = find_linked(owner.parent, reference)
+    """Read an image that `owner` names, and add its path to `sources`. If that fails, warn and return None.
+
+    The image must lie under the folder of the asset, which is the first source, or in a `textures` folder beside it.
+    """
+    folder = sources[0].parent.resolve()
+    root = Root(folder, beside=(folder.parent / name for name in _TEXTURE_FOLDERS))
+    path = find_linked(owner.parent, reference, root)
+    warn_unread(owner, f"texture {reference[:200]!r}", root, path)
     if path is None:
-        warn(f"{owner}: texture {reference[:200]!r} is missing; going on without it")
         return None
     sources.append(path)
     try:
@@ -62,6 +92,12 @@ def checked_texture(data: bytes, name: str) -> bytes | None:
     except InputError:
         warn(f"{name}: not a readable image; going on without this texture")
         return None
+
+
+@cache
+def blank_image() -> bytes:
+    """One white pixel, which holds the place of an image that is left out."""
+    return encode_image(np.ones((1, 1, 3)))
 
 
 def image_type(data: bytes) -> str:

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from mien.asset.formats.build import Builder
-from mien.asset.formats.linked import find_linked, plain_name, read_texture, texture_path
+from mien.asset.formats.linked import find_linked, plain_name, read_texture, texture_path, warn_unread
+from mien.asset.formats.root import Root
 from mien.asset.material import material_of, texture_image
 from mien.asset.model import Asset, Json
 from mien.errors import InputError, warn
@@ -33,12 +34,11 @@ class Library:
         self._texture = cache(partial(read_texture, sources=builder.sources))  # many materials may share one
         paths: dict[Path | None, None] = {}
         for reference in dict.fromkeys(references):
-            whole = find_linked(owner.parent, reference)
-            found = [whole] if whole else [find_linked(owner.parent, word) for word in dict.fromkeys(reference.split())]
+            find = partial(find_linked, owner.parent, root=(root := Root(owner.parent)))
+            found = [whole] if (whole := find(reference)) else list(map(find, dict.fromkeys(reference.split())))
             if not any(found):  # an OBJ and its MTL are often renamed together
-                found = [find_linked(owner.parent, owner.stem + ".mtl")]
-            if not any(found):
-                warn(f"{owner}: material library {reference[:200]!r} is missing; going on without it")
+                found = [find(owner.stem + ".mtl")]
+            warn_unread(owner, f"material library {reference[:200]!r}", root, next(filter(None, found), None))
             paths |= dict.fromkeys(found)
         for path in filter(None, paths):
             self._read(path)

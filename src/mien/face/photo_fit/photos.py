@@ -21,6 +21,7 @@ ENDINGS = (
     ".avif",
     ".heic",
     ".heif",
+    ".hif",
     ".bmp",
     ".tif",
     ".tiff",
@@ -33,7 +34,6 @@ PRESENCE = 8  # the landmarker's log-odds above which a crop counts as a face
 SMALLEST = 36  # pixels; in a smaller crop of a face, the landmarks are unreliable
 _TILE = 400  # pixels; the detector finds the smallest faces in a tile of about this side
 MOST_FACES = 100
-_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _LIKELY, _SURE = 0.7, 0.8  # scores of the detector
 
 
@@ -59,14 +59,7 @@ def photo_files(given: PathLike | Iterable[PathLike]) -> list[Path]:
 def read_photo(path: PathLike) -> Array:
     """(H, W, 3) uint8, upright."""
     with about(path):
-        return decode_photo(_photo_bytes(path))
-
-
-def _photo_bytes(path: PathLike) -> bytes:
-    """Read a photo. HEIC is detected by content, because photos from phones are often just renamed to .jpg."""
-    if (data := read_bytes(path))[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
-        raise InputError("is a HEIC photo, which cannot be read; export it as JPEG")
-    return data
+        return decode_photo(read_bytes(path))
 
 
 def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
@@ -76,7 +69,7 @@ def face_in(photo: PathLike | Array, *, thorough: bool = True) -> Found:
             raise InputError("an image must be an (H, W, 3) array of uint8 RGB")
         return find_face(photo, thorough=thorough)
     with about(photo):
-        data = _photo_bytes(photo)
+        data = read_bytes(photo)
         draft = decode_photo(data, at_least=DRAFT)
         if (scale := max(image_size(data)) / max(draft.shape)) == 1:
             return find_face(draft, thorough=thorough)

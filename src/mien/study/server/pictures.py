@@ -8,7 +8,7 @@ from PIL import Image, ImageCms, ImageOps
 from mien.errors import warn
 from mien.io.images import decode_image, encode_image
 
-ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".tga")
+ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".tga", ".heic", ".heif")
 
 
 def bare_picture(data: bytes) -> bytes:

@@ -5,10 +5,12 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import ufbx
 
 from mien.arrays import Array
-from mien.errors import InputError
+from mien.errors import InputError, needs_package
+
+with needs_package("ufbx==0.0.5", "reading FBX"):
+    import ufbx
 
 # glTF has no geometry transforms and one way to inherit scale; helper nodes stand in for the others.
 _OPTIONS = {

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from mien.asset.formats.gltf.read import read_gltf
 from mien.asset.formats.gltf.write import encode_glb
+from mien.asset.formats.root import VARIABLE, given_root
 from mien.asset.model import Asset
 from mien.errors import InputError, MienError, collected_warnings, warn
 
@@ -23,7 +24,7 @@ def read_fbx(path: Path, data: bytes) -> Asset:
         [sys.executable, "-P", "-c", f"import {__name__} as fbx; fbx.serve()", path],
         input=data,
         capture_output=True,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path)), VARIABLE: str(given_root() or "")},
     )
     if child.returncode:
         cause = "".join(child.stderr.decode(errors="replace").splitlines()[-1:]) or "it crashed"
@@ -40,10 +41,10 @@ def read_fbx(path: Path, data: bytes) -> Asset:
 def serve() -> None:
     """The child: FBX on standard input; a line of JSON and a GLB on standard output."""
     gc.disable()
-    from mien.asset.formats.fbx.convert import convert
-
     path, glb = Path(sys.argv[1]), b""
     try:
+        from mien.asset.formats.fbx.convert import convert
+
         with collected_warnings() as said:
             asset = convert(path, sys.stdin.buffer.read())
             glb = encode_glb(asset, path)[path]

@@ -9,7 +9,8 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset.formats.gltf.compression import MESHOPT, decode_meshopt
 from mien.asset.formats.gltf.container import CUT_SHORT
-from mien.asset.formats.linked import find_linked
+from mien.asset.formats.linked import find_linked, warn_unread
+from mien.asset.formats.root import HOW_TO_WIDEN, Root
 from mien.asset.model import Json, check_decoded, check_indices
 from mien.errors import InputError
 from mien.io.files import read_bytes
@@ -67,12 +68,13 @@ class Buffers:
         return self._buffers[index]
 
     def _linked(self, name: str) -> bytes:
-        folder = self.sources[0].parent
-        path = find_linked(folder, name)
+        owner, what = self.sources[0], f"its buffer {name[:80]!r}"
+        path = find_linked(owner.parent, name, root := Root(owner.parent))
+        if path is None and root.refused:
+            raise InputError(f"{what} lies outside its folder; {HOW_TO_WIDEN}")
         if path is None:
-            raise InputError(f"its buffer {name[:80]!r} is missing; put it in the same folder")
-        if not path.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"its buffer {name[:80]!r} lies outside its folder; move it in")
+            raise InputError(f"{what} is missing; put it in the same folder")
+        warn_unread(owner, what, root, path)
         if (real := path.resolve()) not in self._files:
             self.sources.append(path)
             self._files[real] = read_bytes(path)

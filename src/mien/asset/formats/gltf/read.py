@@ -15,7 +15,7 @@ from mien.asset.formats.gltf.buffers import FILLER, Buffers, data_uri, fractions
 from mien.asset.formats.gltf.compression import DRACO, MESHOPT, decode_draco
 from mien.asset.formats.gltf.container import split_container
 from mien.asset.formats.gltf.schema import conform
-from mien.asset.formats.linked import checked_texture, read_texture
+from mien.asset.formats.linked import blank_image, checked_texture, read_texture
 from mien.asset.material import check_materials, texture_sources
 from mien.asset.model import (
     Accessor,
@@ -31,7 +31,6 @@ from mien.asset.pose import default_weights, placement, world_matrices
 from mien.errors import InputError, warn
 from mien.geometry.polygons import unstrip
 from mien.geometry.weld import compact
-from mien.io.images import encode_image
 
 TRIANGLES, STRIP, FAN = 4, 5, 6
 WIDTHS = {
@@ -212,7 +211,7 @@ def _images(document: Json, buffers: Buffers) -> tuple[bytes, ...]:
     textures = enumerate(document.get("textures", []))
     lost = {index for index, texture in textures if not all(images[i] for i in texture_sources(texture))}
     document["materials"] = [without_textures(material, {*lost, -1}) for material in document.get("materials", [])]
-    return tuple(image or encode_image(np.ones((1, 1, 3))) for image in images)
+    return tuple(image or blank_image() for image in images)
 
 
 def _accessors_of(primitive: Json) -> Iterator[int]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mien.asset.formats.root import widened
 from mien.asset.formats.splats.checks import checked
 from mien.asset.formats.splats.dot_splat import encode_splat, read_splat
 from mien.asset.formats.splats.gltf import encode_splat_gltf, gltf_holds_splats, read_gltf
@@ -36,7 +37,7 @@ FORMATS = {
 ENDINGS = tuple(FORMATS)
 
 
-def load_splats(path: PathLike, *, keep_axes: bool = False) -> Splats:
+def load_splats(path: PathLike, *, keep_axes: bool = False, root: PathLike | None = None) -> Splats:
     """Read a file of Gaussian splats.
 
     Parameters
@@ -45,6 +46,8 @@ def load_splats(path: PathLike, *, keep_axes: bool = False) -> Splats:
         A .ply, .splat, .spz, .glb or .gltf file.
     keep_axes : bool, default False
         Keep the file's coordinates, instead of rotating them from the format's usual axes to glTF's.
+    root : path, optional
+        A further folder under which linked files may be read. The default is the environment's `MIEN_ROOT`.
 
     Returns
     -------
@@ -57,7 +60,7 @@ def load_splats(path: PathLike, *, keep_axes: bool = False) -> Splats:
         If the file is missing, damaged or over a size limit, or holds no splats.
     """
     path = Path(path)
-    with about(path):
+    with widened(root), about(path):
         if (kind := FORMATS.get(path.suffix.lower())) is None:
             raise InputError(f"cannot read splats from this kind of file; use one of {', '.join(ENDINGS)}")
         with np.errstate(all="ignore"):  # every reader checks its result

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from mien.asset.formats.dispatch import READERS
+from mien.asset.formats.root import widened
 from mien.errors import InputError, about
 from mien.face.landmarks.detection import LandmarksLike
 from mien.face.model.importers.assemble import assemble
@@ -13,7 +14,7 @@ from mien.face.model.linear import HeadModel
 from mien.io.files import PathLike
 
 
-def load_head_model(path: PathLike, *, landmarks: LandmarksLike = None) -> HeadModel:
+def load_head_model(path: PathLike, *, landmarks: LandmarksLike = None, root: PathLike | None = None) -> HeadModel:
     """Read a head model from your own files.
 
     Parameters
@@ -22,6 +23,8 @@ def load_head_model(path: PathLike, *, landmarks: LandmarksLike = None) -> HeadM
         A folder of OBJs in ICT-FaceKit's layout, a rig with morph targets, or FLAME's .pkl or .npz file.
     landmarks : path, mapping or Face, optional
         Points in the file's coordinates, to use instead of searching for the face. See `mien.landmarks`.
+    root : path, optional
+        A further folder under which linked files may be read. The default is the environment's `MIEN_ROOT`.
 
     Returns
     -------
@@ -36,7 +39,7 @@ def load_head_model(path: PathLike, *, landmarks: LandmarksLike = None) -> HeadM
         If no face is found on the neutral mesh.
     """
     path = Path(path)
-    with about(path):
+    with widened(root), about(path):
         if path.is_dir():
             source = read_folder(path)
         elif path.suffix.lower() in (".pkl", ".npz"):

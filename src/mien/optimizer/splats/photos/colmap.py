@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,9 +10,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
+from mien.asset.formats.root import Root
 from mien.errors import InputError, about
 from mien.io.files import read_bytes, read_text
-from mien.optimizer.splats.photos.calibration import CalibratedPhoto, Calibration, find_photo
+from mien.optimizer.splats.photos.calibration import REDUCTIONS, CalibratedPhoto, Calibration, find_photo
 from mien.optimizer.splats.photos.lens import LARGEST, Lens, parameter_names
 
 MODEL_NUMBERS = (
@@ -35,8 +37,15 @@ def find_model(folder: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def read_colmap(cameras_file: Path) -> Calibration:
-    images_file, binary = cameras_file.with_stem("images"), cameras_file.suffix == ".bin"
+def image_folders(folder: Path) -> list[Path]:
+    """Where a project keeps its photos, if `folder` is a part of one such as `sparse/0`."""
+    folders = _projects(folder.resolve())
+    projects = [above for inner, above in pairwise(folders) if not inner.name.isdecimal()]  # an upload may be "17"
+    return [project / name for project in projects for name in ("images", *(f"images_{k}" for k in REDUCTIONS))]
+
+
+def read_colmap(cameras_file: Path, root: Root) -> Calibration:
+    images_file, binary = root.check(cameras_file.with_stem("images")), cameras_file.suffix == ".bin"
     with about(cameras_file):
         lenses = dict((_binary_cameras if binary else _text_cameras)(cameras_file))
     with about(images_file):
@@ -44,7 +53,7 @@ def read_colmap(cameras_file: Path) -> Calibration:
         if lost := [image for image in images if image.camera not in lenses]:
             raise InputError(f"{lost[0].name[:80]!r} uses camera {lost[0].camera}, which {cameras_file.name} lacks")
     folders = _projects(cameras_file.parent)
-    found = [(image, find_photo(folders, f"images/{image.name}")) for image in images]  # also looks beside `images`
+    found = [(image, find_photo(folders, f"images/{image.name}", root)) for image in images]  # or beside `images`
     photos = [CalibratedPhoto(image.name, image.view, lenses[image.camera], photo) for image, photo in found if photo]
     return Calibration(photos, [image.name for image, photo in found if not photo], (cameras_file, images_file))
 

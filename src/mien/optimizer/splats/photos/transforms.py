@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import polar
 
 from mien.arrays import Array
+from mien.asset.formats.root import Root
 from mien.asset.model import Json
 from mien.errors import InputError, about
 from mien.io.tables.json_file import read_json
@@ -20,10 +21,10 @@ _OTHER_LENSES = ("latlong", "equirectangular", "ftheta_p0", "orthographic")  # I
 _FROM_OPENGL = np.diag([1.0, -1, -1])
 
 
-def read_transforms(path: Path) -> Calibration:
+def read_transforms(path: Path, root: Root) -> Calibration:
     with about(path), np.errstate(all="ignore"):  # the results are checked
         try:
-            return _read(read_json(path), path)
+            return _read(read_json(path), path, root)
         except KeyError as error:
             raise InputError(
                 f"lacks {error}; it is not a transforms.json of NeRF, Instant NGP or nerfstudio"
@@ -32,14 +33,14 @@ def read_transforms(path: Path) -> Calibration:
             raise InputError(f"holds a value of the wrong kind ({str(error)[:80]}); export it again") from error
 
 
-def _read(document: Json, path: Path) -> Calibration:
+def _read(document: Json, path: Path, root: Root) -> Calibration:
     photos, missing = [], []
     for frame in document["frames"]:
         settings, name = document | frame, frame["file_path"]
         sized = "w" in settings and "h" in settings
         # Without a size, lengths in pixels refer to the named file, so a reduced copy cannot replace it.
-        photo = find_photo([path.parent], name, reduced=sized or not {"fl_x", "cx"} & settings.keys())
-        mask = find_photo([path.parent], frame["mask_path"]) if frame.get("mask_path") else None
+        photo = find_photo([path.parent], name, root, reduced=sized or not {"fl_x", "cx"} & settings.keys())
+        mask = find_photo([path.parent], frame["mask_path"], root) if frame.get("mask_path") else None
         if photo is None or (frame.get("mask_path") and mask is None):
             missing.append(frame["mask_path"] if photo else name)
             continue
