@@ -53,6 +53,18 @@ def check_extra(extra: str, *modules: str) -> None:
             raise ImportError
 
 
+@contextmanager
+def needs_package(package: str, task: str) -> Iterator[None]:
+    """Like `needs_extra`, for a package that is left out on the platforms for which it has no wheel."""
+    try:
+        yield
+    except ImportError as error:
+        raise MienError(
+            f"{task} needs the package {package}, which has no wheel for some systems; "
+            f"install a C and C++ compiler and run: pip install {package}"
+        ) from error
+
+
 def warn(message: str) -> None:
     warnings.warn(message, MienWarning, stacklevel=2)
 

@@ -1,12 +1,14 @@
-"""New UV layouts, by xatlas."""
+"""New UV layouts, by xatlas, which is not installed on every platform."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
 
 import mapbox_earcut
 import numpy as np
-import xatlas
 
 from mien.arrays import Array
+from mien.errors import needs_package, warn
 
 
 def unwrap(meshes: Sequence[tuple[Array, Array]], size: int) -> list[tuple[Array, Array, Array]]:
@@ -14,6 +16,9 @@ def unwrap(meshes: Sequence[tuple[Array, Array]], size: int) -> list[tuple[Array
 
     Returns for each mesh: every new vertex's old number, the triangles, and the UVs.
     """
+    with needs_package("xatlas", "cutting a mesh into new UV charts"):
+        import xatlas
+
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
     packing.resolution, packing.padding = size, 3
     scale = 100 / max(np.ptp(positions, axis=0).max() for positions, _ in meshes)  # xatlas drops tiny triangles
@@ -28,6 +33,9 @@ def pack(outlines: Sequence[Array], padding: int) -> list[tuple[Array, Array]]:
 
     Returns a scale and a shift for each. The scale is near 1: xatlas rounds their sides to whole texels.
     """
+    if not find_spec("xatlas"):
+        warn("xatlas is not installed, so UV islands are packed less tightly and textures may be less sharp")
+        return _in_rows(outlines, padding)
     # xatlas splits a polygon at a triangle without area. A little noise makes such triangles rare. A polygon that is
     # still split is replaced by its bounding box.
     random = np.random.default_rng(0)
@@ -48,7 +56,22 @@ def pack(outlines: Sequence[Array], padding: int) -> list[tuple[Array, Array]]:
     return places
 
 
-def _packed(shapes: Sequence[Array], padding: int) -> xatlas.Atlas:
+def _in_rows(outlines: Sequence[Array], padding: int) -> list[tuple[Array, Array]]:
+    """Place the polygons' bounding boxes in rows, the tallest first."""
+    sizes = np.array([np.ptp(outline, axis=0) for outline in outlines]) + 2 * padding + 1
+    width = max(np.sqrt(sizes.prod(axis=1).sum()), sizes[:, 0].max())
+    corners, x, y, top = np.zeros_like(sizes), 0.0, 0.0, 0.0
+    for k in np.argsort(-sizes[:, 1], kind="stable"):
+        if x + sizes[k, 0] / 2 > width:
+            x, y = 0.0, top
+        corners[k] = x, y
+        x, top = x + sizes[k, 0], max(top, y + sizes[k, 1])
+    return [(np.ones(2), corner - outline.min(axis=0)) for corner, outline in zip(corners, outlines, strict=True)]
+
+
+def _packed(shapes: Sequence[Array], padding: int) -> Any:
+    import xatlas
+
     atlas, packing = xatlas.Atlas(), xatlas.PackOptions()
     packing.texels_per_unit, packing.padding, packing.bruteForce = 1, padding, len(shapes) <= 40
     packing.rotate_charts = packing.rotate_charts_to_axis = False

@@ -4,8 +4,11 @@ Kernels release the GIL and run on a thread pool. Compared with numba's `prange`
 times faster, and is safe to call from threads and after a fork.
 """
 
+import atexit
 import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -37,6 +40,30 @@ _INLINED = {
 }
 
 
+def _prepare_cache() -> tuple[bool, str]:
+    """Return whether compiled code can be kept on disk, and what to tell the user when it is compiled.
+
+    Numba tries NUMBA_CACHE_DIR, the package's folder and the user's home. If it can write to none, it gets a private
+    folder, which this process shares with its workers and removes when it ends. A lasting folder with a known name
+    would be unsafe, because numba runs what it finds there.
+    """
+    try:
+        numba.njit(cache=True)(lambda: None)
+    except RuntimeError:
+        notice = "compiling for this machine; to do so only once, set NUMBA_CACHE_DIR to a writable folder"
+        try:
+            folder = tempfile.mkdtemp(prefix="mien-kernels-")
+        except OSError:
+            return False, notice
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        os.environ["NUMBA_CACHE_DIR"] = numba.config.CACHE_DIR = folder
+        return True, notice
+    return True, "first run: compiling for this machine, which happens once"
+
+
+_CACHED, _NOTICE = _prepare_cache()
+
+
 @cache
 def threads() -> int:
     """MIEN_THREADS, or else the cores that this process may use."""
@@ -46,7 +73,7 @@ def threads() -> int:
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk. Division follows IEEE and never raises."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=_CACHED, nogil=True, error_model="numpy")(function))
 
 
 def helper(function: Function) -> Function:
@@ -60,7 +87,7 @@ def helper(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be taken in any order, so that its loops run on vector instructions."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_REORDER)(function))
+    return cast(Function, numba.njit(cache=_CACHED, nogil=True, error_model="numpy", fastmath=_REORDER)(function))
 
 
 def portable(function: Function) -> Function:
@@ -102,7 +129,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("mien."):
             self.said = True
-            logging.getLogger("mien").info("first run: compiling for this machine, which happens once")
+            logging.getLogger("mien").info(_NOTICE)
 
     def on_end(self, ended: Any) -> None:
         """Numba requires this method."""

@@ -154,15 +154,17 @@ def _read_rows(data: bytes, offset: int, count: int, properties: list[Property],
 
 def encode_elements(elements: dict[str, dict[str, Array]], comments: list[str]) -> bytes:
     """A little-endian file. A column of shape (N, K) becomes a list."""
-    names = {code: name for name, code in reversed(TYPES.items())}
+    # A type's character depends on the platform (int32 is "l" on Windows), but its `str`, such as "<i4", does not.
+    names = {np.dtype("<" + code).str: name for name, code in reversed(TYPES.items())}
     header, tables = ["ply", "format binary_little_endian 1.0", *(f"comment {c}" for c in comments)], []
     for name, element in elements.items():
         count = len(next(iter(element.values())))
         header.append(f"element {name} {count}")
         blocks = []
         for key, values in element.items():
-            header.append(f"property {'list uchar ' * (values.ndim - 1)}{names[values.dtype.char]} {key}")
+            stored = values.dtype.newbyteorder("<")
+            header.append(f"property {'list uchar ' * (values.ndim - 1)}{names[stored.str]} {key}")
             blocks += [np.full((count, 1), values.shape[1], np.uint8)] if values.ndim == 2 else []
-            blocks.append(np.ascontiguousarray(values, "<" + values.dtype.char).reshape(count, -1).view(np.uint8))
+            blocks.append(np.ascontiguousarray(values, stored).reshape(count, -1).view(np.uint8))
         tables.append(np.hstack(blocks).tobytes())
     return "\n".join([*header, "end_header\n"]).encode() + b"".join(tables)

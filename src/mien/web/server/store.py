@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import secrets
 import sqlite3
 import threading
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from mien.errors import InputError, OutputError, about
 
@@ -48,7 +50,8 @@ class Store:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path, self._lock = path, threading.RLock()
         with self._failures():
-            address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+            # `as_uri` would make the server of a network drive the URI's authority, which SQLite refuses.
+            address = f"file:{quote(os.fsencode(path.resolve()), safe='')}?mode={'rwc' if create else 'rw'}"
             self._db = sqlite3.connect(address, 30, uri=True, isolation_level=None, check_same_thread=False)
         try:
             self._prepare(create)
