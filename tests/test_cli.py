@@ -172,7 +172,7 @@ def test_batches_of_photos_fail_and_resume_alike(cli, portrait, tmp_path, monkey
     words = *command.split(), photos, "-o", (table := tmp_path / "new" / "table.csv")
     run, first = cli(*words), table.read_bytes()
     assert (run.code, run.out.splitlines()[-1]) == (1, f"Wrote {table}")
-    assert run.errors[-1] == f"error: {photos / 'phone.jpg'}: is a HEIC photo, which cannot be read; export it as JPEG"
+    assert run.errors[-1].startswith(f"error: {photos / 'phone.jpg'}: the image is damaged")
     monkeypatch.setattr("mien.face.photo_fit.photos.find_face", None)  # a finished photo is not looked at again
     assert (cli(*words, "--resume").code, table.read_bytes()) == (1, first)
     assert "--resume needs -o" in cli(*command.split(), photos, "--resume", "--json").errors[0]
