@@ -161,7 +161,7 @@ def test_a_reference_is_zero_and_scenes_split(cli, tmp_path):
 @pytest.mark.parametrize(
     ("text", "columns"),
     [
-        ("Study\n\nOBSERVER;Condition A;Condition B;Is A Selected\n01;x;y;TRUE\n\n1;x;y;1,0\n2;x;y;no\n2;y;x;0", None),
+        ("Study\n\nOBSERVER;Condition A;Condition B;Is A Selected\n1;x;y;TRUE\n\n1;x;y;1,0\n2;x;y;no\n2;y;x;0", None),
         ("who,left,right,key\n1,x,y,1\n1,x,y,1\n2,x,y,2\n2,y,x,2\n", "observer=who,a=left,b=right,choice=key"),
         ("observer,l,r,best\n1,x,y,x\n1,x,y,x\n2,x,y,y\n2,y,x,x\n", "a=l,b=r,winner=best"),
         ("observer,w,l\n1,x,y\n1,x,y\n2,y,x\n2,x,y\n", {"winner": "w", "loser": "l"}),
@@ -351,4 +351,4 @@ def test_facemaps_published_table_is_reproduced():
     assert {r["condition"]: r["jod"] for r in result.rows} == pytest.approx(
         {r["condition"]: float(r["jod"]) for r in lines}, abs=1e-4
     )
-    assert result.removed == ["59", "60", "76"]
+    assert result.removed == ["059", "060", "076"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mien.errors import InputError, MienWarning
 from mien.io.tables import encode_csv
-from mien.io.tables.cells import loose
+from mien.io.tables.cells import loose, rough
 from mien.io.tables.json_file import read_json
 from mien.io.tables.reading import read_table
 
@@ -99,8 +99,9 @@ def test_what_is_in_doubt_is_named(tmp_path, lines, message):
 
 
 def test_labels_are_alike_only_where_people_would_say_so():
-    assert len(set(map(loose, ["007", "7", "7.0", "７"]))) == len(set(map(loose, ["Zoe\u0308", "zoë.", " ZOË"]))) == 1
-    assert len(set(map(loose, ["7", "70", "7.5", "7.000", "7a", "."]))) == 6
+    assert len(set(map(rough, ["007", "7", "7.0", "７"]))) == len(set(map(rough, ["Zoe\u0308", "zoë.", " ZOË"]))) == 1
+    assert len(set(map(rough, ["7", "70", "7.5", "7.000", "7a", "."]))) == 6
+    assert len(set(map(loose, ["007", "7", "7.0", "Ann.", "ann", " ANN"]))) == 5
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -42,7 +42,7 @@ def read_features(path: PathLike) -> Features:
 def _table(path: Path) -> Features:
     table = read_table(path, having=ID_COLUMNS)
     naming = table.among(ID_COLUMNS) or ""
-    names = tuple(name for name in table.names if name not in ("", naming) and table.is_numeric(name))
+    names = tuple(table.numeric(name for name in table.names if name not in ("", naming)))
     if not 0 < len(names) <= MOST_FEATURES:
         raise InputError(f"needs a row for each head, with its id and 1 to {MOST_FEATURES:,} columns of numbers")
     return Features(list(table.column(naming)), names, table.matrix(names))

@@ -1,14 +1,16 @@
 """Tables of `rater,id,accept`."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.io.files import PathLike
-from mien.io.tables.cells import flag_of, is_missing, loose
+from mien.io.tables.cells import flag_of, is_missing, rough
 from mien.io.tables.reading import read_table
+from mien.io.tables.spellings import listed, matched_ids, report_matches, usual_spellings
 
 MOST_RATERS = 500
 _WORDS = {"accept": True, "accepted": True, "reject": False, "rejected": False}
@@ -22,34 +24,59 @@ class Ratings:
     random: Array  # (N,) whether the expert's head was drawn at random, and not chosen by a model
 
 
+class _Vote(NamedTuple):
+    line: int
+    rater: str
+    head: int
+    accept: bool
+    drawn: bool
+
+
 def read_ratings(path: PathLike, ids: list[str], expert: str, *, strict: bool = True) -> Ratings:
-    """Read ratings, keeping each rater's last one of a head. Unless `strict`, those of unknown heads are ignored."""
-    keys = [loose(name) for name in ids]
-    roughly = {key: k for k, key in enumerate(keys)} if len(set(keys)) == len(keys) else {}
-    exact = {name: k for k, name in enumerate(ids)}
-    raters, cells = {loose(expert): expert}, []
+    """Read ratings, keeping each rater's last one of a head. Unless `strict`, those of unknown heads are left out."""
     with about(path):
-        table = read_table(path, having=_VERDICTS)
-        columns = table.filled("rater"), table.filled("id"), table.column(table.among(_VERDICTS) or "")
-        for line, rater, name, word, chosen in zip(table.lines, *columns, table.optional("chosen"), strict=True):
-            if (head := exact.get(name, roughly.get(loose(name)))) is None and strict:
-                raise InputError(f"line {line}: the features have no head {name[:40]!r}")
-            if head is not None and not is_missing(word):
-                if (vote := _WORDS.get(loose(word), flag_of(word))) is None:
-                    raise InputError(f"line {line}: accept is {word[:40]!r}; write 1 or 0")
-                raters.setdefault(loose(rater), rater)
-                cells.append((loose(rater), head, vote, chosen.lower() != "model"))
-        if len(raters) > MOST_RATERS:
+        given = _votes(path, ids, strict=strict)
+        usual = usual_spellings([expert, *dict.fromkeys(vote.rater for vote in given)], "rater", ids=True)
+        rows = {name: k for k, name in enumerate(dict.fromkeys(usual.values()))}
+        if len(rows) > MOST_RATERS:
             raise InputError(f"has over {MOST_RATERS} raters, which is the limit; pool some")
-    if not cells:
+        last, replaced = dict[tuple[int, int], _Vote](), []
+        for vote in given:
+            if earlier := last.get(place := (rows[usual[vote.rater]], vote.head)):
+                if earlier.rater != vote.rater and earlier.accept != vote.accept:
+                    raise InputError(
+                        f"lines {earlier.line} and {vote.line}: {earlier.rater!r} and {vote.rater!r} disagree about "
+                        "one head; spell them alike if they are one rater, and rename one if they are two"
+                    )
+                replaced.append(str(earlier.line))
+            last[place] = vote
+    if replaced:
+        warn(f"{path}: passed over line {listed(replaced)}, as the rater rates that head again further down")
+    if not given:
         warn(f"{path}: rates none of these heads")
-    rows = {key: k for k, key in enumerate(raters)}
-    votes, random = np.full((len(raters), len(ids)), np.nan), np.ones(len(ids), bool)
-    for rater, head, vote, drawn in cells:
-        votes[rows[rater], head] = vote
-        if rows[rater] == 0:
-            random[head] = drawn
-    return Ratings(tuple(raters.values()), votes, random)
+    votes, random = np.full((len(rows), len(ids)), np.nan), np.ones(len(ids), bool)
+    for (row, head), vote in last.items():
+        votes[row, head] = vote.accept
+        if row == 0:
+            random[head] = vote.drawn
+    return Ratings(tuple(rows), votes, random)
+
+
+def _votes(path: PathLike, ids: list[str], *, strict: bool) -> list[_Vote]:
+    table = read_table(path, having=_VERDICTS)
+    columns = table.filled("rater"), table.filled("id"), table.column(table.among(_VERDICTS) or "")
+    report_matches(meant := matched_ids(columns[1], ids))
+    heads, votes = {name: k for k, name in enumerate(ids)}, []
+    for line, rater, name, word, chosen in zip(table.lines, *columns, table.optional("chosen"), strict=True):
+        if name not in meant and strict:
+            raise InputError(f"line {line}: the features have no head {name[:40]!r}")
+        if name in meant and not is_missing(word):
+            if (accept := _WORDS.get(rough(word), flag_of(word))) is None:
+                raise InputError(f"line {line}: accept is {word[:40]!r}; write 1 or 0")
+            votes.append(_Vote(line, rater, heads[meant[name]], accept, chosen.lower() != "model"))
+    if votes and (unknown := [repr(name[:40]) for name in dict.fromkeys(columns[1]) if name not in meant]):
+        warn(f"{path}: passed over the ratings of {listed(unknown)}, which the features lack")
+    return votes
 
 
 def agreement(votes: Array) -> tuple[Array, Array]:

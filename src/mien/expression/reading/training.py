@@ -15,7 +15,7 @@ from mien.expression.reading.custom_model import MOST_PHOTOS, CustomModel
 from mien.expression.reading.sources import face_features
 from mien.io.files import PathLike
 from mien.io.stored import Trained
-from mien.io.tables.cells import is_unlabelled, loose
+from mien.io.tables.cells import is_unlabelled, loose, rough
 from mien.io.tables.reading import read_table
 from mien.io.tables.table import Table
 from mien.runtime.batch import in_order
@@ -103,7 +103,8 @@ def read_labels(path: Path) -> tuple[list[str], Array, tuple[Array, tuple[int, .
         raise InputError(f"lists {len(table):,} photos; the limit is {MOST_PHOTOS:,}")
     if (person := table.among(_PEOPLE)) is None:
         raise InputError("has no column named 'identity', which is needed to leave people out")
-    people = np.array([loose(cell[:200]) for cell in table.filled(person)])
+    table.filled(person)
+    people = np.array([loose(cell[:200]) for cell in table.labels(person, ids=True)])
     return list(table.column(table.among(_FILES) or "")), people, _answers(table)
 
 
@@ -116,7 +117,7 @@ def _answers(table: Table) -> tuple[Array, tuple[int, ...], tuple[str, ...]]:
         line = table.lines[row]
         raise InputError(f"line {line}: units go from 0 to 1, and are present from 0.5; rescale FACS's 0 to 5")
     heading = next((name for name in _CATEGORIES if name in names), _CATEGORIES[0])
-    given = ["" if is_unlabelled(cell) else loose(cell[:200]) for cell in table.optional(heading)]
+    given = ["" if is_unlabelled(cell) else rough(cell[:200]) for cell in table.labels(heading)]
     categories = tuple(sorted(set(given) - {""}))
     if not (units or categories) or len(categories) == 1 or len(categories) > 200:
         raise InputError("needs columns such as AU12, or a column named 'category' with 2 to 200 different values")

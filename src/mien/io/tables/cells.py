@@ -9,6 +9,7 @@ GREATEST = 1e30  # no measurement is as large, and squares of larger numbers ove
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "–", "—", ".", "?"))
 _YES, _NO = ("1", "yes", "y", "true"), ("0", "no", "n", "false")
 _WHOLE = re.compile(r"0*(\d+)(?:[.,]0{1,2}|[.,]0{4,}|(?:\.0*)?e\+0+)?")
+_GUARDED = re.compile(r"""'([=+@-].*)|="(.*)"|"(.*)\"""", re.DOTALL)
 _SIGNED = re.compile(r"\((?P<a>[^-+]+)\)|(?P<b>[^-+]+)-")  # as accountants write negative numbers
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{others} '’]\d{{3}})+(?:[{mark}]\d*)?")
@@ -23,10 +24,23 @@ def key_of(text: str) -> str:
 
 @lru_cache(1 << 16)
 def loose(text: str) -> str:
-    """What two spellings of a label share: 007 and 7.0 are one person, and so are Anna, anna and "Anna."."""
+    """What the spellings of one person's name share: Anna and anna are one person, but 007 and 7 are two."""
+    return " ".join(unicodedata.normalize("NFC", text).split()).casefold()
+
+
+@lru_cache(1 << 16)
+def rough(text: str) -> str:
+    """What the spellings of one category share, such as 1 and 1.0, or male and "Male."."""
     text = unicodedata.normalize("NFKC", text).casefold().strip()
     text = " ".join((text.removesuffix(".") if text[:-1].strip(".") else text).split())
     return found[1] if (found := _WHOLE.fullmatch(text)) else text
+
+
+def unguarded(cell: str) -> str:
+    """Without what keeps a text from being run as a formula or read as a number, or quotes that followed a space."""
+    if (cell := cell.strip()).startswith(("'", '"', "=")) and (found := _GUARDED.fullmatch(cell)):
+        return found[1] or found[2] or found[3] or ""
+    return cell
 
 
 def is_missing(cell: str) -> bool:
@@ -35,12 +49,12 @@ def is_missing(cell: str) -> bool:
 
 def is_unlabelled(cell: str) -> bool:
     """As `is_missing`, for categories, among which "none" is one."""
-    return is_missing(cell) and loose(cell) != "none"
+    return is_missing(cell) and rough(cell) != "none"
 
 
 def flag_of(cell: str) -> bool | None:
     """Yes or no, or None if it is neither."""
-    return True if loose(cell) in _YES else False if loose(cell) in _NO else None
+    return True if rough(cell) in _YES else False if rough(cell) in _NO else None
 
 
 def is_number(cell: str) -> bool:

@@ -1,7 +1,6 @@
 """A table's columns, as text, numbers, labels or flags."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from mien.arrays import Array
-from mien.errors import InputError
-from mien.io.tables.cells import GREATEST, flag_of, is_missing, is_number, key_of, loose, number_of
+from mien.errors import InputError, warn
+from mien.io.tables.cells import GREATEST, flag_of, is_missing, is_number, key_of, number_of
+from mien.io.tables.spellings import listed, usual_spellings
 
 ID_COLUMNS = ("id", "face_id", "subject", "subjectid", "participant", "specimen", "file", "image", "name")
 _SAMPLE = 200  # cells that show what a column holds
@@ -70,10 +70,10 @@ class Table:
             raise InputError(f"line {self.lines[cells.index('')]}: {name} is empty; fill it in, or delete the row")
         return cells
 
-    def labels(self, name: str) -> list[str]:
-        """A column of categories or people, each in its commonest spelling."""
+    def labels(self, name: str, *, ids: bool = False) -> list[str]:
+        """A column of categories, or with `ids` one of people, each in its commonest spelling."""
         cells = self.optional(name)
-        usual = usual_spellings(cells)
+        usual = usual_spellings(cells, name, ids=ids)
         return [usual[cell] for cell in cells]
 
     def flags(self, name: str, *, blank: bool | None = None) -> Array:
@@ -88,6 +88,13 @@ class Table:
         """Mostly so: a slip in a column of numbers is to be reported, and must not hide the column."""
         given = [cell for cell in self.column(name)[: 50 * _SAMPLE] if cell and not is_missing(cell)][:_SAMPLE]
         return 2 * sum(map(is_number, given)) > len(given)
+
+    def numeric(self, names: Iterable[str]) -> list[str]:
+        """Those of `names` that are columns of numbers. A warning names any other that holds some numbers."""
+        kinds = {name: self.is_numeric(name) for name in names}
+        if mixed := [name for name in kinds if not kinds[name] and any(map(is_number, self.column(name)[:_SAMPLE]))]:
+            warn(f"passed over column {listed(mixed)}, as it holds more words than numbers")
+        return [name for name in kinds if kinds[name]]
 
     def matrix(self, names: Sequence[str], *, missing: bool = False) -> Array:
         """(rows, names)."""
@@ -122,12 +129,6 @@ class Table:
     @cached_property
     def _marks(self) -> set[str]:
         return _marks(cell for cells in self.cells.values() for cell in cells[:_SAMPLE] if "," in cell or "." in cell)
-
-
-def usual_spellings(texts: Iterable[str] | Mapping[str, int]) -> dict[str, str]:
-    """For each text, the commonest of those that are loosely the same. A mapping gives their counts."""
-    counts, usual = Counter(texts), dict[str, str]()
-    return {text: usual.setdefault(loose(text), text) for text, _ in counts.most_common()}
 
 
 def _marks(cells: Iterable[str]) -> set[str]:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
-from mien.errors import InputError, about
+from mien.errors import InputError, about, warn
 from mien.io.files import PathLike
-from mien.io.tables.cells import key_of, loose
+from mien.io.tables.cells import key_of, rough
 from mien.io.tables.reading import read_table
+from mien.io.tables.spellings import listed
 from mien.io.tables.table import Table
 from mien.quality.evaluation.naming import parts_of
 
-TableLike = PathLike | Iterable[Mapping[str, Any]]  # a CSV file, or the rows that `score`, `synth` and `pairs` give
+TableLike = PathLike | Iterable[Mapping[str, Any]]  # a table's file, or the rows that `score`, `synth` and `pairs` give
 
 FILE_COLUMNS = ("file", "filename", "file_name", "sample", "image", "photo", "path")
 ANGLES = ("yaw", "pitch", "roll")
@@ -50,11 +51,11 @@ class Samples:
     def score_columns(self) -> list[str]:
         """The numeric columns, except angles and labels. In OFIQ's layout, only the scores from 0 to 100."""
         keys = [key for key in self.columns if key.endswith(_OFIQ_SCORE)] or self.columns
-        return [self.columns[key] for key in keys if key not in _NOT_SCORES and self.table.is_numeric(key)]
+        return [self.columns[key] for key in self.table.numeric(key for key in keys if key not in _NOT_SCORES)]
 
     def is_neutral(self) -> Array:
         """(N,) true unless an `expression` column names an expression for the sample."""
-        return np.array([loose(text) in ("", "neutral") for text in self.table.optional("expression")])
+        return np.array([rough(text) in ("", "neutral") for text in self.table.optional("expression")])
 
 
 def read_samples(given: TableLike, *, by_file: bool = False) -> Samples:
@@ -80,7 +81,10 @@ def read_samples(given: TableLike, *, by_file: bool = False) -> Samples:
                 raise InputError(
                     f"lines {table.lines[earlier]} and {table.lines[row]} are both about {name!r}; keep one"
                 )
-    table = table if len(seen) == len(table) else table.take(list(seen.values()))
+    if len(seen) < len(table):
+        repeats = [str(table.lines[row]) for row in sorted(set(range(len(table))) - set(seen.values()))]
+        warn(f"{file or 'the table'}: passed over line {listed(repeats)}, as an earlier line is the same")
+        table = table.take(list(seen.values()))
     columns = {key: name for key, name in table.headers.items() if key not in ("", naming)}
     return Samples(list(table.column(naming)), columns, table, file)
 

@@ -56,7 +56,7 @@ def _from_table(file: Path) -> list[Labelled]:
         return [
             Labelled(name, person, _located(name, file.parent), *rest)
             for name, person, *rest in zip(
-                samples.names, samples.table.labels(column), *(one.tolist() for one in columns), strict=True
+                samples.names, samples.table.labels(column, ids=True), *(one.tolist() for one in columns), strict=True
             )
         ]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
@@ -11,8 +11,9 @@ import numpy as np
 from mien.arrays import Array
 from mien.errors import InputError, about, warn
 from mien.io.files import PathLike
-from mien.io.tables.cells import is_unlabelled, key_of, loose
+from mien.io.tables.cells import is_unlabelled, key_of, rough
 from mien.io.tables.reading import read_table
+from mien.io.tables.spellings import matched_ids, report_matches, usual_spellings
 from mien.io.tables.table import Table
 
 MOST_CATEGORIES = 20
@@ -79,38 +80,27 @@ def _rows_of(table: Table, ids: Sequence[str] | int) -> Array:
     columns.append(
         table.column(first) if len(set(table.column(first))) == len(table) or not table.is_numeric(first) else []
     )
-    # Try exact matches first, then loose ones: spreadsheets drop leading zeros, and people add paths and endings.
-    for spelling in (str, _plain_id):
-        found = max((_matched(cells, ids, spelling) for cells in columns), key=_count)
-        if _count(found) == len(ids):
-            break
-    if not _count(found):
+    # People add paths and endings. An id that is spelt exactly always has its own row.
+    cells, meant = max(
+        ((cells, matched_ids(cells, ids, _plain_id)) for cells in columns),
+        key=lambda found: (len(found[1]), len(set(found[0]) & set(ids))),
+    )
+    counts, taken = Counter(_plain_id(cell) for cell in cells if cell not in meant), set(meant.values())
+    twice = [meant[cell] for cell, count in Counter(cells).items() if count > 1 and cell in meant]
+    if twice := twice + [name for name in ids if name not in taken and counts[_plain_id(name)] > 1]:
+        raise InputError(f"has several rows for {twice[0]!r}; keep one")
+    if not meant:
         raise InputError(f"names none of the shapes; it needs a column named id, with values such as {ids[0]!r}")
-    if (found == -2).any():
-        raise InputError(f"has several rows for {ids[int(found.argmin())]!r}; keep one")
+    report_matches(meant)
+    rows = {meant[cell]: row for row, cell in enumerate(cells) if cell in meant}
+    found = np.array([rows.get(name, -1) for name in ids])
     if (lacking := np.flatnonzero(found < 0)).size:
         warn(f"{len(lacking):,} of {len(ids):,} shapes have no row of attributes, such as {ids[lacking[0]]!r}")
     return found
 
 
-def _count(rows: Array) -> int:
-    return int((rows != -1).sum())
-
-
-def _matched(cells: Sequence[str], ids: Sequence[str], spelling: Callable[[str], str]) -> Array:
-    """(N,) each person's row; -1 if there is none, and -2 if there are several."""
-    keys, wanted = list(map(spelling, cells)), list(map(spelling, ids))
-    counts, rows = Counter(keys), {key: row for row, key in enumerate(keys)}
-    shared = {key for key, count in Counter(wanted).items() if count > 1}
-    exact = {cell: row for row, cell in enumerate(cells)}
-    return np.array([
-        exact.get(name, -1) if key in shared else -2 if counts[key] > 1 else rows.get(key, -1)
-        for name, key in zip(ids, wanted, strict=True)
-    ])  # fmt: skip
-
-
 def _plain_id(text: str) -> str:
-    return loose(re.sub(r"\.[a-z]{3,4}$", "", PureWindowsPath(text).name.lower()))
+    return rough(re.sub(r"\.[a-z]{3,4}$", "", PureWindowsPath(text).name.lower()))
 
 
 def _attribute(table: Table, rows: Array, name: str) -> Attribute:
@@ -126,18 +116,19 @@ def _attribute(table: Table, rows: Array, name: str) -> Attribute:
 
 
 def _is_unknown(cell: str) -> bool:
-    return loose(cell) in ("unknown", "missing") or is_unlabelled(cell)
+    return rough(cell) in ("unknown", "missing") or is_unlabelled(cell)
 
 
 def _categories(name: str, cells: list[str], chosen: str) -> Attribute:
-    keys = np.array(["" if _is_unknown(cell) else loose(cell[:200]) for cell in cells])
+    usual_spellings(dict.fromkeys((cell for cell in cells if not _is_unknown(cell)), 1), name)  # says what is merged
+    keys = np.array(["" if _is_unknown(cell) else rough(cell[:200]) for cell in cells])
     labels = {key: cells[(keys == key).argmax()] for key in sorted(set(keys.tolist()) - {""})}
-    if chosen and loose(chosen) not in labels:
+    if chosen and rough(chosen) not in labels:
         raise InputError(f"nobody has {name}; the values are {', '.join(list(labels.values())[:MOST_CATEGORIES])}")
     if not chosen and len(labels) > MOST_CATEGORIES:
         raise InputError(
             f"{name} holds {len(labels):,} different texts; use numbers, or {MOST_CATEGORIES} categories at most"
         )
-    columns = [loose(chosen)] if chosen else list(labels)[len(labels) == 2 :]
+    columns = [rough(chosen)] if chosen else list(labels)[len(labels) == 2 :]
     values = np.where(keys[:, None] == "", np.nan, keys[:, None] == np.array(columns, str))
     return Attribute(name, values, ("others", labels[columns[0]]) if chosen else tuple(labels.values()))

@@ -18,12 +18,14 @@ from mien.io.stored import check_version
 from mien.io.tables import csv_line
 from mien.io.tables.cells import is_missing, is_number, key_of, number_of
 from mien.io.tables.json_file import read_json
+from mien.io.tables.reading import ENDINGS as TABLES
 from mien.io.tables.reading import read_table
+from mien.io.tables.sheets import read_sheets
 from mien.io.tables.table import ID_COLUMNS, Table
 from mien.names import NAMES
 
 AXES = "xyz"
-ENDINGS = (".json", ".tps", ".csv", ".tsv")
+ENDINGS = (".json", ".tps", *TABLES)
 _FEWEST = 3
 _POINT_COLUMNS = (
     "landmark", "landmarks", "landmark_name", "landmark_id", "landmark_index", "point", "point_id", "keypoint", "lm",
@@ -123,8 +125,8 @@ def _is_tps(path: PathLike) -> bool:
 
 def _table(path: PathLike, pixels: bool) -> Table:
     """Read a table. OpenFace's pixels (x_0) and millimetres (X_0) differ only in case, which `read_table` ignores."""
-    header = read_text(path).partition("\n")[0]
-    if not (re.search(r"\bX_0\b", header) and re.search(r"\bx_0\b", header)):
+    texts = read_sheets(path).values()
+    if not any(all(re.search(rf"\b{name}\b", text[: 1 << 16]) for name in ("X_0", "x_0")) for text in texts):
         return read_table(path)
     unwanted = re.compile(r"[XYZ]_\d+" if pixels else r"[xy]_\d+")
     return read_table(path, key=lambda name: "" if unwanted.fullmatch(name) else key_of(name))

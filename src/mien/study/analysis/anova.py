@@ -13,7 +13,7 @@ from mien.arrays import Array
 from mien.errors import InputError, about
 from mien.io.files import PathLike
 from mien.io.tables.reading import has_column, read_table
-from mien.io.tables.table import usual_spellings
+from mien.io.tables.spellings import usual_spellings
 from mien.study.analysis.codes import REFERENCE
 from mien.study.analysis.design import Design
 from mien.study.analysis.pairs import JOD, MOST_CONDITIONS, log_chance
@@ -119,7 +119,8 @@ def _ratings(given: Any) -> tuple[Array, dict[str, Array]]:
             values.append(tables[-1].numbers("rating"))
     factors = {}
     for name in (name for name in ("condition", "scene", "observer") if all(name in table for table in tables)):
-        usual = usual_spellings(cells := [cell[:200] for table in tables for cell in table.column(name)])
+        cells = [cell[:200] for table in tables for cell in table.column(name)]
+        usual = usual_spellings(cells, name, ids=name != "condition")
         factors[name] = np.array([usual[cell] for cell in cells])
     return np.concatenate(values), factors
 

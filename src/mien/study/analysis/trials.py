@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.errors import InputError, about, warn
+from mien.errors import InputError, about
 from mien.io.files import PathLike, as_paths
-from mien.io.tables.cells import key_of, loose
+from mien.io.tables.cells import key_of, rough
 from mien.io.tables.reading import read_table
-from mien.io.tables.table import Table, usual_spellings
+from mien.io.tables.spellings import usual_spellings
+from mien.io.tables.table import Table
 from mien.study.analysis.codes import REFERENCE
 
 CHOICE = "is_a_selected"
@@ -131,14 +132,14 @@ def trials_of(records: Iterable[Mapping[str, object]]) -> Trials:
 def _one_spelling(name: str, values: Array) -> Array:
     """Merge spellings such as "Blur" and "blur", unless a trial compares them. Single letters keep their case."""
     texts, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
-    usual = usual_spellings(dict(zip(texts.tolist(), counts.tolist(), strict=True)))
-    if not (odd := {text: other for text, other in usual.items() if text != other and len(text) > 1}):
-        return values
-    merged = np.array([odd.get(text, text) for text in texts.tolist()])[numbers].reshape(values.shape)
-    if values.ndim == 2 and ((merged[:, 0] == merged[:, 1]) & (values[:, 0] != values[:, 1])).any():
-        return values
-    warn(f"{name} {min(odd)!r} is taken as {odd[min(odd)]!r}")
-    return merged
+    if values.ndim == 2:
+        keys = np.array([rough(text) for text in texts.tolist()])[numbers].reshape(values.shape)
+        if ((keys[:, 0] == keys[:, 1]) & (values[:, 0] != values[:, 1])).any():
+            return values
+    pairs = zip(texts.tolist(), counts.tolist(), strict=True)
+    given = {text: count for text, count in pairs if len(text) > 1 or not text.isalpha()}
+    usual = usual_spellings(given, name, ids=name in ROLES[:2])
+    return np.array([usual.get(text, text) for text in texts.tolist()])[numbers].reshape(values.shape)
 
 
 def _joined(tables: list[Mapping[str, Array]]) -> dict[str, Array]:
@@ -178,7 +179,9 @@ def _parsed(table: Table, roles: Mapping[str, str]) -> Trials:
     winners, both = _texts(table, roles["winner"], "condition")[:, None], next(iter(factors.values()))
     matches = winners == both
     for row in np.flatnonzero(~matches.any(axis=1)):
-        matches[row] = [loose(text) == loose(winners[row, 0]) for text in both[row]]
+        matches[row] = [rough(text) == rough(winners[row, 0]) for text in both[row]]
+        if matches[row].all() and both[row, 0] != both[row, 1]:
+            raise InputError(f"line {table.lines[row]}: the winner could be either condition; spell it as one of them")
     if not matches.any(axis=1).all():
         raise InputError(
             f"line {table.lines[int(matches.any(axis=1).argmin())]}: the winner is neither of the two conditions"
@@ -187,9 +190,9 @@ def _parsed(table: Table, roles: Mapping[str, str]) -> Trials:
 
 
 def _plain(text: str, meaning: str) -> str:
-    """Undo what spreadsheets do to a value: 001 and 1 are one observer, and 2.000 and 2 one level."""
-    text = loose(text) if meaning == "choice" else unicodedata.normalize("NFC", text)
-    if meaning in ("observer", "level", "choice") and (number := re.fullmatch(r"0*(\d+)([.,]0*)?", text)):
+    """Undo what spreadsheets do to a value: 2.000 and 2 are one level."""
+    text = rough(text) if meaning == "choice" else unicodedata.normalize("NFC", text)
+    if meaning in ("level", "choice") and (number := re.fullmatch(r"0*(\d+)([.,]0*)?", text)):
         return number[1]
     if meaning == "level" and re.fullmatch(r"-?\d+[.,]\d+", text):
         return text.replace(",", ".").rstrip("0")
