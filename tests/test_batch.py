@@ -58,7 +58,7 @@ def test_resume_notices_new_options_inputs_and_damage(small_file, tmp_path):
         return mien.optimize_many([source], tmp_path / "out", triangles=[count], resume=True)[0]["status"]
 
     assert [status(800), status(800), status(700)] == ["done", "skipped", "done"]
-    (tmp_path / "out" / "a" / "a-lod1.glb").write_bytes(b"damaged")
+    (tmp_path / "out" / "a" / "a-lod1.glb").write_bytes(b"")  # as a power cut leaves it
     assert status(700) == "done"
     mien.save(mien.lod(small_file, triangles=5000), source)
     assert status(700) == "done"

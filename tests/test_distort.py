@@ -311,7 +311,7 @@ def test_answers_and_users_files_are_never_overwritten(make, small, copy, name):
     (copy / name).parent.mkdir(exist_ok=True)
     (copy / name).write_text("mine")
     before = {file: file.read_bytes() for file in copy.rglob("*.*")}
-    with pytest.raises(OutputError, match="holds answers" if name == "study.sqlite" else "will not be overwritten"):
+    with pytest.raises(OutputError, match="holds answers" if name == "study.sqlite" else "is your own file"):
         make(small, "copy", whole=True)
     assert {file: file.read_bytes() for file in copy.rglob("*.*")} == before
 

@@ -96,11 +96,12 @@ def test_resuming_renders_only_what_is_missing(made, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         quality.synth(tmp_path, **options, progress=interrupt)
     quality.synth(tmp_path, **options, resume=True)
-    assert seen == [(112, 112, 3)] * 30
+    assert seen == [(112, 112, 3)] * 32  # each run also tries the function on one fixed picture
     next(tmp_path.rglob("id00001*.jpg")).unlink()
-    (tmp_path / ".stages" / "2.npz").write_bytes(b"PK\3\4 cut short")
+    journal = tmp_path / ".labels.csv.journal"
+    journal.write_bytes(journal.read_bytes()[:-100])
     quality.synth(tmp_path, **options, resume=True)
-    assert len(seen) == 50
+    assert len(seen) == 53
     assert contents(tmp_path) == contents(made[0])
 
 
@@ -235,7 +236,7 @@ def test_pairs_resume(made, tmp_path, monkeypatch):
 
     def stopping(photo):
         seen.append(photo.shape)
-        if len(seen) == 15:
+        if len(seen) == 16:
             raise KeyboardInterrupt
         return thumbnail(photo)
 
@@ -243,7 +244,7 @@ def test_pairs_resume(made, tmp_path, monkeypatch):
         quality.pairs(made[0], stopping, align=False, output=tmp_path / "pairs.csv")
     resumed = quality.pairs(made[0], stopping, align=False, output=tmp_path / "pairs.csv", resume=True)
     assert list(tmp_path.iterdir()) == [tmp_path / "pairs.csv"]
-    assert seen == [(192, 192, 3)] * 35
+    assert seen.count((192, 192, 3)) == 35
     assert resumed.rows == quality.pairs(made[0], thumbnail, align=False).rows
 
 

@@ -139,7 +139,7 @@ def test_unfolding_mends_any_fold_and_leaves_the_rest(seed):
 )
 def test_clashing_stems_get_names_of_their_own(tmp_path, files, names):
     tasks = tasks_of(list(map(Path, files)), tmp_path, ".ply", None)
-    assert [task.output for task in tasks.values()] == [tmp_path / f"{name}.ply" for name in names]
+    assert [task.output for task in tasks.values()] == [f"{name}.ply" for name in names]
 
 
 def test_inputs_are_never_overwritten_and_results_are_not_inputs(tmp_path):

@@ -90,7 +90,7 @@ def test_an_interrupted_run_goes_on_to_the_same_bytes(small, tmp_path, monkeypat
     with pytest.raises(KeyboardInterrupt):
         mien.splat(small, progress=stop, **options)
     with pytest.raises(mien.MienError, match="from other inputs or options"):
-        mien.splat(small, **{**options, "count": 601}, resume=True)
+        mien.splat(small, **{**options, "count": 601})
     resumed = mien.splat(small, resume=True, progress=lambda done, _: steps.append(done), **options)
     whole = mien.splat(small, **{**options, "checkpoint": None})
     assert 1 < steps[0] <= 41

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from mien.asset.formats.root import given_root
 from mien.io.outputs.folder import OutputFolder, file_digest, output_folder
 from mien.io.outputs.journal import recipe_of
 
@@ -29,7 +30,7 @@ def listed_outputs(folder: Path) -> dict[str, str]:
 
 
 def _recipe(plan: str, option_files: Sequence[Path]) -> str:
-    return recipe_of(plan, [file_digest(path) for path in option_files if path.is_file()])
+    return recipe_of(plan, given_root(), [file_digest(path) for path in option_files if path.is_file()])
 
 
 def encode_manifest(

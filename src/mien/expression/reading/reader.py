@@ -11,6 +11,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset
 from mien.asset.formats.dispatch import READERS
+from mien.asset.formats.root import given_root
 from mien.errors import InputError, MienError
 from mien.expression.action_units import UNITS, column
 from mien.expression.categories import CATEGORIES, category_chances, not_face_chances
@@ -211,7 +212,7 @@ def read(
     outputs = Outputs(output, report=report, inputs=[*paths, *others], resume=resume)
     files = input_files(paths)
     reader = Reader.of(baseline, model, landmarks)
-    journal = Journal(outputs.output, reader, resume=resume)
+    journal = Journal(outputs.output, (reader, given_root()), resume=resume)
     if isinstance(given, list):
         rows = reader.rows(files, jobs=jobs, scheduler=scheduler, journal=journal)
     else:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats.dispatch import READERS
+from mien.asset.formats.root import given_root
 from mien.errors import InputError, about, warn
 from mien.expression.resting_face.measurement import Measurer, is_head
 from mien.face.landmarks.landmark_file import read_landmarks
@@ -104,7 +105,7 @@ def resting(
         measurer = Measurer(None if landmarks is None else read_landmarks(landmarks)[0])
     every = list(dict.fromkeys([*files, *others]))
     measured: dict[Path, Row] = {}
-    with Journal(outputs.output, measurer, resume=resume) as journal:
+    with Journal(outputs.output, (measurer, given_root()), resume=resume) as journal:
         for row in journal.rows(every, lambda left: file_rows(measurer, left, jobs=jobs, scheduler=scheduler)):
             measured[Path(row["file"])] = row
             if progress:
