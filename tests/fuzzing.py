@@ -477,7 +477,7 @@ def use_shapes(path):
 def _tables(folder):
     yield (
         use_table,
-        {"a.csv": b'A title\nid,age,kept,note\n,years,,\na,1.5,yes,"x, ""y"""\nb,NA,0,\nc,3e2,1,z\nTotal,9,,\n'},
+        {"a.csv": b'A title\nid,age,kept,note\n,years,,\na,1.5,yes,"x, ""y"""\nb,NA,0,\nc,3e2,1,z\nTotal,301.5,,\n'},
     )
     yield use_table, {"a.csv": b"sep=;\r\nid;size;kept\r\na;1.234,5;TRUE\r\nb;2,5;FALSE\r\nc;12%;\r\n"}
     yield (

@@ -27,6 +27,7 @@ FORMS = {
     "spaces": [line.replace(",", "  ") for line in LINES],
     "groups": ["Who,Values,,", *LINES],
     "units": [HEAD, ",kg/m²,mm,", *ROWS],
+    "no units": [HEAD, ",-,-,", *ROWS],
     "total": [*LINES, "Total,49.5,4312,"],
     "mean": [*LINES, "", "Average,16.5,1437,", "Max,30.25,1712,"],
     "footnote": [*LINES, "", "Exported on Monday"],

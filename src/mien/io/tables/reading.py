@@ -192,11 +192,11 @@ def _columns(header: list[str], lines: list[Line], key: Callable[[str], str], *,
 
 def _without_units(table: Table) -> Table:
     """A first row continues the header if it is all in brackets, or has no name and only words over numbers."""
-    given = {name: cells[0] for name, cells in table.cells.items() if cells and not is_missing(cells[0])}
-    if not given or len(table) < 2 or any(map(is_number, given.values())):
-        return table
-    is_nameless = not table.cells[table.names[0]][0] and all(map(table.is_numeric, given))
-    return table.take(range(1, len(table))) if is_nameless or all(map(_UNIT.fullmatch, given.values())) else table
+    first = [cells[0] for cells in table.cells.values() if len(cells) > 1]
+    given = {name: cell for name, cell in zip(table.cells, first, strict=False) if not is_missing(cell)}
+    is_nameless = (given or "-" in first) and not first[0] and all(map(table.is_numeric, given))  # - means no unit
+    is_units = is_nameless or (given and all(map(_UNIT.fullmatch, given.values())))
+    return table.take(range(1, len(table))) if is_units and not any(map(is_number, first)) else table
 
 
 def _without_totals(table: Table) -> Table:

@@ -178,7 +178,7 @@ def _parsed(table: Table, roles: Mapping[str, str]) -> Trials:
         return Trials(factors, columns, _choices(table, roles.get("choice", CHOICE)))
     winners, both = _texts(table, roles["winner"], "condition")[:, None], next(iter(factors.values()))
     matches = winners == both
-    for row in np.flatnonzero(~matches.any(axis=1)):
+    for row in np.flatnonzero(~matches.any(axis=1)).tolist():
         matches[row] = [rough(text) == rough(winners[row, 0]) for text in both[row]]
         if matches[row].all() and both[row, 0] != both[row, 1]:
             raise InputError(f"line {table.lines[row]}: the winner could be either condition; spell it as one of them")
