@@ -18,6 +18,7 @@ from test_serve import Simulated
 
 import mien
 from mien.curate.server import serving as rating
+from mien.io.outputs.folder import output_folder
 from mien.optimizer.manifest import results_folder
 from mien.optimizer.splats import checkpoint as splat_checkpoint
 from mien.shape.autoencoder import checkpoint as shape_checkpoint
@@ -134,3 +135,12 @@ def test_files_of_a_later_version_ask_for_an_upgrade(first, second):
     ):
         with pytest.raises(mien.MienError, match=r"up(grade|date)"):
             opening()
+
+
+def test_ledgers(first, third):
+    with output_folder(first[0] / "heads") as heads, output_folder(third[0] / "results") as results:
+        assert not heads.is_users("portraits/h00001.jpg") and heads.is_users("ratings.sqlite")
+        assert results.has("a b.csv", "recipe") and results.ours["a b.csv"].facts == {"folds": 2}
+    (third[0] / "results" / ".generated").write_text('{"version": 99}')
+    with pytest.raises(mien.MienError, match="upgrade"), output_folder(third[0] / "results"):
+        pass

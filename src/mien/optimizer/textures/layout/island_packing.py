@@ -1,6 +1,7 @@
 """New UVs for a UV group. Its islands are scaled and packed, and the square is then warped to even out the error."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 
 import cv2
 import numpy as np
@@ -37,7 +38,7 @@ def lay_out(group: UvGroup, images: Mapping[int, Array], size: Size, *, recut: b
     labels, owners = islands(uv, group.triangles)
     stacked, texels = is_stacked(uv, group.triangles, owners), size[0] * size[1]
     shattered = labels.max() > max(texels / TEXELS_PER_ISLAND, 100)
-    if recut and shattered and not stacked and len(group.triangles) <= MOST_RECUT:
+    if recut and shattered and not stacked and len(group.triangles) <= MOST_RECUT and find_spec("xatlas"):
         cut, fresh = _recut(group)
         if (found := islands(fresh, cut.triangles))[0].max() < labels.max() / 2:
             group, uv, (labels, owners) = cut, fresh, found
