@@ -18,7 +18,6 @@ from mien.runtime.batch import Progress, run_batch
 from mien.runtime.blas import one_thread
 
 BUNDLE = 25  # The heads in one task.
-ROUND = 80  # The tasks that a cluster gets at once. It keeps their results in memory until all are done.
 
 
 class GeneratedHead(NamedTuple):
@@ -68,33 +67,25 @@ def make_files(
     progress: Progress | None,
 ) -> dict[str, str]:
     """Write the heads' files as they are finished, except the `kept` ones. Returns the cause of each failure, by id."""
-    bundles = [heads[first : first + BUNDLE] for first in range(0, len(heads), BUNDLE)]
-    failures, done, step = dict[str, str](), 0, ROUND if scheduler else max(1, len(bundles))
-    for first in range(0, len(bundles), step):
-        some = bundles[first : first + step]
-        for index, outcome in run_batch(partial(_make, request), some, jobs=jobs, scheduler=scheduler):
-            made = {name: data for name, data in (outcome.value or {}).items() if name not in kept}
-            recipes = {name: own for head in some[index] for name, own in request.recipes(head).items()}
-            folder.write(made, recipes)
-            for head in some[index]:
-                done += 1
-                if outcome.error:
-                    failures[head.id] = outcome.error
-                if progress:
-                    progress(done, len(heads))
+    failures = {}
+    outcomes = run_batch(partial(_make, request), heads, jobs=jobs, scheduler=scheduler, bundle=BUNDLE)
+    for done, (index, outcome) in enumerate(outcomes, 1):
+        made = {name: data for name, data in (outcome.value or {}).items() if name not in kept}
+        folder.write(made, request.recipes(heads[index]))
+        if outcome.error:
+            failures[heads[index].id] = outcome.error
+        if progress:
+            progress(done, len(heads))
     return failures
 
 
-def _make(request: HeadRequest, heads: Sequence[GeneratedHead]) -> Mapping[str, bytes]:
+def _make(request: HeadRequest, head: GeneratedHead) -> Mapping[str, bytes]:
     renderer, files = renderer_of(request), dict[str, bytes]()
     with one_thread():  # so that the last bits do not depend on the number of jobs
-        shapes = [renderer.model.shape(head.sliders) for head in heads]
-    for head, vertices in zip(heads, shapes, strict=True):
-        made = {}
-        if request.pixels:
-            made[f"{PORTRAITS}/{head.id}.jpg"] = jpeg(renderer.portrait(vertices, request.pixels))
-        if request.meshes:
-            encoded = encode(renderer.model.asset(vertices), f"{MESHES}/{head.id}.{request.meshes}")
-            made |= {path.as_posix(): data for path, data in encoded.items()}
-        files |= {name: made[name] for name in request.recipes(head)}
-    return files
+        vertices = renderer.model.shape(head.sliders)
+    if request.pixels:
+        files[f"{PORTRAITS}/{head.id}.jpg"] = jpeg(renderer.portrait(vertices, request.pixels))
+    if request.meshes:
+        encoded = encode(renderer.model.asset(vertices), f"{MESHES}/{head.id}.{request.meshes}")
+        files |= {path.as_posix(): data for path, data in encoded.items()}
+    return {name: files[name] for name in request.recipes(head)}

@@ -59,7 +59,7 @@ def read_attributes(
         raise InputError("an attribute is named twice among the target and the biases")
     with about(path):
         table = read_table(path)
-        rows = _rows_of(table, len(table) if ids is None else ids)
+        rows = rows_of(table, len(table) if ids is None else ids)
         first, *others = (_attribute(table, rows, name) for name in (target, *biases))
         if first.values.shape[1] > 1:
             raise InputError(
@@ -69,7 +69,7 @@ def read_attributes(
     return Attributes(first, tuple(others))
 
 
-def _rows_of(table: Table, ids: Sequence[str] | int) -> Array:
+def rows_of(table: Table, ids: Sequence[str] | int) -> Array:
     """(N,) each person's row, or -1."""
     if isinstance(ids, int):
         if len(table) != ids:

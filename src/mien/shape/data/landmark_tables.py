@@ -49,12 +49,12 @@ def read_landmark_table(path: PathLike, *, pixels: bool = False) -> LandmarkTabl
     OpenFace's and tpsDig's files give each point both in space and in the picture, and `pixels` picks the picture.
     """
     with about(path):
-        if _is_json(path):
+        if is_json(path):
             found = _json(read_json(path, key=_point_name))
-        elif _is_tps(path):
+        elif is_tps(path):
             found = _tps(read_text(path), pixels)
         else:
-            table = _table(path, pixels)
+            table = landmark_rows(path, pixels)
             found = _wide(table, columns) if (columns := _wide_columns(table.names)) else _long(table)
         if not len(found.points) or len(found.names) < _FEWEST:
             raise InputError(f"holds no shapes of {_FEWEST} or more points")
@@ -65,9 +65,9 @@ def read_landmark_table(path: PathLike, *, pixels: bool = False) -> LandmarkTabl
 def holds_landmarks(path: PathLike) -> bool:
     """Whether a file is one for `read_landmark_table`, and not a table of other features. Raises if it is neither."""
     with about(path):
-        if _is_json(path) or _is_tps(path):
+        if is_json(path) or is_tps(path):
             return True
-        names = _table(path, pixels=False).names
+        names = landmark_rows(path, pixels=False).names
         return bool(_wide_columns(names) or _long_columns(names))
 
 
@@ -115,15 +115,15 @@ def encode_landmark_table(
     return b"".join(lines)
 
 
-def _is_json(path: PathLike) -> bool:
+def is_json(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".json"
 
 
-def _is_tps(path: PathLike) -> bool:
+def is_tps(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".tps" or bool(re.match(r"\s*lm3?\s*=", read_text(path), re.IGNORECASE))
 
 
-def _table(path: PathLike, pixels: bool) -> Table:
+def landmark_rows(path: PathLike, pixels: bool) -> Table:
     """Read a table. OpenFace's pixels (x_0) and millimetres (X_0) differ only in case, which `read_table` ignores."""
     texts = read_sheets(path).values()
     if not any(all(re.search(rf"\b{name}\b", text[: 1 << 16]) for name in ("X_0", "x_0")) for text in texts):

@@ -14,8 +14,8 @@ from mien.io.files import PathLike
 from mien.io.tables.cells import is_unlabelled, key_of
 from mien.io.tables.reading import read_table
 from mien.io.tables.table import Table
-from mien.shape.data.attributes import _rows_of
-from mien.shape.data.landmark_tables import _is_json, _is_tps, _table
+from mien.shape.data.attributes import rows_of
+from mien.shape.data.landmark_tables import is_json, is_tps, landmark_rows
 
 _WORDS = ("person", "identity", "subject", "participant", "patient", "individual")
 PERSON_COLUMNS = tuple(word + ending for word in _WORDS for ending in ("", "_id", "id"))
@@ -82,14 +82,14 @@ def people_of(
     names = list(map(str, range(ids))) if isinstance(ids, int) else ids
     if person and key_of(person) == "none":
         return People.of(range(len(names)), "taking each shape for one person")
-    own = _table(source, pixels=False) if source and _is_table(source) else None
+    own = landmark_rows(source, pixels=False) if source and _is_table(source) else None
     known = read_table(attributes) if attributes else None
     for column in [person] if person else PERSON_COLUMNS:
         if own and column in own:
             return _by_column(own, _own_rows(own, names), column, names)
         if known and column in known:
             with collected_warnings():  # Shapes without a row are reported with those whose cell is empty.
-                rows = _rows_of(known, ids)
+                rows = rows_of(known, ids)
             return _by_column(known, rows, column, names)
     if person:
         return _by_pattern(person, ids)
@@ -98,7 +98,7 @@ def people_of(
 
 
 def _is_table(path: PathLike) -> bool:
-    return Path(path).is_file() and not (_is_json(path) or _is_tps(path))
+    return Path(path).is_file() and not (is_json(path) or is_tps(path))
 
 
 def _own_rows(table: Table, ids: Sequence[str]) -> Array:
