@@ -16,7 +16,7 @@ FUNCTIONS |= {"optimize_many": "optimize", "lod_chain": "lod"}
 def test_a_function_has_exactly_the_options_of_its_command(function, command):
     parameters = inspect.signature(getattr(mien, function)).parameters
     flags = {flag for option in get_command(application()).commands[command].params for flag in option.opts}
-    options = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")} - {"json", "root"}
+    options = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")} - {"json", "root", "for"}
     unused = {"optimize": {"jobs", "scheduler"}, "compare": {"seed"}}.get(function, set())
     assert options - set(parameters) == unused
     others = {name for name, own in parameters.items() if own.kind in (own.KEYWORD_ONLY, own.VAR_KEYWORD)} - options

@@ -14,6 +14,7 @@ from mien.errors import warn
 
 _LOD_COLUMNS = (
     "file",
+    "level",
     "triangles",
     "bytes",
     "texture_bytes",
@@ -24,10 +25,15 @@ _LOD_COLUMNS = (
     "hands",
     "body",
     "screen_height",
+    "screen_percent",
+    "distance",
 )
 _KEY = (
     "The decimals are visible errors: lower is better. uniform face is that of an even spread.",
     "Switch to a finer level once the asset spans more pixels than its screen height.",
+)
+_ENGINE_KEY = (
+    "Level 0 is the source. Screen percent and distance, in metres, hold at 1,080 pixels and a 60° field of view."
 )
 
 
@@ -54,6 +60,7 @@ def demo(
 def optimize(
     assets: Annotated[list[Path], Argument(metavar="ASSET...", help="Files, or folders of them.")],
     output: o.OutputFolder,
+    engine: b.Engine = None,
     triangles: b.Triangles = None,
     ratio: b.Ratio = None,
     max_error: b.MaxError = None,
@@ -68,6 +75,7 @@ def optimize(
     bake_normals: b.BakeNormals = False,
     compress: b.Compress = None,
     share: b.Share = False,
+    merge: b.Merge = False,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,
@@ -84,8 +92,9 @@ def optimize(
         triangles=b.triangles_of(triangles), ratio=b.ratios_of(ratio), max_error=b.errors_of(max_error),
         texture_size=texture_size, texture_bytes=o.bytes_of(texture_bytes), webp=webp,
         method=method, face_share=face_share, lock=lock or (), lock_border=lock_border or (),
-        symmetric=symmetric, bake_normals=bake_normals, compress=compress, share=share, saliency=saliency,
-        strength=strength, table=table, landmarks=landmarks, seed=seed, resume=resume, report=report,
+        symmetric=symmetric, bake_normals=bake_normals, compress=compress, share=share, merge=merge,
+        saliency=saliency, strength=strength, table=table, landmarks=landmarks, seed=seed, resume=resume,
+        report=report, engine=engine,
     )  # fmt: skip
     if len(assets) == 1 and not assets[0].is_dir() and not scheduler:
         return _show_one(mien.optimize(assets[0], output, **options), output, report, as_json)
@@ -97,7 +106,7 @@ def optimize(
 def _show_one(result: dict[str, Any], folder: Path, report: Path | None, as_json: bool) -> None:
     columns = [name for name in _LOD_COLUMNS if any(lod.get(name) is not None for lod in result["lods"])]
     written = [f"{folder}; open {folder / result['report']}", report]
-    show(result, as_json, *aligned(result["lods"], columns), *_KEY, written=written)
+    show(result, as_json, *aligned(result["lods"], columns), *_KEY, _ENGINE_KEY * ("engine" in result), written=written)
 
 
 def _show_many(rows: list[dict[str, Any]], folder: Path, report: Path | None, as_json: bool) -> None:
@@ -113,7 +122,7 @@ def _show_many(rows: list[dict[str, Any]], folder: Path, report: Path | None, as
 
 def lod(
     asset: o.AssetFile,
-    output: Annotated[Path, o.output("FILE", ".glb, .gltf, .obj or .ply. A chain adds -lod1, -lod2 and so on.")],
+    output: Annotated[Path, o.output("FILE", ".glb, .gltf, .fbx, .usdz, .obj or .ply. A chain adds -lod1 and so on.")],
     triangles: b.Triangles = None,
     ratio: b.Ratio = None,
     max_error: b.MaxError = None,
@@ -125,6 +134,7 @@ def lod(
     bake_normals: b.BakeNormals = False,
     compress: b.Compress = None,
     share: b.Share = False,
+    merge: b.Merge = False,
     saliency: o.Saliency = "facemap",
     strength: o.Strength = 1,
     table: o.Table = None,
@@ -137,8 +147,8 @@ def lod(
     mien.lod_chain(
         asset, triangles=b.triangles_of(triangles), ratio=b.ratios_of(ratio), max_error=b.errors_of(max_error),
         method=method, face_share=face_share, lock=lock or (), lock_border=lock_border or (),
-        symmetric=symmetric, bake_normals=bake_normals, compress=compress, share=share, saliency=saliency,
-        strength=strength, table=table, landmarks=landmarks, seed=seed, output=output, report=report,
+        symmetric=symmetric, bake_normals=bake_normals, compress=compress, share=share, merge=merge,
+        saliency=saliency, strength=strength, table=table, landmarks=landmarks, seed=seed, output=output, report=report,
         on_written=partial(_show_levels, as_json),
     )  # fmt: skip
 
@@ -150,7 +160,7 @@ def _show_levels(as_json: bool, written: "mien.Written") -> None:
 
 def texture(
     asset: o.AssetFile,
-    output: Annotated[Path, o.output("FILE", ".glb, .gltf or .obj.")],
+    output: Annotated[Path, o.output("FILE", ".glb, .gltf, .fbx, .usdz or .obj.")],
     byte_count: Annotated[
         str | None,
         Option("--bytes", metavar="N", help="The most bytes for all images together, such as 22000, 22k or 1.5M."),

@@ -34,6 +34,11 @@ BakeNormals = Annotated[bool, Option("--bake-normals", help="Bake the source's d
 TextureSize = Annotated[int | None, Option(metavar="PX", help="The longest side of any image; lays the UVs out anew.")]
 Webp = Annotated[bool, Option("--webp", help="Write images as WebP, which needs EXT_texture_webp.")]
 Compress = Annotated[str | None, Option(metavar="none|meshopt", help="How glTF is stored. [default: as the source]")]
+Merge = Annotated[bool, Option("--merge", help="Make each level one mesh, with an atlas for each alpha mode.")]
+Engine = Annotated[
+    str | None,
+    Option("--for", "--engine", metavar="unity|unreal|godot|web|usd", help="Write one character with all its levels."),
+]
 Share = Annotated[bool, Option("--share", help="Write textures once, and animations in the finest level only.")]
 
 

@@ -14,6 +14,7 @@ from mien.face.landmarks.detection import LandmarksLike
 from mien.io.files import PathLike, as_paths, files_under
 from mien.io.outputs.folder import LEDGER, file_digest, output_folder, read_ledger
 from mien.io.tables import encode_csv
+from mien.optimizer.engines.targets import engine_named
 from mien.optimizer.lod.levels import Budget
 from mien.optimizer.manifest import listed_outputs
 from mien.optimizer.pipeline import Plan, run_plan
@@ -40,7 +41,7 @@ COLUMNS = (
     "warnings",
 )
 SUMMARY = "summary.csv"
-LEVEL_NAME = re.compile(r"-lod\d+$")
+LEVEL_NAME = re.compile(r"-lod(\d+|s)$")
 OVERVIEW_COLUMNS = ("file", "status", "triangles", "lods")
 
 
@@ -50,7 +51,8 @@ def optimize_many(
     texture_bytes: int | None = None, webp: bool = False,
     method: str = "collapse", face_share: float | None = None, lock: Sequence[str] = (),
     lock_border: Sequence[str] = (), symmetric: bool = False, bake_normals: bool = False, compress: str | None = None,
-    share: bool = False, saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
+    share: bool = False, merge: bool = False, engine: str | None = None,
+    saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
     landmarks: LandmarksLike = None, seed: int = 0, jobs: int = 1, scheduler: str | None = None, resume: bool = False,
     report: PathLike | None = None, progress: Progress | None = None,
 ) -> list[dict[str, Any]]:  # fmt: skip
@@ -64,8 +66,11 @@ def optimize_many(
         The folder in which each asset gets a folder of its own.
     triangles, ratio, max_error, texture_size, texture_bytes, webp
         The budgets for each asset, as for `optimize` and with the same defaults.
-    method, face_share, lock, lock_border, symmetric, bake_normals, compress, share
+    method, face_share, lock, lock_border, symmetric, bake_normals, compress, share, merge
         How to simplify and store the levels, as for `lod` and with the same defaults.
+    engine : {"unity", "unreal", "godot", "web", "usd"}, optional
+        Write the source and its levels as the one character that this engine imports, in place of a GLB for each
+        level. This is the command's --for.
     saliency, strength, table, landmarks, seed
         Where viewers look, and how much that counts, as for `lod` and with the same defaults.
     jobs : int, default 1
@@ -93,10 +98,12 @@ def optimize_many(
     budget = Budget.of(triangles, ratio, max_error, required=False)
     settings = Settings(
         method=method, face_share=face_share, lock=lock, lock_border=lock_border, symmetric=symmetric,
-        bake_normals=bake_normals, compress=compress, share=share, saliency=saliency, strength=strength, table=table,
-        landmarks=landmarks, seed=seed,
+        bake_normals=bake_normals, compress=compress, share=share, merge=merge, saliency=saliency, strength=strength,
+        table=table, landmarks=landmarks, seed=seed,
     )  # fmt: skip
-    plan = Plan(budget, settings.absolute(), TextureLimits(texture_bytes, texture_size, webp))
+    plan = Plan(
+        budget, settings.absolute(), TextureLimits(texture_bytes, texture_size, webp), engine_named(engine, compress)
+    )
     outputs = Outputs(report=report, inputs=settings.files)
     tasks = _tasks(as_paths(inputs), Path(output))
     if landmarks is not None and len(tasks) > 1:

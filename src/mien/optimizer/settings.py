@@ -19,7 +19,7 @@ STRONGEST = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The options that `lod` documents. The manifest stores a hash of this class's `repr`, so keep its fields."""
+    """The options that `lod` documents. The manifest stores a hash of this class's `repr`."""
 
     saliency: PathLike = "facemap"  # or "uniform", "spectral", "curvature", or a painted file
     strength: float = 1  # 0 spreads the budget evenly; above 1, more goes to the face
@@ -33,6 +33,7 @@ class Settings:
     bake_normals: bool = False
     compress: str | None = None  # "none" or "meshopt"; by default as the source
     share: bool = False  # levels link to one set of images, and only the finest has the animations
+    merge: bool = False  # one mesh, and one atlas for each alpha mode
     seed: int = 0  # for the projection of a rig's motion; nothing else is random
 
     def __post_init__(self) -> None:

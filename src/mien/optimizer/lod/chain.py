@@ -19,7 +19,8 @@ def lod(
     asset: AssetLike, *, triangles: int | None = None, ratio: float | None = None, max_error: float | None = None,
     method: str = "collapse", face_share: float | None = None, lock: Sequence[str] = (),
     lock_border: Sequence[str] = (), symmetric: bool = False, bake_normals: bool = False, compress: str | None = None,
-    share: bool = False, saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
+    share: bool = False, merge: bool = False,
+    saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
     landmarks: LandmarksLike = None, seed: int = 0, output: PathLike | None = None, report: PathLike | None = None,
 ) -> Asset:  # fmt: skip
     """Simplify an asset, and keep the most triangles where viewers look.
@@ -52,6 +53,9 @@ def lod(
         How glTF is stored: "none" or "meshopt". By default it is stored as the source is.
     share : bool, default False
         Link to images that all levels share, and keep the animations only in the finest level.
+    merge : bool, default False
+        Join the parts into one mesh with an atlas for each alpha mode, without the morph targets and joints that move
+        less than a pixel at the level's screen height.
     saliency : str or path, default "facemap"
         Where viewers look: "facemap", "uniform", "spectral", "curvature", or a file with a painted map.
     strength : float, default 1
@@ -80,8 +84,8 @@ def lod(
     budget = Budget.of(triangles, ratio, max_error)
     settings = Settings(
         method=method, face_share=face_share, lock=lock, lock_border=lock_border, symmetric=symmetric,
-        bake_normals=bake_normals, compress=compress, share=share, saliency=saliency, strength=strength, table=table,
-        landmarks=landmarks, seed=seed,
+        bake_normals=bake_normals, compress=compress, share=share, merge=merge, saliency=saliency, strength=strength,
+        table=table, landmarks=landmarks, seed=seed,
     )  # fmt: skip
     (level,) = _make_levels(asset, budget, settings, output, report, heights=report is not None)
     return level.asset
@@ -92,7 +96,8 @@ def lod_chain(
     ratio: Sequence[float] | None = None, max_error: Sequence[float] | None = None,
     method: str = "collapse", face_share: float | None = None, lock: Sequence[str] = (),
     lock_border: Sequence[str] = (), symmetric: bool = False, bake_normals: bool = False, compress: str | None = None,
-    share: bool = False, saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
+    share: bool = False, merge: bool = False,
+    saliency: PathLike = "facemap", strength: float = 1, table: PathLike | None = None,
     landmarks: LandmarksLike = None, seed: int = 0, output: PathLike | None = None, report: PathLike | None = None,
     on_written: OnWritten | None = None,
 ) -> list[Level]:  # fmt: skip
@@ -105,7 +110,7 @@ def lod_chain(
     triangles, ratio, max_error : sequence, optional
         As for `lod`, with one value for each level. Give exactly one of the three. Counts and ratios are all made in
         one simplification pass.
-    method, face_share, lock, lock_border, symmetric, bake_normals, compress, share
+    method, face_share, lock, lock_border, symmetric, bake_normals, compress, share, merge
         How to simplify and store the levels, as for `lod` and with the same defaults.
     saliency, strength, table, landmarks, seed
         Where viewers look, and how much that counts, as for `lod` and with the same defaults.
@@ -129,8 +134,8 @@ def lod_chain(
     budget = Budget.of(triangles, ratio, max_error)
     settings = Settings(
         method=method, face_share=face_share, lock=lock, lock_border=lock_border, symmetric=symmetric,
-        bake_normals=bake_normals, compress=compress, share=share, saliency=saliency, strength=strength, table=table,
-        landmarks=landmarks, seed=seed,
+        bake_normals=bake_normals, compress=compress, share=share, merge=merge, saliency=saliency, strength=strength,
+        table=table, landmarks=landmarks, seed=seed,
     )  # fmt: skip
     return _make_levels(asset, budget, settings, output, report, on_written=on_written)
 

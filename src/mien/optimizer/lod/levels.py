@@ -9,6 +9,7 @@ import numpy as np
 
 from mien.asset import Asset
 from mien.errors import BudgetError
+from mien.face.landmarks.points import Head
 from mien.optimizer.lod.simplifier import Simplifier
 from mien.optimizer.lod.surface_distance import SurfaceDistance, warn_of_fault
 from mien.optimizer.settings import FEWEST_TRIANGLES, Settings, check_counts, check_fractions
@@ -48,9 +49,9 @@ class Budget:
     def level_count(self) -> int:
         return len(self.triangles or self.ratio or self.max_error)
 
-    def simplifier(self, asset: Asset, settings: Settings) -> Simplifier:
+    def simplifier(self, asset: Asset, settings: Settings, heads: tuple[Head, ...] | None = None) -> Simplifier:
         """Make the simplifier. Under an error bound it evens out the regions' errors, which needs fewest triangles."""
-        return Simplifier(asset, settings, even_errors=bool(self.max_error))
+        return Simplifier(asset, settings, heads, even_errors=bool(self.max_error))
 
     def simplify(self, simplifier: Simplifier) -> list[Asset]:
         if self.max_error:
@@ -68,11 +69,15 @@ def levels_of(simplifier: Simplifier, budget: Budget, *, only_sound: bool = Fals
     """
     assets = budget.simplify(simplifier)
     distance = SurfaceDistance(simplifier)
-    screen_heights = distance.screen_heights(assets) if heights else [None for _ in assets]
+    screen_heights = distance.screen_heights(assets) if heights or simplifier.settings.merge else [None for _ in assets]
     levels = list(map(Level, assets, screen_heights, map(distance.fault, assets)))
     levels = [level for number, level in enumerate(levels) if not (only_sound and number and level.fault)]
     for level in levels:
         warn_of_fault(simplifier.asset, level.fault)
+    if simplifier.settings.merge:
+        from mien.optimizer.merging import merged
+
+        levels = [replace(level, asset=merged(level.asset, simplifier, level.screen_height)) for level in levels]
     return _sharing(levels) if simplifier.settings.share else levels
 
 

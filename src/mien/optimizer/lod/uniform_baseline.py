@@ -15,7 +15,7 @@ def compare_levels(
     textures: TextureLimits | None = None,
 ) -> Comparison:  # fmt: skip
     """Measure the errors of each level, and of its uniform baseline. `sizes` are the levels' bytes."""
-    settings = replace(simplifier.settings, saliency="uniform", face_share=None, bake_normals=False)
+    settings = replace(simplifier.settings, saliency="uniform", face_share=None, bake_normals=False, merge=False)
     uniform = Simplifier(simplifier.original, settings, simplifier.anatomy.heads)
     counts = [level.asset.triangle_count for level in levels]
     baselines = with_limited_textures(uniform, textures, uniform.chain(counts, quiet=True))
@@ -38,5 +38,8 @@ def with_limited_textures(simplifier: Simplifier, limits: TextureLimits | None, 
     """Bring each level's textures within `limits`. Each gets its own UV layout, which suits its larger triangles."""
     if not limits:
         return levels
+    if simplifier.settings.merge:  # a merged level no longer has the source's parts
+        settings = replace(simplifier.settings, lock=())
+        return [TextureOptimizer(level, settings, simplifier.anatomy.heads)(limits) for level in levels]
     optimizer = TextureOptimizer(simplifier.original, simplifier.settings, simplifier.anatomy.heads)
     return [optimizer(limits, level) for level in levels]

@@ -1,0 +1,1 @@
+"""Writes an asset and its levels of detail as the one character that an engine imports."""
