@@ -8,6 +8,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part
+from mien.asset.formats.gltf.pointers import POINTER, pointer_of
 from mien.asset.model import Accessor, Json
 from mien.asset.pose import default_weights
 from mien.face.model.importers.targets import arkit_name, is_identity
@@ -93,10 +94,20 @@ def baked(asset: Asset, shapes: Shapes) -> Asset:
     clips = [
         {**clip, "channels": channels}
         for clip in document.get("animations", [])
-        if (channels := [channel for channel in clip["channels"] if channel["target"]["path"] != "weights"])
+        if (channels := [channel for channel in clip["channels"] if not _morphs(channel)])
     ]
     nodes = [_without(node, "weights") for node in document["nodes"]]
-    return replace(asset, parts=parts, document={**document, "nodes": nodes, "meshes": meshes, "animations": clips})
+    document = {**document, "nodes": nodes, "meshes": meshes, "animations": clips}
+    if not any(pointer_of(channel) for clip in clips for channel in clip["channels"]):
+        for key in {"extensionsUsed", "extensionsRequired"} & set(document):
+            document[key] = [name for name in document[key] if name != POINTER]
+    return replace(asset, parts=parts, document=document)
+
+
+def _morphs(channel: Json) -> bool:
+    """Whether a channel animates morph weights, directly or by a pointer to all or one of a node's or a mesh's."""
+    steps = pointer_of(channel)
+    return channel["target"]["path"] == "weights" or (steps[2:3] == ["weights"] and steps[0] in ("nodes", "meshes"))
 
 
 def _without(entry: Json, key: str) -> Json:

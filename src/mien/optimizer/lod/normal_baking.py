@@ -13,11 +13,23 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset, Part, flatten
 from mien.asset.formats.build import PLAIN_GREY
+from mien.asset.formats.gltf.material_links import add_material, materials_of, moving_materials
+from mien.asset.formats.gltf.texture_formats import with_formats_declared
 from mien.asset.formats.gltf.write import file_of
 from mien.asset.material import Material, placed, texture_image, texture_references, texture_sources
 from mien.asset.model import Json
 from mien.asset.order import in_cache_order
 from mien.asset.tangents import frames_at, normals_of, with_tangents
+from mien.asset.vrm import (
+    MTOON,
+    is_toon,
+    set_unity_normal_map,
+    thumbnails,
+    unity_material,
+    unity_placement,
+    unity_references,
+    vrm_version,
+)
 from mien.errors import warn
 from mien.geometry.atlas import unwrap
 from mien.geometry.closest import TriangleTree
@@ -39,6 +51,10 @@ SAMPLES = 50_000  # about how many texels a stored map's error is measured on
 # characters, as a value that keeps most of what lossless maps gain.
 LAMBDA = 1e-4
 COMPRESSED = 0.3  # about the share of a vertex's bytes that is left under meshopt
+
+
+class _CannotBakeError(Exception):
+    """A baked map would show wrongly on a material. The argument says why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +86,16 @@ def bake_normals(source: Asset, lod: Asset, pieces: Array) -> Asset:
     if (plain := with_facets(source, lod, faceted)) is not lod:
         pieces = pieces & ~faceted  # a map would only blur the edges of their facets
     chosen = [index for (index, _), marked in zip(lod.instances(), pieces, strict=True) if marked]
-    shares, bakes = _shares(lod), []
+    shares, bakes, refused = _shares(lod), [], False
     for number in dict.fromkeys(lod.parts[index].material for index in chosen):
-        if _is_lit(_material(source, number)):
-            bakes.append(_bake(source, plain, {i: shares[i] for i in chosen if lod.parts[i].material == number}))
+        try:
+            if _is_lit(plain, number):
+                bakes.append(_bake(source, plain, {i: shares[i] for i in chosen if lod.parts[i].material == number}))
+        except _CannotBakeError as reason:
+            name, refused = str(_material(plain, number).get("name", number or 0))[:80], True
+            warn(f"{source.file or 'the asset'}: no normals are baked for material {name!r}, since {reason}")
     result = _within(plain, bakes, _most_bytes(source, plain))
-    if result.images == plain.images:
+    if result.images == plain.images and (bakes or not refused):
         warn(
             f"{source.file or 'the asset'}: no normals are baked at {lod.triangle_count:,} triangles, since a map "
             "would add too little for its bytes or make the level larger than its source"
@@ -88,10 +108,40 @@ def _material(asset: Asset, number: int | None) -> Json:
     return plain if number is None else asset.document["materials"][number]
 
 
-def _is_lit(material: Json) -> bool:
-    """VRM's toon material is lit, and names the unlit one only as its fallback."""
-    extensions = material.get("extensions", {})
-    return "KHR_materials_unlit" not in extensions or "VRMC_materials_mtoon" in extensions
+def _is_lit(asset: Asset, number: int | None) -> bool:
+    """VRM 1's toon material is lit, and names the unlit one only as its fallback."""
+    extensions = _material(asset, number).get("extensions", {})
+    shader = unity_material(asset.document, number).get("shader")
+    return MTOON in extensions or not ("KHR_materials_unlit" in extensions or "Unlit" in str(shader))
+
+
+def _check_bakeable(asset: Asset, number: int | None, info: Json) -> None:
+    """Refuse a material that would lose its normal map, or would not read a new one where `info` places it."""
+    document, old = asset.document, _material(asset, number).get("normalTexture", {})
+    if old and texture_image(asset, old) is None:
+        raise _CannotBakeError("its own normal map cannot be decoded")
+    if number in moving_materials(document):
+        raise _CannotBakeError("an animation or an expression moves its textures")
+    if unity_material(document, number):
+        theirs = unity_references(document, number).get("normalTexture", old)
+        if theirs.get("index") != old.get("index") or not _same_place(unity_placement(document, number), info):
+            raise _CannotBakeError("its VRM shader does not read the textures as its glTF material does")
+
+
+def _same_place(one: Json, other: Json) -> bool:
+    first, second = placed(one), placed(other)
+    return first.uv_name == second.uv_name and np.allclose(first.uv_transform, second.uv_transform, atol=1e-5)
+
+
+def _check_new_uv(asset: Asset, parts: Sequence[Part]) -> None:
+    """Refuse parts that cannot take a further UV set, and the tangents that go with it."""
+    document, number = asset.document, parts[0].material
+    further = vrm_version(document) == 0 and any("TEXCOORD_0" in part.attributes for part in parts)
+    if further or is_toon(document, number):
+        raise _CannotBakeError("it needs a further UV set, which VRM's shaders do not read")
+    others = {other for part in parts for other in materials_of(document, part) if other != number}
+    if any("normalTexture" in document["materials"][other] for other in others):
+        raise _CannotBakeError("its variants or lower levels have normal maps that need the old tangents")
 
 
 def _shares(lod: Asset) -> dict[int, Array]:
@@ -143,30 +193,29 @@ def _with_maps(plain: Asset, bakes: Sequence[_Baked], lam: float) -> Asset:
     for bake in bakes:
         if (image := bake.best(lam).image) is None:
             continue
-        materials, number = document.setdefault("materials", []), parts[next(iter(bake.parts))].material
-        if number is None or sum(part.material == number for part in parts) > len(bake.parts):
-            materials.append(copy.deepcopy(_material(plain, number)))
-            number = len(materials) - 1
-        old = materials[number].pop("normalTexture", None)
-        materials[number]["normalTexture"] = {**bake.info, "index": _store(document, images, image, old)}
+        number = parts[next(iter(bake.parts))].material
+        if number is None or sum(number in materials_of(document, part) for part in parts) > len(bake.parts):
+            number = add_material(document, number, _material(plain, None))
+        texture = _store(document, images, image, number)
+        document["materials"][number]["normalTexture"] = {**bake.info, "index": texture}
+        set_unity_normal_map(document, number, texture)
         for index, part in bake.parts.items():
             parts[index] = replace(part, material=number)
-    return replace(plain, parts=tuple(parts), document=document, images=tuple(images))
+    return replace(plain, parts=tuple(parts), document=with_formats_declared(document, images), images=tuple(images))
 
 
-def _store(document: Json, images: list[bytes], image: bytes, old: Json | None) -> int:
-    """Add a texture, in the place of the old one's image if nothing else uses that."""
-    textures = document.setdefault("textures", [])
-    used = {i for info in texture_references(document["materials"]) for i in texture_sources(textures[info["index"]])}
+def _store(document: Json, images: list[bytes], image: bytes, material: int) -> int:
+    """Add a texture for a material's normal map, in the place of the old one's image if nothing else uses that."""
+    textures, old = document.setdefault("textures", []), document["materials"][material].pop("normalTexture", None)
+    references = list(texture_references(document["materials"]))
+    for number in range(len(document["materials"])):
+        named = unity_references(document, number).items()
+        references += [info for slot, info in named if (number, slot) != (material, "normalTexture")]
+    used = {source for info in references for source in texture_sources(textures[info["index"]])} | thumbnails(document)
     slots = set(texture_sources(textures[old["index"]])) if old else set()
     if not old or len(slots) != 1 or slots & used:
         return add_texture(document, images, image, "baked normals")
-    (slot,) = slots
-    images[slot] = image
-    for texture in textures:
-        if set(texture_sources(texture)) == slots:  # it may have been a WebP or a KTX2, which extensions name
-            texture.pop("extensions", None)
-            texture["source"] = slot
+    images[slots.pop()] = image
     return int(old["index"])
 
 
@@ -180,14 +229,16 @@ def add_texture(document: Json, images: list[bytes], image: bytes, name: str) ->
 def _bake(source: Asset, lod: Asset, shares: dict[int, Array]) -> _Baked:
     """Bake the parts that `shares` lists, which have one material."""
     sources, unbaked = ([asset.parts[index] for index in shares] for asset in (source, lod))
-    parts, material = unbaked, _material(source, unbaked[0].material)
+    parts, material = unbaked, _material(lod, unbaked[0].material)
     old = material.get("normalTexture", {})
     detail = _directions(data) if (data := texture_image(source, old)) else None
     size = SIZE if detail is None else int(np.clip(max(detail.shape), SIZE, LARGEST))
     given = old or material.get("pbrMetallicRoughness", {}).get("baseColorTexture", {})
     info = {key: given[key] for key in ("texCoord", "extensions") if key in given}
+    _check_bakeable(lod, unbaked[0].material, info)
     overlap = OVERLAP if detail is None else OVERLAP_IF_MAPPED
     if not (shared := all(_has_room(own, placed(info), size, overlap) for own in (parts, sources))):
+        _check_new_uv(lod, parts)
         parts, info = with_new_uv(parts, size)
     mapping = placed(info)
     pixels = np.zeros((size, size, 3), np.float32)
@@ -210,8 +261,9 @@ def _bake(source: Asset, lod: Asset, shares: dict[int, Array]) -> _Baked:
 
     options = [_Option(None, 0, error(before))]
     extra = (_vertex_bytes(parts) - _vertex_bytes(unbaked)) * (COMPRESSED if lod.storage == "meshopt" else 1)
+    extra -= sum(len(lod.images[k]) for k in texture_sources(lod.document["textures"][old["index"]])[:1]) if old else 0
     for image, normals in _stored_maps(pixels, places) if len(weights) else ():
-        options.append(_Option(image, extra + len(image) - len(data or b""), error(normals)))
+        options.append(_Option(image, extra + len(image), error(normals)))
     return _Baked(dict(zip(shares, parts, strict=True)), info, options)
 
 

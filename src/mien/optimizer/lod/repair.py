@@ -8,6 +8,8 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset, Part, Surface
 from mien.asset.formats.build import PLAIN_GREY
+from mien.asset.formats.gltf.material_links import materials_of
+from mien.asset.vrm import vrm_version
 from mien.geometry.adjacency import components
 from mien.geometry.denoise import noise_of, smoothed, smoothing_rates
 from mien.geometry.measure import area_vectors, vertex_normals
@@ -23,9 +25,12 @@ def repaired(asset: Asset, locked: Container[int]) -> Asset:
     free = {index: part for index, part in enumerate(asset.parts) if index not in locked and len(part.triangles)}
     copies = {index: _copies(part) for index, part in free.items()}
     doubled = {index for index, own in copies.items() if own.mean() > DOUBLED and _sides_agree(free[index])}
+    # A variant or a lower level of a material would stay one-sided, and lose the back.
+    others = [set(materials_of(asset.document, part)) - {part.material} for part in asset.parts]
+    doubled = {index for index in doubled if not others[index]}
     # VRM's toon materials have their own culling setting, which `doubleSided` would not override.
-    toon = "VRM" in asset.document.get("extensions", {})
-    materials = {free[index].material for index in doubled if not toon}
+    toon = vrm_version(asset.document) == 0
+    materials = {free[index].material for index in doubled if not toon}.difference(*others)
     materials -= {part.material for index, part in enumerate(asset.parts) if index not in doubled}
     parts, document = list(asset.parts), asset.document
     for index, part in free.items():

@@ -7,6 +7,7 @@ import cv2
 from mien.asset import Asset
 from mien.asset.formats.linked import texture_sides
 from mien.asset.material import texture_sources
+from mien.asset.vrm import thumbnails
 from mien.io.images import side_within
 from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.packing.ktx2 import encode_ktx2
@@ -87,7 +88,7 @@ class PackedTextures:
 def _with_ktx2(mesh: Asset, sized: Asset, room: int) -> Asset:
     """Convert the used images to KTX2. They start at their sizes in `sized`, and shrink together until they fit."""
     uses, free = uses_of(mesh)
-    shown = {use.image for use in uses}
+    shown = {use.image for use in uses} - thumbnails(mesh.document)  # VRM allows only PNG and JPEG there
     images = {k: pixels for k, pixels in decoded(mesh, uses, free).items() if k in shown}
     data = {use.image for use in uses if use.role != "colour"}
     room -= sum(len(image) for k, image in enumerate(sized.images) if k not in images)

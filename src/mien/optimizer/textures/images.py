@@ -1,21 +1,18 @@
 """Decodes an asset's images, and replaces them with new files."""
 
-import copy
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from mien.arrays import Array
 from mien.asset import Asset
+from mien.asset.formats.gltf.texture_formats import WEBP, with_formats_declared
 from mien.asset.formats.linked import image_type, texture_sides
-from mien.asset.model import Json
+from mien.asset.vrm import thumbnails
 from mien.errors import warn
 from mien.io.images import MAX_SIDE, decode_image, encode_image, filled
 from mien.optimizer.textures.uses import Use
 from mien.runtime.jit import side_by_side
-
-WEBP, BASISU = "EXT_texture_webp", "KHR_texture_basisu"
-EXTENSIONS = {"webp": WEBP, "ktx2": BASISU}  # the glTF extension that each image format needs
 
 
 def decoded(asset: Asset, uses: Sequence[Use], free: Container[int], *, at_most: int = MAX_SIDE) -> dict[int, Array]:
@@ -46,12 +43,11 @@ def lossless(pixels: Array, *, webp: bool, effort: int = 4) -> bytes:
 
 
 def becomes_webp(asset: Asset, number: int, wanted: bool) -> bool:
-    """Whether to store an image as WebP. A WebP always stays one, and a WebP's fallback never becomes one."""
+    """Whether to store an image as WebP. A WebP stays one. A WebP's fallback and a VRM's thumbnail never become one."""
     textures = asset.document.get("textures", [])
     fallback = any(t.get("source") == number and WEBP in t.get("extensions", {}) for t in textures)
-    return image_type(asset.images[number]) == "webp" or (
-        wanted and not fallback and any(t.get("source") == number for t in textures)
-    )
+    may = not fallback and number not in thumbnails(asset.document) and any(t.get("source") == number for t in textures)
+    return image_type(asset.images[number]) == "webp" or (wanted and may)
 
 
 def with_images(asset: Asset, files: Mapping[int, bytes]) -> Asset:
@@ -59,26 +55,8 @@ def with_images(asset: Asset, files: Mapping[int, bytes]) -> Asset:
 
     A texture that becomes a WebP or a KTX2 has no fallback, so its extension is marked as required.
     """
-    images, document = tuple(files.get(number, data) for number, data in enumerate(asset.images)), asset.document
-    textures = [_with_sources_moved(texture, files) for texture in document.get("textures", [])]
-    if textures != document.get("textures", []):
-        named = {name for texture in textures for name in texture.get("extensions", {})}
-        needed = {name for texture in textures if "source" not in texture for name in texture.get("extensions", {})}
-        document = {**document, "textures": textures}
-        for key, names in (("extensionsUsed", named), ("extensionsRequired", needed)):
-            others = [name for name in document.get(key, []) if name not in EXTENSIONS.values()]
-            document[key] = others + [name for name in EXTENSIONS.values() if name in names]
-    return replace(asset, images=images, document=document)
-
-
-def _with_sources_moved(texture: Json, files: Mapping[int, bytes]) -> Json:
-    result = copy.deepcopy(texture)
-    extensions = result.setdefault("extensions", {})
-    for old, number in ((None, texture.get("source")), (WEBP, extensions.get(WEBP, {}).get("source"))):
-        if number is not None and number in files and (new := EXTENSIONS.get(image_type(files[number]))) != old:
-            del (extensions if old else result)[old or "source"]
-            (extensions.setdefault(new, {}) if new else result)["source"] = number
-    return {key: value for key, value in result.items() if key != "extensions" or value}
+    images = tuple(files.get(number, data) for number, data in enumerate(asset.images))
+    return replace(asset, images=images, document=with_formats_declared(asset.document, images))
 
 
 def describe(asset: Asset) -> list[dict[str, Any]]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset import Asset, Part
-from mien.asset.material import Material, named_references, sampled, sampler_of, texture_sources
+from mien.asset import Asset
+from mien.asset.formats.gltf.material_links import materials_of, moving_materials
+from mien.asset.material import Material, named_references, placed, sampled, sampler_of, texture_sources
 from mien.asset.model import Json
+from mien.asset.vrm import is_transparent_in_unity, thumbnails, unity_references, vrm_version
 
 COLOURS = ("color", "diffuse", "emissive", "specularglossiness", "shademultiply", "rimmultiply", "matcap")
 WITHOUT_ALPHA = (
@@ -53,12 +55,13 @@ def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
     document, uses = asset.document, []
     lines = [p for mesh in document["meshes"] for p in mesh["primitives"] if "material" in p]
     free = {image for p in lines for _, _, image in _slots(document, p["material"])}
-    scrolled = _animated_materials(document)
+    free |= thumbnails(document)
+    scrolled = moving_materials(document)
     for index, part in enumerate(asset.parts):
-        for number in materials_of(part):
-            material = document["materials"][number]
-            mtoon = material.get("extensions", {}).get("VRMC_materials_mtoon", {})
-            moving = number in scrolled or any(v for key, v in mtoon.items() if key.endswith("SpeedFactor"))
+        for number in materials_of(document, part):
+            material, moving = document["materials"][number], number in scrolled
+            # Only MToon is known to read VRM 0's further textures at the main UVs, so all their texels are kept.
+            free |= {image for _, _, image in _images(document, _unity_only(document, number))}
             for slot, info, image in _slots(document, number):
                 sampling = sampled(document, info)
                 if moving or any(sampling.uv_name in target for target in part.targets) or slot == "matcapTexture":
@@ -71,8 +74,7 @@ def uses_of(asset: Asset) -> tuple[list[Use], set[int]]:
                         slot in ("baseColorTexture", "diffuseTexture")
                         and material.get("alphaMode", "OPAQUE") != "OPAQUE"
                     )
-                    # VRM 0 lists further textures for the same UVs outside the materials.
-                    movable &= "VRM" not in document.get("extensions", {})
+                    movable &= vrm_version(document) != 0  # its shaders may read any image at these UVs
                     uses.append(
                         Use(image, index, slot, sampling, cut_out, movable, _cutoff(material) if cut_out else None)
                     )
@@ -84,26 +86,24 @@ def _cutoff(material: Json) -> float | None:
     return material.get("alphaCutoff", 0.5) / opacity if material["alphaMode"] == "MASK" and opacity else None
 
 
-def materials_of(part: Part) -> list[int]:
-    """The part's own material, and those of its variants."""
-    variants = part.other.get("extensions", {}).get("KHR_materials_variants", {}).get("mappings", [])
-    return [n for n in dict.fromkeys([part.material, *(variant["material"] for variant in variants)]) if n is not None]
-
-
 def _slots(document: Json, material: int) -> Iterator[tuple[str, Json, int]]:
-    for slot, info in named_references(document["materials"][material]):
+    return _images(document, [*named_references(document["materials"][material]), *_unity_only(document, material)])
+
+
+def _images(document: Json, references: list[tuple[str, Json]]) -> Iterator[tuple[str, Json, int]]:
+    for slot, info in references:
         for image in texture_sources(document["textures"][info["index"]]):
             yield slot, info, image
 
 
-def _animated_materials(document: Json) -> set[int]:
-    """The materials whose texture transforms are changed by KHR_animation_pointer or by a VRM's expressions."""
-    targets = [channel["target"] for animation in document.get("animations", []) for channel in animation["channels"]]
-    pointers = [
-        str(t.get("extensions", {}).get("KHR_animation_pointer", {}).get("pointer")).split("/") for t in targets
+def _unity_only(document: Json, material: int) -> list[tuple[str, Json]]:
+    """VRM 0's texture references, without those that read nothing but what the glTF material reads."""
+    own = document["materials"][material]
+    known = {(info["index"], placed(info).layout) for _, info in named_references(own)}
+    if is_transparent_in_unity(document, material) and own.get("alphaMode", "OPAQUE") == "OPAQUE":
+        known = set()
+    return [
+        (slot, info)
+        for slot, info in unity_references(document, material).items()
+        if slot not in WITHOUT_ALPHA or (info["index"], placed(info).layout) not in known
     ]
-    expressions = document.get("extensions", {}).get("VRMC_vrm", {}).get("expressions", {})
-    groups = [expressions.get(kind, {}) for kind in ("preset", "custom")]
-    binds = [bind for group in groups for one in group.values() for bind in one.get("textureTransformBinds", [])]
-    moved = {int(path[2]) for path in pointers if "KHR_texture_transform" in path and path[2].isdecimal()}
-    return moved | {bind.get("material") for bind in binds}

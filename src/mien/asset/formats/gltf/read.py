@@ -15,6 +15,7 @@ from mien.asset.formats.gltf.buffers import FILLER, Buffers, data_uri, fractions
 from mien.asset.formats.gltf.compression import DRACO, MESHOPT, decode_draco
 from mien.asset.formats.gltf.container import split_container
 from mien.asset.formats.gltf.schema import conform
+from mien.asset.formats.gltf.texture_formats import with_formats_declared
 from mien.asset.formats.linked import blank_image, checked_texture, read_texture
 from mien.asset.material import check_materials, texture_sources
 from mien.asset.model import (
@@ -28,6 +29,7 @@ from mien.asset.model import (
     check_vertex_count,
 )
 from mien.asset.pose import default_weights, placement, world_matrices
+from mien.asset.vrm import drop_unity_textures
 from mien.errors import InputError, warn
 from mien.geometry.polygons import unstrip
 from mien.geometry.weld import compact
@@ -208,10 +210,13 @@ def _images(document: Json, buffers: Buffers) -> tuple[bytes, ...]:
         images.append(linked[name])
     storage = ("uri", "bufferView", "mimeType")
     document["images"] = [{k: v for k, v in image.items() if k not in storage} for image in document.get("images", [])]
+    files = tuple(image or blank_image() for image in images)
+    document |= with_formats_declared(document, files)
     textures = enumerate(document.get("textures", []))
     lost = {index for index, texture in textures if not all(images[i] for i in texture_sources(texture))}
     document["materials"] = [without_textures(material, {*lost, -1}) for material in document.get("materials", [])]
-    return tuple(image or blank_image() for image in images)
+    drop_unity_textures(document, lost)
+    return files
 
 
 def _accessors_of(primitive: Json) -> Iterator[int]:

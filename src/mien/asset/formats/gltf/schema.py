@@ -38,6 +38,7 @@ _MATERIAL = {
     "extensions": {
         "KHR_materials_pbrSpecularGlossiness": {"diffuseFactor": Numbers(4), "diffuseTexture": {}},
         "KHR_materials_transmission": {"transmissionFactor": float},
+        "MSFT_lod": {"ids": ["materials"]},
     },
 }
 _NODE = {

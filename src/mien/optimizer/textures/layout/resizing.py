@@ -14,7 +14,7 @@ from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.textures.codecs.weighted_image import WeightedImage, scaled
 from mien.optimizer.textures.importance import ROLES, TextureImportance
 from mien.optimizer.textures.layout.island_packing import lay_out
-from mien.optimizer.textures.layout.tangent_frames import reframed, with_own_frames
+from mien.optimizer.textures.layout.tangent_frames import DIRECTED, ignores_tangents, reframed, with_own_frames
 from mien.optimizer.textures.layout.uv_group import UvGroup, groups
 from mien.optimizer.textures.resampling import read_at, transferred
 from mien.optimizer.textures.uses import Use, uses_of
@@ -31,7 +31,8 @@ def shrink(
     uses, free = uses_of(asset)
     large = {number for number, pixels in images.items() if max(pixels.shape[:2]) > side}
     plain = set(filter(lambda number: _is_plain(images[number]), images))
-    varied = [use for use in uses if use.image not in plain]  # one colour looks the same under any UVs
+    # One colour looks the same under any UVs, unless it is a direction that turns with them.
+    varied = [use for use in uses if use.image not in plain or _is_tilted(use, images[use.image])]
 
     @cache
     def resized(number: int) -> Array:
@@ -50,6 +51,8 @@ def shrink(
         alone = sum(use.part in members for use in varied) == len(linked) and len(group.channels) == len(members)
         group, uv, stacked = lay_out(group, images, scaled(images[lead.image].shape[1::-1], side), recut=alone)
         moved, turns = reframed(framed, group, _moved(framed.parts, group, uv), uv, stacked=stacked)
+        if turns is None and ignores_tangents(asset) and any(use.slot in DIRECTED for use in linked):
+            continue  # the new layout would be right only with the old tangents
         baked = {number: _bake(group, uv, use, images[number], side, turns) for number, use in group.images.items()}
         candidates = (baked[lead.image], uv), (resized(lead.image), group.uv)
         if np.argmin(_errors(group, lead, images[lead.image], candidates, importance.settings.seed)) == 0:
@@ -65,6 +68,11 @@ def shrink(
 
 def _is_plain(pixels: Array) -> bool:
     return all((some == pixels[0, 0]).all() for some in (pixels[::32], pixels))
+
+
+def _is_tilted(use: Use, pixels: Array) -> bool:
+    """Whether a map of one colour holds a direction other than the surface's normal."""
+    return use.slot in DIRECTED and bool(np.abs(pixels[0, 0, :2] - 127.5).max() > 2)
 
 
 def _moved(parts: Sequence[Part], group: UvGroup, uv: Array) -> list[Part]:

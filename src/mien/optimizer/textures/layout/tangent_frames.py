@@ -4,14 +4,15 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part
+from mien.asset.formats.gltf.material_links import materials_of
 from mien.asset.material import named_references, placed
 from mien.asset.model import Json
 from mien.asset.tangents import frames_at, with_tangents
+from mien.asset.vrm import vrm_version
 from mien.geometry.measure import normalised, signed_areas
 from mien.geometry.weld import distinct_rows
 from mien.optimizer.textures.layout.islands import owners_at
 from mien.optimizer.textures.layout.uv_group import UvGroup
-from mien.optimizer.textures.uses import materials_of
 from mien.render import rasterise_uv
 
 DIRECTED = ("normalTexture", "clearcoatNormalTexture", "anisotropyTexture")  # maps that are read in the tangent frame
@@ -19,15 +20,21 @@ _AGREEMENT = 0.97  # two rotations may share a texel if the cosine of their diff
 
 
 def directed_maps(asset: Asset, part: Part) -> dict[str, Json]:
-    materials = [asset.document["materials"][number] for number in reversed(materials_of(part))]
+    materials = [asset.document["materials"][number] for number in reversed(materials_of(asset.document, part))]
     return {slot: info for slot, info in named_references(materials) if slot in DIRECTED}
+
+
+def ignores_tangents(asset: Asset) -> bool:
+    """Whether importers derive tangents from the UVs even where the file stores them, as VRM tells them to."""
+    return vrm_version(asset.document) is not None
 
 
 def with_own_frames(asset: Asset, part: Part) -> Part:
     """If the part's material needs tangents, store those that a viewer would derive from its current UVs."""
     maps = directed_maps(asset, part)
     sampling = placed(next((maps[slot] for slot in DIRECTED if slot in maps), {}))
-    if not maps or {"TANGENT", "NORMAL"} <= set(part.attributes) or sampling.uv_name not in part.attributes:
+    stored = {"TANGENT", "NORMAL"} <= set(part.attributes) and not ignores_tangents(asset)
+    if not maps or stored or sampling.uv_name not in part.attributes:
         return part
     mirrored = signed_areas(part.attributes[sampling.uv_name][part.triangles]) > 0
     firsts, corners = distinct_rows(part.triangles.ravel(), np.repeat(mirrored, 3))  # a mirror's seam needs two frames

@@ -7,7 +7,9 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part
+from mien.asset.formats.gltf.material_links import add_material, materials_of
 from mien.asset.material import texture_references
+from mien.asset.vrm import is_toon
 from mien.geometry.closest import TriangleTree
 from mien.geometry.measure import interpolate
 from mien.io.images import encode_image, to_srgb
@@ -22,7 +24,8 @@ def needs_atlas(asset: Asset, part: Part) -> bool:
     if (
         colours is None
         or any(texture_references(material))
-        or "KHR_materials_variants" in part.other.get("extensions", {})
+        or set(materials_of(asset.document, part)) - {part.material}
+        or is_toon(asset.document, part.material)
     ):
         return False
     return "TEXCOORD_0" not in part.attributes and not any("COLOR_0" in target for target in part.targets)
@@ -42,14 +45,13 @@ def with_atlas(asset: Asset, source: Asset, chosen: list[int], side: int) -> Ass
         pixels[own, : colours.shape[1]] = np.c_[to_srgb(colours[:, :3]), colours[:, 3:]]
     pixels = texels.spread(pixels)[..., : 3 + (pixels[..., 3].min() < 1)]
     document, images, parts = copy.deepcopy(asset.document), list(asset.images), list(asset.parts)
-    materials, numbers = document.setdefault("materials", []), {}
+    numbers: dict[int | None, int] = {}
     info["index"] = add_texture(document, images, encode_image(pixels, compress_level=3), "vertex colours")
     for index, part in zip(chosen, cut, strict=True):
         if part.material not in numbers:  # a copy, as parts without UVs may share it
             plain = {"pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 0.7}, "doubleSided": True}
-            materials.append(plain if part.material is None else copy.deepcopy(materials[part.material]))
-            materials[-1].setdefault("pbrMetallicRoughness", {})["baseColorTexture"] = dict(info)
-            numbers[part.material] = len(materials) - 1
+            numbers[part.material] = add_material(document, part.material, plain)
+            document["materials"][-1].setdefault("pbrMetallicRoughness", {})["baseColorTexture"] = dict(info)
         attributes = {name: values for name, values in part.attributes.items() if name != "COLOR_0"}
         parts[index] = replace(part, attributes=attributes, material=numbers[part.material])
     return replace(asset, parts=tuple(parts), document=document, images=tuple(images))
