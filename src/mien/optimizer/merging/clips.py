@@ -7,7 +7,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset
 from mien.asset.model import Accessor, Json
-from mien.optimizer.merging.channels import aim_of, pointer_of
+from mien.optimizer.merging.channels import pointer_of
 from mien.optimizer.merging.morphs import Target
 
 
@@ -46,7 +46,7 @@ def retargeted(asset: Asset, targets: Sequence[Target], node: int, accessors: di
 def _stays(channel: Json) -> bool:
     pointer = pointer_of(channel)
     gone = pointer.startswith(("/materials/", "/meshes/")) or "/weights" in pointer
-    return not gone and aim_of(channel)[1] != "weights"
+    return not gone and channel["target"]["path"] != "weights"
 
 
 def _end(asset: Asset, samplers: Sequence[Json]) -> float:

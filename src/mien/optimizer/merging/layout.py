@@ -24,6 +24,7 @@ LEAST, MOST = 0.5, 2.0  # the bounds on a chart's sharpness against that average
 LARGEST = 2048  # about the longest side of an atlas
 PADDING = 2  # texels round each chart, so that neither bilinear sampling nor the first mip-map mixes two
 _FILL = 0.6  # about the share of an atlas that packing covers
+_WINDING = 5  # the most that a chart's side measures, over its size in the world; it bounds charts without area
 _CORNERS = 0.5 * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 
 
@@ -59,11 +60,13 @@ def laid_out(pieces: Sequence[Piece], pixel: float) -> Layout:
     charts = list(map(_charts, pieces))
     surface, importance = (np.concatenate([getattr(own, key) for own in charts]) for key in ("areas", "importance"))
     sharpness = np.clip((importance / np.average(importance, weights=surface)) ** 0.25, LEAST, MOST)
-    wanted = np.vstack([own.spans for own in charts]) * sharpness[:, None]
     members = [np.flatnonzero(own.labels == k) for own in charts for k in range(len(own.areas))]
     owner = np.repeat(np.arange(len(charts)), [len(own.areas) for own in charts])
     points = [charts[k].uv[own] - charts[k].uv[own].min(axis=0) for k, own in zip(owner, members, strict=True)]
-    scales = _scales(wanted, np.array([own.max(axis=0) for own in points]), pixel)
+    extents = np.array([own.max(axis=0) for own in points])
+    across = np.array([np.ptp(pieces[k].positions[own], axis=0).max() for k, own in zip(owner, members, strict=True)])
+    spans = np.minimum(np.vstack([own.spans for own in charts]), _WINDING * across[:, None] / (extents + 1e-9))
+    scales = _scales(spans * sharpness[:, None], extents, pixel)
     points = [own * scale for own, scale in zip(points, scales, strict=True)]
     outlines = [cv2.convexHull((own[:, None] + _CORNERS).reshape(-1, 2).astype(np.float32))[:, 0] for own in points]
     places = pack([outline.astype(float) for outline in outlines], PADDING)
@@ -80,7 +83,7 @@ def laid_out(pieces: Sequence[Piece], pixel: float) -> Layout:
 
 def _scales(wanted: Array, extents: Array, pixel: float) -> Array:
     """(C, 2) new texels for each old one: never more than 1, and so few that the charts fit the largest atlas."""
-    density = TEXELS / pixel if pixel else 4 * LARGEST / ((wanted * extents).max() or 1)
+    density = TEXELS / pixel if pixel else 16 * LARGEST / ((wanted * extents).max() or 1)
     while True:
         scales = np.minimum(wanted * density, 1)
         sides = scales * extents

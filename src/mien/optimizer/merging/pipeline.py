@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset import Asset, Surface, flatten
+from mien.asset import Asset, Part, Surface, flatten
 from mien.asset.model import Json
 from mien.asset.order import in_cache_order
 from mien.errors import warn
@@ -43,14 +43,15 @@ def merged(level: Asset, importance: Importance, screen_height: int | None) -> A
         Morph targets and joints that move less than a pixel there are left out. None sets no limit.
     """
     _warn_of_losses(level)
-    posed = _unfolded(replace(level, parts=tuple(with_own_frames(level, part) for part in level.parts)))
+    hidden = {k for k, node in enumerate(level.document["nodes"]) if not all(node.get("scale", ()))}
+    posed = _unfolded(replace(level, parts=tuple(with_own_frames(level, part) for part in level.parts)), hidden)
     surface = flatten(posed)
     pixel = 0.0 if screen_height is None else float(np.ptp(surface.positions, axis=0).max()) / max(screen_height, 1)
-    skin = joined_skin(posed, surface, pixel)
+    skin = joined_skin(posed, surface, pixel, hidden)
     targets = joined_targets(posed, surface, skin.from_world, pixel)
     document, accessors = merged_document(level, skin, targets)
     whole, pieces = whole_mesh(surface, skin, targets), _pieces(posed, surface, importance)
-    parts, images, largest, uv = [], list[bytes](), [], np.zeros_like(surface.uv)
+    parts, images, largest, uv = list[Part](), list[bytes](), [], np.zeros_like(surface.uv)
 
     def store(name: str, values: Array) -> Json:
         index = add_texture(document, images, encode_image(values), name)
@@ -83,11 +84,11 @@ def _pieces(asset: Asset, surface: Surface, importance: Importance) -> list[Piec
     return pieces
 
 
-def _unfolded(asset: Asset) -> Asset:
-    """A node that is scaled to nothing until a clip shows it gets a size, so that its vertices can be bound."""
+def _unfolded(asset: Asset, hidden: set[int]) -> Asset:
+    """The `hidden` nodes, which are scaled to nothing until a clip shows them, get a size to be bound at."""
     nodes = [
-        {**node, "scale": [side or 1 for side in node["scale"]]} if "scale" in node else node
-        for node in asset.document["nodes"]
+        {**node, "scale": [side or 1 for side in node["scale"]]} if k in hidden else node
+        for k, node in enumerate(asset.document["nodes"])
     ]
     return replace(asset, document={**asset.document, "nodes": nodes})
 

@@ -23,11 +23,11 @@ class Skin:
     from_world: Array  # (V, 4, 4) from the rest pose to the merged mesh's coordinates
 
 
-def joined_skin(asset: Asset, surface: Surface, pixel: float) -> Skin:
-    """`surface` is the asset at rest, and `pixel` is a length in its units."""
+def joined_skin(asset: Asset, surface: Surface, pixel: float, hidden: Collection[int]) -> Skin:
+    """`surface` is the asset at rest, and `pixel` is a length in its units. `hidden` nodes count as joints."""
     worlds, parents, count = world_matrices(asset), asset.parents(), len(surface.positions)
     slides = _slides(asset, worlds)
-    movable = {*rig.joints_of(asset), *rig.humanoid_bones(asset).values(), *slides}
+    movable = {*rig.joints_of(asset), *rig.humanoid_bones(asset).values(), *slides, *hidden}
     if not movable:
         return Skin([], np.zeros((0, 4, 4)), {}, np.broadcast_to(np.eye(4), (count, 4, 4)))
     weights = _weights(asset, surface, movable)

@@ -1,8 +1,8 @@
 """Carries VRM's toon shading over to a merged material. Its settings are those of the largest piece."""
 
 from mien.asset.model import Json
+from mien.asset.vrm import MTOON
 
-MTOON = "VRMC_materials_mtoon"
 _UNMOVED = [0, 0, 1, 1]  # a texture's offset and scale in VRM 0
 
 

@@ -1,11 +1,11 @@
 """Renumbers what VRM 0 and VRM 1 say about meshes, morph targets, materials and images."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from mien.asset import Asset
-from mien.asset.material import texture_image
 from mien.asset.model import Json
+from mien.asset.vrm import _blend_shape_groups, _expressions, _object, _objects, thumbnails, unity_material
 from mien.optimizer.lod.normal_baking import add_texture
 from mien.optimizer.merging.toon import material_properties
 
@@ -13,8 +13,8 @@ from mien.optimizer.merging.toon import material_properties
 def expression_weights(asset: Asset) -> dict[tuple[int, int], frozenset[tuple[int, float]]]:
     """For each node and target number, the expressions that set it and their weights."""
     found = defaultdict(set)
-    for number, (expression, key) in enumerate(_expressions(asset.document)):
-        for bind in expression.get(key, []):
+    for number, (expression, key) in enumerate(_all_expressions(asset.document)):
+        for bind in _objects(expression, key):
             for member in _members(asset, bind):
                 found[member].add((number, bind.get("weight")))
     return {member: frozenset(own) for member, own in found.items()}
@@ -30,48 +30,39 @@ def renumber_vrm(
     the old one of its largest piece. The thumbnail is added to `images`.
     """
     node, extensions = len(document["nodes"]) - 1, document.get("extensions", {})
-    for expression, key in _expressions(document):
+    for expression, key in _all_expressions(document):
         place = {"mesh": 0} if key == "binds" else {"node": node}
         binds = {
             targets[member]: {**bind, **place, "index": targets[member]}
-            for bind in expression.pop(key, [])
+            for bind in _objects(expression, key)
             for member in _members(asset, bind)
             if member in targets
         }
         if key == "binds":
             expression |= {key: list(binds.values()), "materialValues": []}
         else:  # VRM 1 forbids empty lists
-            expression.pop("materialColorBinds", None)
-            expression.pop("textureTransformBinds", None)
+            for name in (key, "materialColorBinds", "textureTransformBinds"):
+                expression.pop(name, None)
             expression |= {key: list(binds.values())} if binds else {}
-    if (old := extensions.get("VRM")) is not None:
+    icons = [asset.images[number] for number in thumbnails(asset.document)]
+    if old := _object(extensions, "VRM"):
         _annotate(old, {"mesh": 0}, "firstPersonFlag", "Auto")
-        given = dict(enumerate(old.get("materialProperties", [])))
-        pairs = zip(document["materials"], largest, strict=True)
-        old["materialProperties"] = [
-            material_properties(own, {} if k is None else given.get(k, {})) for own, k in pairs
-        ]
-        number = old.get("meta", {}).pop("texture", None)
-        if number in range(len(asset.document.get("textures", []))) and (
-            own := texture_image(asset, {"index": number})
-        ):
-            old["meta"]["texture"] = add_texture(document, images, own, "thumbnail")
-    if (new := extensions.get("VRMC_vrm")) is not None:
+        entries = (unity_material(asset.document, number) for number in largest)
+        old["materialProperties"] = list(map(material_properties, document["materials"], entries))
+        if _object(old, "meta").pop("texture", None) is not None and icons:
+            old["meta"]["texture"] = add_texture(document, images, icons[0], "thumbnail")
+    if new := _object(extensions, "VRMC_vrm"):
         _annotate(new, {"node": node}, "type", "auto")
-        if (number := new.get("meta", {}).pop("thumbnailImage", None)) in range(len(asset.images)):
+        if _object(new, "meta").pop("thumbnailImage", None) is not None and icons:
             new["meta"]["thumbnailImage"] = len(images)
             document["images"].append({"name": "thumbnail"})
-            images.append(asset.images[number])
+            images.append(icons[0])
 
 
-def _expressions(document: Json) -> Iterator[tuple[Json, str]]:
+def _all_expressions(document: Json) -> list[tuple[Json, str]]:
     """Each expression, with the key of its list of morph targets."""
-    extensions = document.get("extensions", {})
-    for group in extensions.get("VRM", {}).get("blendShapeMaster", {}).get("blendShapeGroups", []):
-        yield group, "binds"
-    for kind in ("preset", "custom"):
-        for expression in extensions.get("VRMC_vrm", {}).get("expressions", {}).get(kind, {}).values():
-            yield expression, "morphTargetBinds"
+    older = [(group, "binds") for group in _blend_shape_groups(document)]
+    return older + [(expression, "morphTargetBinds") for expression in _expressions(document)]
 
 
 def _members(asset: Asset, bind: Json) -> list[tuple[int, int]]:
@@ -82,5 +73,5 @@ def _members(asset: Asset, bind: Json) -> list[tuple[int, int]]:
 
 def _annotate(vrm: Json, place: Json, key: str, automatic: str) -> None:
     """Say how the merged mesh shows in first person: as all its parts did or, if they differ, without its head."""
-    if flags := {own.get(key, automatic) for own in vrm.get("firstPerson", {}).get("meshAnnotations", [])}:
+    if flags := {own.get(key, automatic) for own in _objects(_object(vrm, "firstPerson"), "meshAnnotations")}:
         vrm["firstPerson"]["meshAnnotations"] = [{**place, key: flags.pop() if len(flags) == 1 else automatic}]
