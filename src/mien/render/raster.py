@@ -190,8 +190,9 @@ def _draw(
         winding = dot(a, edge_a)  # negative for a front face, because y points down
         if winding == 0 or (winding > 0 and not material.two_sided):
             continue
-        least_alpha = material.least_alpha * min(colours[i, 3], colours[j, 3], colours[k, 3])
-        masked = material.cutoff > 0 and least_alpha < material.cutoff
+        masked = material.cutoff > 0  # without a cutoff, the mesh need not have any colours
+        if masked:
+            masked = material.least_alpha * min(colours[i, 3], colours[j, 3], colours[k, 3]) < material.cutoff
         level = mip_level(materials, pieces[t], clip, uv, i, j, k) if masked else 0.0
         for y in range(top, bottom):
             start, stop = left, right
