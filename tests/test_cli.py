@@ -105,7 +105,7 @@ def test_a_failure_is_one_line_and_leaves_nothing(cli, small_file, tmp_path, mon
 def test_the_demo_leaves_a_users_own_head_alone(cli, tmp_path):
     (own := tmp_path / "head.glb").write_bytes(b"the user's")
     result = cli("demo", "-o", tmp_path)
-    assert result.code == 1 and "will not be overwritten" in result.errors[0]
+    assert result.code == 1 and "is your own file" in result.errors[0]
     assert list(tmp_path.iterdir()) == [own] and own.read_bytes() == b"the user's"
 
 

@@ -27,7 +27,7 @@ def _worksheets(path: PathLike) -> dict[str, str]:
     """Each by its name, with a line for each row and tabs between the cells. A hidden one is empty."""
     sheets = {}
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)), load_merged_cells=False)
         for sheet in book.sheets_metadata:
             text = io.StringIO()
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
