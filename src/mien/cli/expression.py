@@ -66,7 +66,7 @@ def pose(
             "--as", metavar="NAME|UNITS", help="A category, 'not face', units as in 1,2,12:0.6, or all. Repeatable."
         ),
     ],
-    output: Annotated[Path, o.output("FILE", "A .glb, .gltf, .obj or .ply, or a contact sheet as .png or .jpg.")],
+    output: Annotated[Path, o.output("FILE", "A mesh, such as .glb or .fbx, or a contact sheet as .png or .jpg.")],
     asset: Annotated[
         Path | None, Argument(metavar="[ASSET]", help="A rig with ARKit's shapes. [default: the bundled head]")
     ] = None,

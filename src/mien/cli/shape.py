@@ -158,7 +158,7 @@ def lift(
     landmarks: Annotated[
         list[Path] | None, Argument(metavar="[LANDMARKS...]", help="Tables, TPS or JSON files, photos, or folders.")
     ] = None,
-    output: Annotated[Path | None, o.output("FILE", "A .csv; for one face also .json, .glb, .obj or .ply.")] = None,
+    output: Annotated[Path | None, o.output("FILE", "A .csv; for one face also .json, or a mesh such as .glb.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE.npz", help="A model from --train.")] = None,
     train: Annotated[
         Path | None, Option(metavar="TABLE", help="Learn a model from these 3D landmarks, and write it to -o FILE.npz.")

@@ -16,7 +16,7 @@ from mien.asset.formats.stl import read_stl
 from mien.asset.formats.unused_images import without_unused_images
 from mien.asset.model import Asset, Part, check_finite, check_triangle_count
 from mien.asset.splats.model import Splats
-from mien.errors import InputError, OutputError, about
+from mien.errors import InputError, OutputError, about, check_extra
 from mien.geometry.measure import normalised, vertex_normals
 from mien.io.files import PathLike, output_format, read_bytes
 from mien.io.outputs.writing import write_files
@@ -30,7 +30,29 @@ READERS = {
     ".ply": read_ply,
     ".stl": read_stl,
 }
-WRITERS = {".glb": encode_glb, ".gltf": encode_gltf, ".vrm": encode_glb, ".obj": encode_obj, ".ply": encode_ply}
+
+
+def _encode_fbx(asset: Asset, path: Path) -> dict[Path, bytes]:
+    from mien.asset.formats.fbx.write import encode_fbx  # imported only when needed, to keep the start short
+
+    return encode_fbx(asset, path)
+
+
+def _encode_usd(asset: Asset, path: Path) -> dict[Path, bytes]:
+    from mien.asset.formats.usd.write import encode_usd
+
+    return encode_usd(asset, path)
+
+
+WRITERS = {
+    ".glb": encode_glb,
+    ".gltf": encode_gltf,
+    ".vrm": encode_glb,
+    ".fbx": _encode_fbx,
+    **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), _encode_usd),
+    ".obj": encode_obj,
+    ".ply": encode_ply,
+}
 
 AssetLike = Asset | PathLike
 
@@ -101,9 +123,11 @@ def encode(asset: Asset, path: PathLike) -> dict[Path, bytes]:
 def check_holds(asset: Asset, path: PathLike) -> str:
     """The ending of `path`, if its format can hold the asset's rig."""
     ending = output_format(path, WRITERS)
+    if WRITERS[ending] is _encode_usd:
+        check_extra("usd", "pxr")
     if (asset.is_rigged or asset.document.get("animations")) and ending in (".obj", ".ply"):
         with about(path):
-            raise OutputError(f"{ending} files hold no skins, morph targets or animations; write .glb or .gltf")
+            raise OutputError(f"{ending} files hold no skins, morph targets or animations; write .glb or .fbx")
     return ending
 
 
@@ -115,8 +139,8 @@ def save(asset: Asset | Splats, path: PathLike, *, keep_axes: bool = False) -> N
     asset : Asset or Splats
         What to write.
     path : path
-        The ending picks the format: .glb, .gltf, .vrm, .obj or .ply for a mesh, and .ply, .splat, .spz, .glb or .gltf
-        for splats.
+        The ending picks the format: .glb, .gltf, .vrm, .fbx, .usd, .usda, .usdc, .usdz, .obj or .ply for a mesh, and
+        .ply, .splat, .spz, .glb or .gltf for splats.
     keep_axes : bool, default False
         For splats only: write the coordinates as they are, instead of rotating them to the format's usual axes.
 

@@ -51,7 +51,7 @@ def pose(
         A category's name, "not face", units as in "1,2,12:0.6", or intensities by unit as in {12: 0.6}.
         Several expressions, or "all", need `animate` or `output`.
     output : path, optional
-        A .glb, .gltf, .vrm, .obj or .ply file, or a contact sheet as .png or .jpg. Without `animate`, several
+        A mesh in any format of `mien.save`, or a contact sheet as .png or .jpg. Without `animate`, several
         expressions give a mesh file each, with the expression added to its name.
     intensity : float, default 1
         A factor from 0 to 1 for every unit.

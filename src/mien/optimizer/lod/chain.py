@@ -67,7 +67,7 @@ def lod(
     seed : int, default 0
         Seeds the random projection of a rig's motion. Nothing else is random.
     output : path, optional
-        A .glb, .gltf, .vrm, .obj or .ply file to write the result to.
+        The file to write the result to, in any mesh format of `save`.
     report : path, optional
         An .html file for a page that shows the result beside its source.
 
