@@ -141,7 +141,7 @@ def _read_array(data: bytes, count: int) -> Array:
         values = np.load(io.BytesIO(data), allow_pickle=False).astype(float).ravel()
     except (ValueError, EOFError, AttributeError, MemoryError) as error:
         raise InputError("is not a NumPy array of numbers; write one with `mien saliency`") from error
-    if len(values) != count or not (np.abs(values) < 1e4).all():
+    if len(values) != count or (np.abs(values) >= 1e4).any():  # NaN marks a vertex that is not painted
         raise InputError(f"must hold {count:,} finite values, one for each vertex; write one with `mien saliency`")
     return values
 
