@@ -1,0 +1,1 @@
+"""Universal Scene Description, written through Pixar's usd-core."""
