@@ -86,7 +86,7 @@ def texture(
     seed : int, default 0
         Matches the command's --seed. The result does not depend on it.
     output : path, optional
-        A .glb, .gltf or .obj file to write the result to.
+        The file to write the result to, in any mesh format of `save` that holds textures.
     report : path, optional
         An .html file for a page that shows the result beside its source.
     on_written : callable, optional

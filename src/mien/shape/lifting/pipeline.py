@@ -46,7 +46,7 @@ def lift(
         Landmark files, photos, or folders of them; an (N, L, 2) or (L, 2) array with NaN for missing points; or a
         dictionary of one shape's points by name. Any z coordinates are ignored.
     output
-        A .csv or .tsv file; for one face also .json, .glb, .gltf, .obj or .ply. By default nothing is written.
+        A .csv or .tsv file; for one face also .json or a mesh. By default nothing is written.
     model
         A model from `train_lift`, or its file. By default the names and number of the points choose a bundled model.
     jobs, scheduler

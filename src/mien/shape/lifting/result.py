@@ -11,6 +11,7 @@ from scipy.spatial import Delaunay
 from mien.arrays import Array
 from mien.asset import Asset, encode
 from mien.asset.formats.build import mesh_asset
+from mien.asset.formats.dispatch import WRITERS
 from mien.errors import OutputError, about
 from mien.face.landmarks.landmark_file import VERSION
 from mien.io.files import PathLike, output_format
@@ -19,7 +20,7 @@ from mien.shape.data.landmark_tables import LandmarkTable, encode_landmark_table
 from mien.shape.lifting.model import LiftModel
 
 TABLES = {".csv": ",", ".tsv": "\t"}
-ENDINGS = (*TABLES, ".json", ".glb", ".gltf", ".obj", ".ply")
+ENDINGS = (*TABLES, ".json", *WRITERS)
 
 
 @dataclass(frozen=True, eq=False)
