@@ -1,1 +1,1 @@
-"""FBX, read through ufbx."""
+"""FBX: read through ufbx, and written as binary 7.4."""
