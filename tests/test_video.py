@@ -1,3 +1,4 @@
+import io
 import os
 import struct
 import threading
@@ -11,6 +12,7 @@ from clips import write_clip
 from mien.errors import InputError
 from mien.io.video import Video
 from mien.io.video import frames as video
+from mien.io.video.containers import element_at
 
 COUNT = 60
 KINDS = ["mp4", "mov", "mkv", "webm", "avi", "ts"]
@@ -75,6 +77,32 @@ def test_a_phones_rotation_is_applied(clips, opened, quarters, cos, sin):
     matrix = np.array([cos, sin, 0, -sin, cos]) << 16
     turned = next(opened(patched(clips["mov"], b"tkhd", 40, ">5i", *matrix)).frames())
     assert np.array_equal(turned.image, np.rot90(next(opened(clips["mov"]).frames()).image, -quarters))
+
+
+@pytest.mark.parametrize(("header", "offset"), [(b"tkhd", 40), (b"mvhd", 36)])
+@pytest.mark.parametrize("matrix", [(-1, 0, 0, 1), (1, 0, 0, -1), (0, 1, 1, 0), (0, -1, -1, 0)])
+def test_a_mirroring_display_matrix_is_applied(clips, opened, header, offset, matrix):
+    a, b, c, d = matrix
+    shown = next(opened(patched(clips["mov"], header, offset, ">5i", *np.array([a, b, 0, c, d]) << 16)).frames()).image
+    y, x = np.indices((48, 64))
+    across, down = a * x + c * y, b * x + d * y
+    assert np.array_equal(shown[down - down.min(), across - across.min()], next(opened(clips["mov"]).frames()).image)
+
+
+@pytest.mark.parametrize("roll", [0, 90, 180, -90])
+def test_matroskas_mirroring_projection_is_applied(clips, opened, roll):
+    data = clips["mkv"]
+    pose = b"\x76\x70\x8e" + struct.pack(">3sf3sf", b"\x76\x73\x84", 180, b"\x76\x75\x84", roll)
+    track = b"\xd7\x81\1\x83\x81\1\x86\x8fV_MPEG4/ISO/ASP\xe0\x97\xb0\x81\x40\xba\x81\x30" + pose
+    start = data.rindex(b"\x16\x54\xae\x6b", 0, 1000)
+    tracks = element_at(io.BytesIO(data), start)
+    at = data.index(b"\x63\xa2", start, tracks.end)  # the codec's own header
+    track += data[at : element_at(io.BytesIO(data), at).end]
+    entry = b"\xae" + (0x4000 | len(track)).to_bytes(2) + track
+    spare = tracks.end - tracks.body - len(entry) - 2
+    data = data[: tracks.body] + entry + bytes([0xEC, 0x80 | spare]) + bytes(spare) + data[tracks.end :]
+    plain = next(opened(clips["mkv"]).frames()).image
+    assert np.array_equal(next(opened(data).frames()).image, np.rot90(plain[:, ::-1], roll // 90))
 
 
 def test_oblong_pixels_are_made_square(clips, opened):
@@ -167,7 +195,7 @@ def test_what_is_no_video_is_refused(clips, opened, tmp_path, monkeypatch):
 
 def test_decoding_stays_a_few_frames_ahead_and_stops_with_the_consumer(clips, opened, monkeypatch):
     readers, next_image = [], video._next_image
-    monkeypatch.setattr(video, "_next_image", lambda c: readers.append(threading.current_thread()) or next_image(c))
+    monkeypatch.setattr(video, "_next_image", lambda *a: readers.append(threading.current_thread()) or next_image(*a))
     for _ in opened(clips["avi"]).frames():
         time.sleep(0.1)
         break

@@ -1,13 +1,16 @@
-"""Parses video containers: finds a file's format, and checks by the sizes of its parts that it is complete."""
+"""Parses video containers: finds a file's format and whether it is mirrored, and checks that it is complete."""
 
 import os
 import struct
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
 from mien.errors import InputError
 
 SEGMENT, CLUSTER = 0x18538067, 0x1F43B675  # the Matroska elements that hold the frames
+_TRACKS, _TRACK, _VIDEO, _PROJECTION = 0x1654AE6B, 0xAE, 0xE0, 0x7670
+_PROJECTION_TYPE, _YAW, _PITCH = 0x7671, 0x7673, 0x7674
 
 
 class Box(NamedTuple):
@@ -83,6 +86,55 @@ def is_whole(file: BinaryIO, container: str, *, is_short: bool) -> bool:
         return False
 
 
+def is_mirrored(file: BinaryIO, container: str) -> bool:
+    """Return whether the first video track is to be shown as its mirror image, besides any rotation."""
+    size = os.fstat(file.fileno()).st_size
+    try:
+        return (
+            _mirrored_mov(file, size) if container == "mov" else container == "matroska" and _mirrored_mkv(file, size)
+        )
+    except struct.error:  # it ends inside a header, which `is_whole` reports
+        return False
+
+
+def _mirrored_mov(file: BinaryIO, size: int) -> bool:
+    """The display matrix is the product of the track's and the movie's, and mirrors if its determinant is negative."""
+    for track in _inside(file, (0, size), b"moov", b"trak"):
+        if any(_read(file, at, "8x4s") == (b"vide",) for at, _ in _inside(file, track, b"mdia", b"hdlr")):
+            headers = [(at, 40) for at, _ in _inside(file, track, b"tkhd")[:1]]
+            headers += [(at, 36) for at, _ in _inside(file, (0, size), b"moov", b"mvhd")[:1]]
+            # Version 1 of either header has three times of 64 bits before the matrix.
+            matrices = [_read(file, at + skip + 12 * _read(file, at, "B")[0], ">2i4x2i") for at, skip in headers]
+            return sum(a * d < b * c for a, b, c, d in matrices) == 1
+    return False
+
+
+def _mirrored_mkv(file: BinaryIO, size: int) -> bool:
+    """Matroska mirrors a flat picture by half a turn of yaw. Like FFmpeg, this ignores a projection with a pitch."""
+
+    def first(span: tuple[int, int], *kinds: int) -> tuple[int, int] | None:
+        at, end = span
+        while at < min(end, size) and (element := element_at(file, at)) and element.kind != CLUSTER:
+            found = (element.body, element.end if element.has_size else end)
+            if element.kind == kinds[0] and (inner := first(found, *kinds[1:]) if kinds[1:] else found):
+                return inner
+            at = element.end
+        return None
+
+    def number(span: tuple[int, int], kind: int) -> float:
+        start, end = first(span, _PROJECTION, kind) or (0, 0)
+        return float(_read(file, start, {1: "B", 4: ">f", 8: ">d"}[end - start])[0]) if end - start in (1, 4, 8) else 0
+
+    video = first((0, size), SEGMENT, _TRACKS, _TRACK, _VIDEO) or (0, 0)
+    return abs(number(video, _YAW)) == 180 and not number(video, _PITCH) and not number(video, _PROJECTION_TYPE)
+
+
+def _inside(file: BinaryIO, span: tuple[int, ...], *kinds: bytes) -> list[tuple[int, ...]]:
+    """Return where the bodies of the boxes at a path start and end."""
+    found: list[tuple[int, ...]] = [(box.body, box.end) for box in boxes(file, *span) if box.kind == kinds[0]]
+    return [box for outer in found for box in _inside(file, outer, *kinds[1:])] if kinds[1:] else found
+
+
 def _read(file: BinaryIO, at: int, layout: str) -> tuple[Any, ...]:
     file.seek(at)
     return struct.unpack(layout, file.read(struct.calcsize(layout)))
@@ -101,9 +153,7 @@ def _whole_mov(file: BinaryIO, size: int) -> bool:
 def _shows_all(file: BinaryIO, size: int) -> bool:
     """Return whether the declared frames are all shown: the movie is not fragmented, and no edit list hides a part."""
 
-    def inside(span: tuple[int, ...], *kinds: bytes) -> list[tuple[int, ...]]:
-        found: list[tuple[int, ...]] = [(box.body, box.end) for box in boxes(file, *span) if box.kind == kinds[0]]
-        return [box for outer in found for box in inside(outer, *kinds[1:])] if kinds[1:] else found
+    inside = partial(_inside, file)
 
     def clock(header: int) -> tuple[int, ...]:
         """Return a header's ticks per second, and its duration in ticks."""

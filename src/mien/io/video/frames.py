@@ -20,7 +20,7 @@ from mien.arrays import Array
 from mien.errors import InputError, about
 from mien.io.files import PathLike, opened_file
 from mien.io.images import MAX_SIDE
-from mien.io.video.containers import container_of, is_whole
+from mien.io.video.containers import container_of, is_mirrored, is_whole
 
 ENDINGS = (".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts")
 AHEAD = 4  # frames decoded in advance; more would use more memory
@@ -51,6 +51,7 @@ class Video:
         with about(path):
             with opened_file(path, any_size=True) as file:
                 self._container = container_of(file.read(1024))
+                self._is_mirrored = is_mirrored(file, self._container)
             with self._capture() as capture:
                 rate, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
                 # Browser recordings and some AVI files declare their clock's tick rate in place of the frame rate.
@@ -78,7 +79,7 @@ class Video:
         broken = None  # the index of the first frame that followed a failure
         with self._capture() as capture:
             while failures < _RETRIES:
-                if (image := _next_image(capture)) is None:
+                if (image := _next_image(capture, self._is_mirrored)) is None:
                     failures += 1
                     continue
                 broken = count if failures and broken is None else broken
@@ -141,17 +142,19 @@ def _check_sides(*sides: float) -> None:
         raise InputError(f"its frames are over the limit of {MAX_SIDE:,} pixels a side; scale it down")
 
 
-def _next_image(capture: cv2.VideoCapture) -> Array | None:
+def _next_image(capture: cv2.VideoCapture, is_mirrored: bool) -> Array | None:
     try:
         is_read, image = capture.read()
     except cv2.error:
         return None
     if not is_read:
         return None
+    is_turned = capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
+    if is_mirrored:  # OpenCV has turned the stored X axis to its place, so only the stored Y axis is the wrong way
+        image = cv2.flip(image, int(is_turned))
     height, width = size = image.shape[:2]
     wide, high = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
     if min(wide, high) > 0:  # a camcorder's pixels are not square
-        is_turned = capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
         stretch = high / wide if is_turned else wide / high
         width, height = round(width * max(stretch, 1)), round(height / min(stretch, 1))
     _check_sides(width, height)
