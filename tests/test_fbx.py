@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from outside import saved, shared
+from PIL import Image
 
 import mien
 from mien.asset import flatten
-from mien.errors import InputError
+from mien.errors import InputError, MienWarning
 
 SECOND = 46186158000  # FBX's ticks
 
@@ -86,6 +87,128 @@ def test_skin_shape_material_and_take_in_metres_with_y_up(tmp_path):
     }
     assert np.allclose(ends["translation"], (0, 0, 100))
     assert np.allclose(ends["weights"], 1)
+
+
+def loaded(folder, objects="", links="", changes=()):
+    """`RIG` with further objects and connections, and with some of its text replaced."""
+    text = RIG.replace("}\nConnections: {", f"{objects}\n}}\nConnections: {{\n{links}")
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (folder / "rig.fbx").write_text(text)
+    return saved(mien.load(folder / "rig.fbx"), folder / "rig.glb")
+
+
+def properties(**values):
+    rows = (f'P: "{name}", "", "", "A", {value}' for name, value in values.items())
+    return "Properties70: {\n" + "\n".join(rows) + "\n}"
+
+
+def triangle(number, name, parent=0, more=""):
+    """The objects and connections of a mesh node. Its geometry has the next number."""
+    objects = f"""
+ Model: {number}, "Model::{name}", "Mesh" {{ }}
+ Geometry: {number + 1}, "Geometry::", "Mesh" {{
+  Vertices: *9 {{ a: 0,0,0, 1,0,0, 0,1,0 }}
+  PolygonVertexIndex: *3 {{ a: 0,1,-3 }}
+  {more}
+ }}"""
+    return objects, f' C: "OO", {number}, {parent}\n C: "OO", {number + 1}, {number}\n'
+
+
+def uv_set(index, name, values):
+    return f"""LayerElementUV: {index} {{
+   Name: "{name}"
+   MappingInformationType: "ByPolygonVertex"
+   ReferenceInformationType: "Direct"
+   UV: *6 {{ a: {values} }}
+  }}
+  """
+
+
+def test_opacity_as_each_exporter_writes_it(tmp_path):
+    cases = [
+        (0.1, {"TransparentColor": "0.9,0.9,0.9", "TransparencyFactor": 1, "Opacity": 0.1}),
+        (0.25, {"TransparentColor": "0.75,0.75,0.75", "TransparencyFactor": 1}),
+        (0.5, {"TransparencyFactor": 0.5}),
+        (1, {"TransparentColor": "1,1,1"}),
+        (1, {"TransparentColor": "0,0,0", "TransparencyFactor": 1}),
+    ]
+    objects = links = ""
+    for k, (_, values) in enumerate(cases, 1):
+        mesh, own = triangle(100 * k, f"m{k}")
+        objects += f'{mesh}\n Material: {100 * k + 2}, "Material::m", "" {{\nShadingModel: "phong"\n'
+        objects += f"{properties(**values)} }}"
+        links += f'{own} C: "OO", {100 * k + 2}, {100 * k}\n'
+    materials = flatten(loaded(tmp_path, objects, links)).materials[1:]
+    assert [one.colour[3] for one in materials] == pytest.approx([opacity for opacity, _ in cases])
+    assert [one.blended for one in materials] == [True, True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("creator", "values", "expected"),
+    [
+        ("", {"Scaling": "2,3,1", "Translation": "0.5,0.25,0", "Rotation": "0,0,90"}, (-2.5, 2.25)),
+        ("", {"Scaling": "2,3,1", "TextureScalingPivot": "0.5,0.5,0", "UVSwap": 1}, (2, 1.5)),
+        ("Blender (stable FBX IO) - 4.2.0 - 5.12.0", {"Scaling": "0.5,0.25,1"}, (2, 4)),
+    ],
+)
+def test_a_texture_finds_its_uv_set_by_name_and_is_tiled(tmp_path, creator, values, expected):
+    Image.new("RGB", (4, 4)).save(tmp_path / "t.png")
+    sets = [("map1", "0,0, 0,0, 0,0"), ("second", "1,1, 0,1, 1,0")]
+    first, second = (
+        triangle(number, "m", more="".join(uv_set(k, *one) for k, one in enumerate(order)))
+        for number, order in ((20, sets), (30, sets[::-1]))
+    )
+    placed = properties(UVSet='"second"', WrapModeU=1, **values)
+    objects = f'{first[0]}{second[0]}\n Texture: 40, "Texture::t", "" {{\nRelativeFilename: "t.png"\n{placed} }}'
+    links = f'{first[1]}{second[1]} C: "OO", 9, 20\n C: "OO", 9, 30\n C: "OP", 40, 9, "DiffuseColor"\n'
+    surface = flatten(loaded(tmp_path, objects, links, [("7400 }", f'7400\n Creator: "{creator}" }}')]))
+    assert np.allclose(surface.uv[surface.starts[1:3]], (expected[0], 1 - expected[1]), atol=1e-6)
+    assert surface.materials[1].wrap == (33071, 10497)
+
+
+def test_in_betweens_normal_offsets_and_dual_quaternions(tmp_path):
+    between = ' Geometry: 20, "Geometry::half", "Shape" { Indexes: *1 { a: 1 } Vertices: *3 { a: 20,0,0 } }\n'
+    normals = """LayerElementNormal: 0 {
+   MappingInformationType: "ByVertice"
+   ReferenceInformationType: "Direct"
+   Normals: *12 { a: 0,-1,0, 0,-1,0, 0,-1,0, 0,-1,0 }
+  }
+  LayerElementUV: 0"""
+    changes = [
+        ("FullWeights: *1 { a: 100 }", "FullWeights: *2 { a: 80,100 }"),
+        ("DeformPercent: 0", properties(DeformPercent=80)),
+        ("a: 0,-30,0 }", "a: 0,-30,0 } Normals: *3 { a: 1,1,0 }"),
+        ("LayerElementUV: 0", normals),
+        ('"Skin" { }', '"Skin" { SkinningType: "DualQuaternion" }'),
+    ]
+    with pytest.warns(MienWarning, match="in-betweens of 'bulge'"), pytest.warns(MienWarning, match="dual-quaternion"):
+        asset = loaded(tmp_path, between, ' C: "OO", 20, 7', changes)
+    assert asset.target_names(asset.parts[0]) == ["bulge", "bulge_at_80"]
+    assert np.allclose(flatten(asset).positions[1], (1.2, 0, 0), atol=1e-6)
+    full = flatten(asset, {"bulge": 1, "bulge_at_80": 0})
+    assert np.allclose([full.positions[1], full.normals[1]], [(1, 0, 0.3), (1, 0, 0)], atol=1e-6)
+    (take,) = asset.document["animations"]
+    (sampler,) = (take["samplers"][c["sampler"]] for c in take["channels"] if c["target"]["path"] == "weights")
+    times, weights = (asset.accessors[sampler[key]].values.ravel() for key in ("input", "output"))
+    assert np.allclose(np.interp([0, 1 / 3, 2 / 3, 1], times, weights[1::2]), [0.875, 1, 0.5, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_only_the_finest_level_is_read(tmp_path, grouped):
+    objects, links = map(
+        "".join, zip(triangle(30, "far" if grouped else "far_LOD1", 20), triangle(40, "hat"), strict=True)
+    )
+    objects += '\n Model: 20, "Model::levels", "Null" { }\n NodeAttribute: 21, "NodeAttribute::", "LodGroup" { }'
+    links += ' C: "OO", 20, 0\n' + ' C: "OO", 21, 20' * grouped
+    name = "card" if grouped else "card_LOD0"
+    changes = [('"OO", 2, 0', '"OO", 2, 20'), ("Model::card", f"Model::{name}")]
+    with pytest.warns(MienWarning, match="only the finest"):
+        asset = loaded(tmp_path, objects, links, changes)
+    assert {node.get("name", "") for node in asset.document["nodes"]} == {"", "bone", "hat", "levels", name}
+    assert asset.triangle_count == 3
+    assert flatten(asset).positions[:, 1].max() == pytest.approx(1.2)
 
 
 def test_a_binary_file_matches_its_gltf_twin_and_is_refused_when_cut(tmp_path):

@@ -1,6 +1,7 @@
 """OBJ, PLY and STL, as exporters write them."""
 
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,6 +84,75 @@ def test_texture_scale_and_offset(read, tmp_path):
     (tmp_path / "a.mtl").write_text("newmtl My Skin\nmap_Kd -s 2 3 1 -o 0.5 0.25 0 t.png\n")
     surface = flatten(saved(read("a.obj", "mtllib a.mtl\n" + TEXTURED), tmp_path / "a.glb"))
     assert np.allclose(surface.uv[2], (2.5, 1 - 3.25))
+
+
+def test_every_map_keeps_its_own_options_through_obj_and_gltf(read, tmp_path):
+    Image.new("RGB", (4, 4), (128, 128, 255)).save(tmp_path / "t.png")
+    maps = "map_Kd -s 4 4 1 -clamp on t.png\nmap_Bump -s 2 3 -o 0.5 -bm 0.1 t.png\n"
+    (tmp_path / "a.mtl").write_text("newmtl My Skin\n" + maps)
+    asset = read("a.obj", "mtllib a.mtl\n" + TEXTURED)
+    mien.save(asset, tmp_path / "b.obj")
+    for surface in map(flatten, (saved(asset, tmp_path / "a.glb"), mien.load(tmp_path / "b.obj"))):
+        (material,) = surface.materials
+        assert np.allclose([surface.uv[2], surface.normal_uv[2]], [(4, 1 - 4), (2.5, 1 - 3)])
+        assert (material.wrap, material.normal_map.wrap, material.normal_scale) == ((33071,) * 2, (10497,) * 2, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("text", "opacity"), [("Tr 0.9", 0.1), ("d 0.3\nTr 0.3", 0.3), ("Tr 1", 1), ("d 0", 1), ("d 0\nTr 1", 0)]
+)
+def test_obj_transparency(read, tmp_path, text, opacity):
+    (tmp_path / "a.mtl").write_text(f"newmtl My Skin\n{text}\n")
+    mien.save(read("a.obj", "mtllib a.mtl\n" + TEXTURED), tmp_path / "b.obj")
+    assert flatten(mien.load(tmp_path / "b.obj")).materials[0].colour[3] == pytest.approx(opacity)
+
+
+def test_obj_redraws_the_colours_on_a_baked_normal_maps_uvs(read, tmp_path):
+    ramp = np.dstack([*np.indices((64, 64)) * 4, np.full((64, 64), 255)]).astype(np.uint8)
+    Image.fromarray(ramp).save(tmp_path / "t.png")
+    (tmp_path / "a.mtl").write_text("newmtl My Skin\nmap_Kd t.png\nnorm t.png\n")
+    asset = read("a.obj", "mtllib a.mtl\n" + TEXTURED)
+    asset.document["materials"][0]["normalTexture"]["texCoord"] = 1
+    (part,) = asset.parts
+
+    def written(uv):
+        second = replace(part, attributes={**part.attributes, "TEXCOORD_1": uv})
+        mien.save(replace(asset, parts=(second,)), path := tmp_path / f"{uv.max():.0f}.obj")
+        return flatten(mien.load(path))
+
+    old = part.attributes["TEXCOORD_0"]
+    surface = written(new := 0.1 + old[:, ::-1] / 2)
+    (material,) = surface.materials
+    assert np.allclose(surface.uv, new)
+    assert surface.normal_uv is None
+    assert np.array_equal(decode_image(material.normal_map.image)[..., :3], ramp)
+    colours, weights = decode_image(material.image), np.random.default_rng(0).dirichlet([1] * 4, 50)
+    (x, y), (u, v) = (weights @ new * len(colours)).astype(int).T, (weights @ old * 64).astype(int).T
+    assert np.allclose(colours[y, x, :3], ramp[v, u], atol=4)
+    with pytest.warns(MienWarning, match="norm map needs a second UV set"):
+        assert written(8 * old).materials[0].normal_map is None
+
+
+def test_zbrush_paint(read):
+    text = VERTICES + "#MRGB ffff00000000ff00\n#MRGB ff0000ffff808080\n# End of MRGB block\nf 1 2 3 4\n"
+    assert np.allclose(flatten(read("a.obj", text)).colours[:, :3], [*np.eye(3), [0.2159] * 3], atol=1e-4)
+    with pytest.warns(MienWarning, match="paint is damaged"):
+        assert "COLOR_0" not in read("a.obj", text.replace("8080\n", "\n")).parts[0].attributes
+
+
+@pytest.mark.parametrize("name", ["a.obj", "a.ply"])
+def test_a_nan_colour_or_normal_is_mended(read, name):
+    if name == "a.obj":
+        text = VERTICES.replace("\n", " 1 0 0\n").replace("0 0 0 1", "0 0 0 -nan(ind)")
+        text += "vn nan nan nan\nf 1//1 2//1 3//1 4//1\n"
+    else:
+        header = "".join(f"property float {key}\n" for key in ("red", "green", "blue", "nx", "ny", "nz"))
+        text = PLY.format("ascii", header + "element face 1\nproperty list uchar int vertex_indices\n")
+        text += ROWS.replace("\n", " 1 0 0 0 0 1\n").replace("1 0 0 0 0 1", "nan 0 0 nan 0 0", 1) + "4 0 1 2 3\n"
+    with pytest.warns(MienWarning, match="1 of 4 colours"):
+        surface = flatten(read(name, text))
+    assert np.allclose(surface.colours, (1, 0, 0, 1))
+    assert np.allclose(surface.normals, (0, 0, 1))
 
 
 @pytest.mark.parametrize("content", [None, b"a private note, not an image"])

@@ -3,18 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats.linked import image_type
 from mien.asset.model import Asset, Json, Part, check_finite, check_indices
+from mien.errors import warn
 from mien.geometry.weld import distinct_rows
 from mien.io.images import decode_image, encode_image
 
 Indexed = tuple[Array, Array]  # values (N, K), and which of them each corner takes (T, 3)
 
 PLAIN_GREY = (0.6, 0.6, 0.6, 1.0)
+REPEAT, CLAMP = 10497, 33071
+
+
+class Map(NamedTuple):
+    """An image and how it lies on a mesh. UVs have V up, and are scaled, turned anticlockwise and then shifted."""
+
+    image: bytes
+    uv_set: int = 0
+    clamped: tuple[bool, bool] = (False, False)
+    scale: tuple[float, float] = (1, 1)
+    offset: tuple[float, float] = (0, 0)
+    angle: float = 0  # radians
 
 
 class Builder:
@@ -26,18 +40,30 @@ class Builder:
         self._objects: dict[str, int] = {}
         self._materials: list[Json] = []
         self._images: dict[bytes, int] = {}
+        self._textures: dict[tuple[int, tuple[bool, bool]], int] = {}
         self._extensions: list[str] = []
 
-    def texture(self, image: bytes) -> Json:
+    def texture(self, given: bytes | Map) -> Json:
+        """Add a texture, and return a glTF reference to it."""
+        image, uv_set, clamped, (su, sv), (ou, ov), angle = given if isinstance(given, Map) else Map(given)
         if image_type(image) == "webp":  # core glTF holds only PNG and JPEG
             image = encode_image(decode_image(image))
-        return {"index": self._images.setdefault(image, len(self._images))}
+        key = self._images.setdefault(image, len(self._images)), clamped
+        info: Json = {"index": self._textures.setdefault(key, len(self._textures))}
+        if uv_set:
+            info["texCoord"] = uv_set
+        if (su, sv, ou, ov, angle) != (1, 1, 0, 0, 0):
+            offset = [float(ou - sv * np.sin(angle)), float(1 - sv * np.cos(angle) - ov)]  # glTF's V points down
+            moved = {"scale": [su, sv], "offset": offset} | ({"rotation": angle} if angle else {})
+            info["extensions"] = {"KHR_texture_transform": moved}
+            self._extensions = ["KHR_texture_transform"]
+        return info
 
     def material(
         self,
         name: str,
         colour: tuple[float, ...] = (1, 1, 1, 1),
-        image: bytes | None = None,
+        image: bytes | Map | None = None,
         roughness: float = 0.7,
         **other: object,
     ) -> int:
@@ -49,11 +75,8 @@ class Builder:
         self._materials.append({"name": name, "pbrMetallicRoughness": surface, "doubleSided": True, **other})
         return len(self._materials) - 1
 
-    def move_texture(self, material: int, transform: Json) -> None:
-        """Scale and shift a material's colour texture."""
-        texture = self._materials[material]["pbrMetallicRoughness"]["baseColorTexture"]
-        texture["extensions"] = {"KHR_texture_transform": transform}
-        self._extensions = ["KHR_texture_transform"]
+    def has_colour_map(self, material: int) -> bool:
+        return "baseColorTexture" in self._materials[material]["pbrMetallicRoughness"]
 
     def part(self, name: str, attributes: Mapping[str, Indexed], material: int | None) -> Array:
         """Add triangles whose attributes have indices of their own. Returns each vertex's first corner."""
@@ -95,6 +118,8 @@ class Builder:
             values = {**part.attributes, "POSITION": part.positions - origin}
             parts.append(replace(part, attributes={k: v.astype(np.float32) for k, v in values.items()}))
         place = {"translation": origin.tolist()} if origin.any() else {}
+        wraps = list(dict.fromkeys(clamped for _, clamped in self._textures if any(clamped)))
+        samplers = [{"wrapS": CLAMP if u else REPEAT, "wrapT": CLAMP if v else REPEAT} for u, v in wraps]
         document = {
             "asset": {"version": "2.0"},
             "extensionsUsed": self._extensions,
@@ -103,7 +128,11 @@ class Builder:
             "nodes": [{"name": name, "mesh": mesh, **place} for name, mesh in self._objects.items()],
             "meshes": [{"name": name, "primitives": []} for name in self._objects],
             "materials": self._materials,
-            "textures": [{"source": index} for index in self._images.values()],
+            "textures": [
+                {"source": image} | ({"sampler": wraps.index(clamped)} if any(clamped) else {})
+                for image, clamped in self._textures
+            ],
+            **({"samplers": samplers} if samplers else {}),
             "images": [{} for _ in self._images],
         }
         return Asset(tuple(parts), document, tuple(self._images), sources=tuple(self.sources))
@@ -116,6 +145,19 @@ class Builder:
         check_finite(points, "coordinates")
         low, high = points.min(axis=0).astype(float), points.max(axis=0).astype(float)
         return low if np.abs(low).max() > 100 * (high - low).max() else np.zeros(3)
+
+
+def mended_colours(colours: Array, owner: Path | str) -> Array:
+    """(N, K) colours, with the median of the others in place of each that is NaN or infinite."""
+    if (good := np.isfinite(colours).all(axis=1)).all():
+        return colours
+    warn(f"{owner}: {(~good).sum():,} of {len(good):,} colours are not finite numbers, and get the median colour")
+    return np.where(good[:, None], colours, np.median(colours[good], axis=0) if good.any() else 1)
+
+
+def mended_normals(normals: Array) -> Array:
+    """(N, 3) normals, with zero in place of each that is NaN or infinite. Loading computes those again."""
+    return np.where(np.isfinite(normals).all(axis=1, keepdims=True), normals, 0)
 
 
 def mesh_asset(positions: Array, triangles: Array) -> Asset:

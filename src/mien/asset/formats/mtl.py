@@ -7,19 +7,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mien.asset.formats.build import Builder
+from mien.asset.formats.build import Builder, Map
 from mien.asset.formats.linked import find_linked, plain_name, read_texture, texture_path, warn_unread
+from mien.asset.formats.mtl_layout import on_one_layout
 from mien.asset.formats.root import Root
-from mien.asset.material import material_of, texture_image
+from mien.asset.material import Material, material_of
 from mien.asset.model import Asset, Json
 from mien.errors import InputError, warn
 from mien.io.files import read_text
 from mien.io.images import decode_image, encode_image
 
 _LARGEST = 1e9
+_NORMAL_KEYS = ("norm", "map_bump", "bump")
 _OPTION = re.compile(
     r"-(?:(?P<name>[ost]|mm)(?P<numbers>(?:\s+[-+]?[\d.]+(?:e[-+]?\d+)?(?=\s)){1,3})"
-    r"|(?:blend[uv]|bm|boost|cc|clamp|imfchan|texres|type|colorspace)\s+\S+)\s+",
+    r"|(?P<key>blend[uv]|bm|boost|cc|clamp|imfchan|texres|type|colorspace)\s+(?P<word>\S+))\s+",
     re.IGNORECASE,
 )
 
@@ -70,31 +72,30 @@ class Library:
         return self._added[name]
 
     def _convert(self, name: str, path: Path, entry: dict[str, str], plain: tuple[float, ...]) -> int:
-        def image(*keys: str) -> bytes | None:
-            given = next((entry[key] for key in keys if entry.get(key)), None)
-            return self._texture(path, _split_options(given)[0]) if given else None
+        def statement(*keys: str) -> tuple[str, dict[str, str]]:
+            return _split_options(next((entry[key] for key in keys if entry.get(key)), ""))
 
-        colour_map, alpha_map, normal_map = image("map_kd"), image("map_d"), image("norm", "map_bump", "bump")
+        def image(*keys: str) -> Map | None:
+            file, options = statement(*keys)
+            return _placed(data, options) if file and (data := self._texture(path, file)) else None
+
+        colour_map, alpha_map, normal_map = image("map_kd"), image("map_d"), image(*_NORMAL_KEYS)
         colour = np.resize(_numbers(entry.get("kd", "")) or plain[:3], 3)
         if entry.get("map_kd"):  # ignore Kd: beside a map, exporters leave any value there, even black
             colour = np.array((1, 1, 1) if colour_map else plain[:3])
-        opacity = (_numbers(entry.get("d", "")) or [1])[0] or 1  # 0 comes from exporters that invert it
+        opacity = _opacity(entry)
         other: Json = {"alphaMode": "BLEND"} if opacity < 1 else {}
         if alpha_map:
-            colour_map, other = with_alpha(colour_map, alpha_map), {"alphaMode": "MASK"}
-        if normal_map and ("norm" in entry or holds_normals(normal_map)):
-            other["normalTexture"] = self._builder.texture(normal_map)
+            colour_map, other = with_alpha(colour_map, alpha_map, f"{path}: material {name!r}"), {"alphaMode": "MASK"}
+        if normal_map and ("norm" in entry or holds_normals(normal_map.image)):
+            strength = (_numbers(statement(*_NORMAL_KEYS)[1].get("bm", "")) or [1])[0]
+            other["normalTexture"] = self._builder.texture(normal_map) | ({} if strength == 1 else {"scale": strength})
         if (glow := image("map_ke")) or any(_numbers(entry.get("ke", ""))):
             factor = np.clip(np.resize(1 if glow else _numbers(entry["ke"]), 3), 0, 1).tolist()
             other |= {"emissiveFactor": factor} | ({"emissiveTexture": self._builder.texture(glow)} if glow else {})
         shine = _numbers(entry.get("ns", ""))
         roughness = _numbers(entry.get("pr", "")) or ([(2 / (max(shine[0], 0) + 2)) ** 0.25] if shine else [0.7])
-        index = self._builder.material(
-            name, (*colour, opacity), colour_map, float(np.clip(roughness[0], 0, 1)), **other
-        )
-        if colour_map and (moved := _split_options(entry.get("map_kd", ""))[1]):
-            self._builder.move_texture(index, moved)
-        return index
+        return self._builder.material(name, (*colour, opacity), colour_map, float(np.clip(roughness[0], 0, 1)), **other)
 
 
 def _numbers(text: str) -> list[float]:
@@ -102,16 +103,26 @@ def _numbers(text: str) -> list[float]:
     return [min(max(float(word), -_LARGEST), _LARGEST) for word in words]
 
 
-def _split_options(statement: str) -> tuple[str, Json]:
-    """A map's file name, and its scale and offset as a glTF texture transform if it has any."""
-    given = {"s": [1.0, 1.0], "o": [0.0, 0.0]}
+def _opacity(entry: dict[str, str]) -> float:
+    """`d`, or else 1 - `Tr`. Some exporters invert either one, so a material is invisible only if both say so."""
+    given = [*_numbers(entry.get("d", ""))[:1], *(1 - value for value in _numbers(entry.get("tr", ""))[:1])]
+    return 0 if given == [0, 0] else next(iter(given), 1) or 1
+
+
+def _split_options(statement: str) -> tuple[str, dict[str, str]]:
+    """A map's file name, and the text of each of its options."""
+    options = {}
     while match := _OPTION.match(statement):
-        if match["name"] in given:
-            given[match["name"]] = [*_numbers(match["numbers"]), *given[match["name"]][1:] * 2][:2]
+        options[(match["name"] or match["key"]).lower()] = match["numbers"] or match["word"]
         statement = statement[match.end() :]
-    (su, sv), (ou, ov) = given["s"], given["o"]
-    moved = (su, sv, ou, ov) != (1, 1, 0, 0)
-    return statement, {"scale": [su, sv], "offset": [ou, 1 - sv - ov]} if moved else {}
+    return statement, options
+
+
+def _placed(image: bytes, options: dict[str, str]) -> Map:
+    su, sv, *_ = *_numbers(options.get("s", "")), 1, 1
+    ou, ov, *_ = *_numbers(options.get("o", "")), 0, 0
+    clamped = options.get("clamp", "").lower() == "on"
+    return Map(image, clamped=(clamped, clamped), scale=(su, sv), offset=(ou, ov))
 
 
 def holds_normals(image: bytes) -> bool:
@@ -120,20 +131,28 @@ def holds_normals(image: bytes) -> bool:
     return bool(blue > red + 50)
 
 
-def with_alpha(colour_map: bytes | None, alpha_map: bytes) -> bytes:
+def with_alpha(colour_map: Map | None, alpha_map: Map, owner: str) -> Map:
     """Combine the colours of `colour_map` with the alpha of `alpha_map`, or with its grey values if it is opaque."""
-    mask = decode_image(alpha_map)
-    pixels = decode_image(colour_map) if colour_map else np.full_like(mask, 255)
-    alpha = mask[..., 3] if mask[..., 3].min() < 255 or alpha_map == colour_map else mask[..., 0]
+    mask = decode_image(alpha_map.image)
+    pixels = decode_image(colour_map.image) if colour_map else np.full_like(mask, 255)
+    place = colour_map or alpha_map
+    if alpha_map._replace(image=place.image, clamped=place.clamped) != place:
+        warn(f"{owner} tiles or maps its opacity and its colour differently; the opacity follows the colour")
+    is_same = colour_map and alpha_map.image == colour_map.image
+    alpha = mask[..., 3] if mask[..., 3].min() < 255 or is_same else mask[..., 0]
     pixels[..., 3] = cv2.resize(np.ascontiguousarray(alpha), pixels.shape[1::-1])
-    return encode_image(pixels)
+    return place._replace(image=encode_image(pixels))
 
 
-def encode_mtl(asset: Asset, path: Path) -> tuple[dict[Path, bytes], dict[int | None, str]]:
-    """The library and its textures, and each material's name in it. No files if no part has a material."""
+def encode_mtl(asset: Asset, path: Path) -> tuple[dict[Path, bytes], dict[int | None, str], dict[int | None, Material]]:
+    """The library and its textures, each material's name in it, and the layout that its maps need.
+
+    There are no files if no part has a material.
+    """
+    layouts: dict[int | None, Material] = {None: Material()}
     names: dict[int | None, str] = {}
     if all(part.material is None for part in asset.parts):
-        return {}, names
+        return {}, names, layouts
     textures: dict[bytes, Path] = {}
     lines = []
     for index in dict.fromkeys(part.material for part in asset.parts):
@@ -145,14 +164,14 @@ def encode_mtl(asset: Asset, path: Path) -> tuple[dict[Path, bytes], dict[int | 
         lines.append(f"Pr {entry.get('pbrMetallicRoughness', {}).get('roughnessFactor', 1):.6g}")
         if material.cutoff > 0:
             lines.append(f"d {material.colour[3]:.6g}")
-        maps = {
-            "map_Kd": material.image,
-            "map_d": material.image if material.cutoff > 0 else None,
-            "norm": texture_image(asset, entry.get("normalTexture")),
-            "map_Ke": texture_image(asset, entry.get("emissiveTexture")),
-        }
-        for key, image in maps.items():
-            if image is not None:
-                lines.append(f"{key} {textures.setdefault(image, texture_path(path, len(textures), image)).name}")
+        if material.cutoff > 0 and material.colour[3] == 0:
+            lines.append("Tr 1")
+        layouts[index], maps = on_one_layout(asset, index, f"{path}: material {name!r}")
+        if material.cutoff > 0 and "map_Kd" in maps:
+            maps["map_d"] = maps["map_Kd"]
+        for key, (image, options) in maps.items():
+            options += f"-bm {material.normal_scale:.6g} " if key == "norm" and material.normal_scale != 1 else ""
+            file = textures.setdefault(image, texture_path(path, len(textures), image))
+            lines.append(f"{key} {options}{file.name}")
     files = {file: image for image, file in textures.items()}
-    return {**files, path: "\n".join([*lines, ""]).encode()}, names
+    return {**files, path: "\n".join([*lines, ""]).encode()}, names, layouts

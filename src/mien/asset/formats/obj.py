@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.build import PLAIN_GREY, Builder, Indexed
+from mien.asset.formats.build import PLAIN_GREY, Builder, Indexed, mended_colours, mended_normals
 from mien.asset.formats.linked import plain_name
 from mien.asset.formats.mtl import Library, encode_mtl
 from mien.asset.formats.text import columns, format_rows, parse_rows
 from mien.asset.material import check_materials
 from mien.asset.model import MAX_TRIANGLES, Asset, check_finite, check_indices, check_triangle_count
 from mien.asset.pose import flatten
-from mien.errors import InputError
+from mien.errors import InputError, warn
 from mien.geometry.measure import vertex_normals
 from mien.geometry.polygons import triangulate
 from mien.geometry.weld import distinct_rows
@@ -32,6 +32,7 @@ class _Statements:
     vt: list[bytes] = field(default_factory=list)
     vn: list[bytes] = field(default_factory=list)
     f: list[bytes] = field(default_factory=list)
+    paint: dict[int, list[bytes]] = field(default_factory=dict)  # ZBrush's #MRGB lines, by the vertices so far
     libraries: list[str] = field(default_factory=list)
     runs: list[tuple[int, str, str]] = field(default_factory=list)  # first face, object, material
     seen: list[tuple[int, int, int, int]] = field(default_factory=list)  # first face; v, vt, vn so far
@@ -45,9 +46,10 @@ def read_obj(path: Path, data: bytes) -> Asset:
     builder = Builder(path)
     if not lines.f:
         return builder.asset()
-    positions, colours = parse_vertices(lines.v)
+    positions, colours = parse_vertices(lines.v, path)
+    paint = parse_paint(lines, path) if colours is None else None
     uv = columns(*parse_rows(lines.vt, "texture coordinate"), 0, 2) * (1, -1) + (0, 1)
-    normals = columns(*parse_rows(lines.vn, "normal"), 0, 3)
+    normals = mended_normals(columns(*parse_rows(lines.vn, "normal"), 0, 3))
     corners, sizes = parse_corners(lines)
     check_indices(corners[:, 0], len(positions))
     for column, (table, what) in enumerate(((uv, "texture coordinate"), (normals, "normal")), 1):
@@ -67,9 +69,12 @@ def read_obj(path: Path, data: bytes) -> Asset:
         elif normal_at.max() >= 0:
             filled = np.vstack([normals, vertex_normals(positions, at)])
             attributes["NORMAL"] = filled, np.where(normal_at < 0, len(normals) + at, normal_at)
+        number = library.material(material, PLAIN_GREY if colours is None and paint is None else (1,) * 4)
         if colours is not None:
             attributes["COLOR_0"] = colours, at
-        builder.part(name, attributes, library.material(material, PLAIN_GREY if colours is None else (1,) * 4))
+        elif paint is not None and not (builder.has_colour_map(number) and "TEXCOORD_0" in attributes):
+            attributes["COLOR_0"] = paint, at  # ZBrush shows a texture in place of the paint, and glTF would multiply
+        builder.part(name, attributes, number)
     check_materials(asset := builder.asset())
     return asset
 
@@ -86,6 +91,8 @@ def sorted_lines(data: bytes, name: str) -> _Statements:
             lines.seen.append((len(lines.f), len(lines.v), len(lines.vt), len(lines.vn)))
         if key in bulk:
             bulk[key] += [line[len(key) :].partition(b"#")[0] for line in run]
+        elif key == b"#MRGB":
+            lines.paint.setdefault(len(lines.v), []).extend(line[len(key) :] for line in run)
         elif key in (b"mtllib", b"usemtl", naming):
             values = [line[len(key) :].decode(errors="replace").strip() for line in run]
             _, current, material = lines.runs[-1]
@@ -97,17 +104,33 @@ def sorted_lines(data: bytes, name: str) -> _Statements:
     return lines
 
 
-def parse_vertices(rows: list[bytes]) -> tuple[Array, Array | None]:
+def parse_vertices(rows: list[bytes], owner: Path | str = "an OBJ file") -> tuple[Array, Array | None]:
     """Positions, and the linear colours that many scanners put after them."""
     values, counts = parse_rows(rows, "vertex")
     if len(counts) and counts.min() < 3:
         raise InputError("a vertex has under three coordinates; the file may be cut short")
-    check_finite(values, "coordinates")
-    if not (counts >= 6).any():
-        return columns(values, counts, 0, 3), None
-    colours = columns(values, counts, 3, 6, fill=np.nan)
-    colours = np.nan_to_num(colours / (255 if np.nanmax(colours) > 1.5 else 1), nan=1)
-    return columns(values, counts, 0, 3), to_linear(np.clip(colours, 0, 1))
+    check_finite(positions := columns(values, counts, 0, 3), "coordinates")
+    if not (given := counts >= 6).any():
+        return positions, None
+    stored = mended_colours(columns(values, counts, 3, 6)[given], owner)
+    colours = np.ones((len(positions), 3))
+    colours[given] = stored / (255 if stored.max() > 1.5 else 1)
+    return positions, to_linear(np.clip(colours, 0, 1))
+
+
+def parse_paint(lines: _Statements, path: Path) -> Array | None:
+    """The linear colours of ZBrush's polypaint. A block gives the vertices before it a mask and a colour each."""
+    if not lines.paint:
+        return None
+    colours = np.ones((len(lines.v), 3))
+    try:
+        for end, rows in lines.paint.items():
+            block = np.frombuffer(bytes.fromhex(b"".join(rows).decode()), np.uint8).reshape(-1, 4)
+            colours[max(end - len(block), 0) : end] = block[:, 1:] / 255
+    except ValueError:
+        warn(f"{path}: its #MRGB paint is damaged or does not fit its vertices; going on without it")
+        return None
+    return to_linear(colours)
 
 
 def parse_corners(lines: _Statements) -> tuple[Array, Array]:
@@ -147,24 +170,26 @@ def encode_obj(asset: Asset, path: Path) -> dict[Path, bytes]:
     """The OBJ in world coordinates, with its MTL and textures."""
     surface = flatten(asset)
     library = path.with_name(plain_name(path.stem) + ".mtl")
-    files, materials = encode_mtl(asset, library)
+    files, materials, layouts = encode_mtl(asset, library)
     text = [f"mtllib {library.name}\n"] if files else []
-    written = np.ones(3, int)
+    written = {"v": 1, "vt": 1, "vn": 1}
     for index, (part, node) in enumerate(asset.instances()):
         vertices, triangles = surface.piece(index)
         attributes = asset.parts[part].attributes
         points = surface.positions[vertices]
         if "COLOR_0" in attributes:
             points = np.c_[points, to_srgb(surface.colours[vertices, :3])]
-        tables = {"v": points, "vt": surface.uv[vertices] * (1, -1) + (0, 1), "vn": surface.normals[vertices]}
+        tables, layout = {"v": points}, layouts[asset.parts[part].material]
+        if layout.uv_name in attributes:
+            tables["vt"] = layout.texture_uv(attributes[layout.uv_name]) * (1, -1) + (0, 1)
+        tables["vn"] = surface.normals[vertices]
         text.append(f"o {plain_name(str(asset.document['nodes'][node].get('name') or f'node{node}'))}\n")
         numbers = []
-        for column, (key, table) in enumerate(tables.items()):
-            if key != "vt" or "TEXCOORD_0" in attributes:
-                firsts, groups = distinct_rows(table)
-                text.append(format_rows(key + (" %.12g" if key == "v" else " %.7g") * table.shape[1], table[firsts]))
-                numbers.append(groups[triangles] + written[column])
-                written[column] += len(firsts)
+        for key, table in tables.items():
+            firsts, groups = distinct_rows(table)
+            text.append(format_rows(key + (" %.12g" if key == "v" else " %.7g") * table.shape[1], table[firsts]))
+            numbers.append(groups[triangles] + written[key])
+            written[key] += len(firsts)
         if files:
             text.append(f"usemtl {materials[asset.parts[part].material]}\n")
         corner = " %d/%d/%d" if len(numbers) == 3 else " %d//%d"

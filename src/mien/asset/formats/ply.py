@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.build import PLAIN_GREY, Builder, Indexed
+from mien.asset.formats.build import PLAIN_GREY, Builder, Indexed, mended_colours, mended_normals
 from mien.asset.formats.linked import read_texture, texture_path
 from mien.asset.formats.ply_elements import Element, encode_elements, read_elements, scalars
 from mien.asset.model import Asset, check_finite, check_indices, check_triangle_count
@@ -35,8 +35,8 @@ def read_ply(path: Path, data: bytes) -> Asset:
         triangles = np.vstack([triangles, unstrip(np.insert(strips, np.cumsum(lengths), -1))])
         check_indices(triangles, len(positions))
         face = {}  # its further properties would cover only some of the triangles
-    attributes = {"POSITION": (positions, triangles), **_vertex_attributes(vertex, triangles)}
-    attributes |= _face_attributes(face, places, polygon, len(corners), coloured="COLOR_0" in attributes)
+    attributes = {"POSITION": (positions, triangles), **_vertex_attributes(vertex, triangles, path)}
+    attributes |= _face_attributes(face, places, polygon, len(corners), path, coloured="COLOR_0" in attributes)
     files = [text[12:] for text in comments if text.lower().startswith("texturefile ")]
     given = scalars(face, "texnumber")
     numbers = np.zeros(len(triangles), int) if given is None else given[polygon, 0]
@@ -59,28 +59,30 @@ def _index_lists(element: Element) -> tuple[Array, Array]:
     return column.values.astype(np.int64), column.sizes
 
 
-def _colours(element: Element) -> Array | None:
+def stored_colours(element: Element, path: Path) -> Array | None:
+    """An element's sRGB colours from 0 to 1, whether they are stored as bytes, as 16 bits or as floats."""
     colours = scalars(element, "red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue")
     if colours is None:
         return None
-    check_finite(colours, "colours")
+    colours = mended_colours(colours, path)
     full = 65535 if colours.dtype == np.uint16 else 255
-    return to_linear(
-        np.clip(colours / (1 if colours.dtype.kind == "f" and colours.max(initial=0) <= 1.5 else full), 0, 1)
-    )
+    return np.clip(colours / (1 if colours.dtype.kind == "f" and colours.max(initial=0) <= 1.5 else full), 0, 1)
 
 
-def _vertex_attributes(vertex: Element, triangles: Array) -> dict[str, Indexed]:
+def _vertex_attributes(vertex: Element, triangles: Array, path: Path) -> dict[str, Indexed]:
     uv = scalars(vertex, "s t", "u v", "texture_u texture_v", "texture_s texture_t")
+    normals, colours = scalars(vertex, "nx ny nz"), stored_colours(vertex, path)
     tables = {
-        "NORMAL": scalars(vertex, "nx ny nz"),
+        "NORMAL": None if normals is None else mended_normals(normals),
         "TEXCOORD_0": None if uv is None else uv * (1, -1) + (0, 1),
-        "COLOR_0": _colours(vertex),
+        "COLOR_0": None if colours is None else to_linear(colours),
     }
     return {name: (table, triangles) for name, table in tables.items() if table is not None}
 
 
-def _face_attributes(face: Element, places: Array, polygon: Array, corners: int, coloured: bool) -> dict[str, Indexed]:
+def _face_attributes(
+    face: Element, places: Array, polygon: Array, corners: int, path: Path, coloured: bool
+) -> dict[str, Indexed]:
     def shared(table: Array, index: Array) -> Indexed:
         firsts, groups = distinct_rows(table)
         return table[firsts], groups[index]
@@ -88,8 +90,8 @@ def _face_attributes(face: Element, places: Array, polygon: Array, corners: int,
     found = {}
     if "texcoord" in face and len(face["texcoord"].values) == 2 * corners:
         found["TEXCOORD_0"] = shared(face["texcoord"].values.reshape(-1, 2) * (1, -1) + (0, 1), places)
-    if not coloured and (colours := _colours(face)) is not None:
-        found["COLOR_0"] = shared(colours, np.repeat(polygon[:, None], 3, axis=1))
+    if not coloured and (colours := stored_colours(face, path)) is not None:
+        found["COLOR_0"] = shared(to_linear(colours), np.repeat(polygon[:, None], 3, axis=1))
     return found
 
 

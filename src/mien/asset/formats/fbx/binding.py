@@ -12,6 +12,8 @@ from mien.errors import InputError, needs_package
 with needs_package("ufbx==0.0.5", "reading FBX"):
     import ufbx
 
+__all__ = ["bake", "open_scene", "table", "ufbx", "vector"]
+
 # glTF has no geometry transforms and one way to inherit scale; helper nodes stand in for the others.
 _OPTIONS = {
     "target_axes": ufbx.axes_right_handed_y_up,
@@ -65,6 +67,12 @@ def open_scene(data: bytes) -> Any:
 def bake(scene: Any, stack: Any) -> Any:
     """Bake an animation stack to linear keys that start at time zero."""
     return _hold(ufbx.bake_anim(scene.raw, stack.anim.raw, trim_start_time=True))
+
+
+def vector(element: Any, name: str, default: float) -> Array:
+    """A property's three numbers, from the element or else from the file's template."""
+    found = _hold(element.props.raw.find_prop(name))
+    return np.array(found.value_vec4[:3] if found else [default] * 3, float)
 
 
 def table(items: Any, width: int = 0, dtype: type = int) -> Array:

@@ -1,36 +1,28 @@
-"""An FBX scene's skins, blend shapes and animations, in glTF's terms."""
+"""An FBX scene's skins and animations, in glTF's terms."""
 
 from typing import Any
 
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.fbx.binding import bake, table
+from mien.asset.formats.fbx.binding import bake, table, ufbx
+from mien.asset.formats.fbx.shapes import channels_of
 from mien.asset.model import Accessor, Json, check_finite
-from mien.errors import warn
 
 _TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
-
-
-def _channels(mesh: Any) -> list[Any]:
-    return [channel for deformer in mesh.blend_deformers for channel in deformer.channels if channel.target_shape]
 
 
 def _clusters(mesh: Any) -> list[Any]:
     return list(mesh.skin_deformers[0].clusters) if len(mesh.skin_deformers) else []
 
 
-def blend_shapes(mesh: Any) -> list[dict[str, Array]]:
-    """Each channel's full shape, as offsets to the mesh's control points."""
-    shapes = []
-    for channel in _channels(mesh):
-        if len(channel.keyframes) > 1:
-            warn(f"blend shape {channel.name!r} has in-betweens, which glTF cannot hold; its full shape is kept")
-        shape, offsets = channel.target_shape, np.zeros((mesh.num_vertices, 3), np.float32)
-        points = table(shape.offset_vertices)
-        offsets[points[points < len(offsets)]] = table(shape.position_offsets, 3)[points < len(offsets)]
-        shapes.append({"POSITION": offsets})
-    return shapes
+def has_dual_quaternions(mesh: Any) -> bool:
+    """Whether any of a mesh's points is skinned with dual quaternions, in whole or in part."""
+    return any(
+        skin.skinning_method == ufbx.SkinningMethod.DUAL_QUATERNION
+        or (skin.skinning_method == ufbx.SkinningMethod.BLENDED_DQ_LINEAR and table(skin.dq_weights, dtype=float).any())
+        for skin in mesh.skin_deformers
+    )
 
 
 def _joints(mesh: Any) -> tuple[list[Any], list[int]]:
@@ -61,10 +53,14 @@ def skin_weights(mesh: Any) -> dict[str, Array]:
 
 
 class Rig:
-    """Collects the document's skins and animations, and the accessors that they need."""
+    """Collects the document's skins and animations, and the accessors that they need.
 
-    def __init__(self, scene: Any) -> None:
-        self._scene = scene
+    `numbers` gives the glTF number of each node that is kept, and `drawn` lists the nodes whose meshes are.
+    """
+
+    def __init__(self, scene: Any, numbers: dict[int, int], drawn: list[Any]) -> None:
+        self._scene, self._numbers = scene, numbers
+        self._channels = {node.typed_id: channels_of(node.mesh) for node in drawn}
         self.skins: list[Json] = []
         self.accessors: dict[int, Accessor] = {}
 
@@ -84,15 +80,16 @@ class Rig:
         binds = [np.c_[np.array(cluster.geometry_to_bone), (0, 0, 0, 1)] for cluster in clusters]
         if any(vertex.num_weights == 0 for vertex in node.mesh.skin_deformers[0].vertices):
             joints, binds = [*joints, node.typed_id], [*binds, np.eye(4)]
+        joints = [self._numbers[joint] for joint in joints]
         self.skins.append({"joints": joints, "inverseBindMatrices": self._accessor(np.reshape(binds, (-1, 16)))})
         return {"skin": len(self.skins) - 1}
 
-    @staticmethod
-    def shapes(node: Any) -> Json:
+    def shapes(self, node: Any) -> Json:
         """The glTF mesh properties for a node's morph targets: their names and default weights."""
-        channels = _channels(node.mesh)
-        names = {"targetNames": [channel.name for channel in channels]}
-        return {"extras": names, "weights": [channel.weight for channel in channels]} if channels else {}
+        channels = self._channels[node.typed_id]
+        names = {"targetNames": [name for channel in channels for name in channel.names]}
+        weights = [weight for channel in channels for weight in channel.weights(np.array([channel.value]))[0].tolist()]
+        return {"extras": names, "weights": weights} if channels else {}
 
     def animations(self) -> list[Json]:
         """Each take, baked to linear keys."""
@@ -105,16 +102,16 @@ class Rig:
             for node, path, times, values in tracks:
                 times, firsts = np.unique(np.maximum(times, 0).astype(np.float32), return_index=True)
                 keys = values[firsts].reshape(-1, 1) if path == "weights" else values[firsts]
-                channels.append({"sampler": len(samplers), "target": {"node": node, "path": path}})
+                channels.append({"sampler": len(samplers), "target": {"node": self._numbers[node], "path": path}})
                 samplers.append({"input": self._accessor(times[:, None], bounded=True), "output": self._accessor(keys)})
             animations += [{"name": stack.name, "channels": channels, "samplers": samplers}] if channels else []
         return animations
 
-    @staticmethod
-    def _node_tracks(baked: Any) -> list[tuple[int, str, Array, Array]]:
+    def _node_tracks(self, baked: Any) -> list[tuple[int, str, Array, Array]]:
         return [
             (node.typed_id, path, *_keys(keys))
             for node in baked.nodes
+            if node.typed_id in self._numbers
             for path in ("translation", "rotation", "scale")
             if len(keys := getattr(node, f"{path}_keys"))
         ]
@@ -127,14 +124,12 @@ class Rig:
             if prop.name == "DeformPercent" and len(prop.keys)
         }
         tracks = []
-        for node in self._scene.nodes:
-            channels = _channels(node.mesh) if node.mesh and node.mesh.num_triangles else []
-            if own := [curves[channel.element_id][0] for channel in channels if channel.element_id in curves]:
-                times = np.unique(np.concatenate(own))
-                still = {c.element_id: (np.zeros(1), np.full((1, 1), 100 * c.weight)) for c in channels}
-                pairs = [(still | curves)[channel.element_id] for channel in channels]
-                weights = np.stack([np.interp(times, at, percent[:, 0]) / 100 for at, percent in pairs], axis=1)
-                tracks.append((node.typed_id, "weights", times, weights))
+        for node, channels in self._channels.items():
+            own = {c: (curves[c.id][0], curves[c.id][1][:, 0] / 100) for c in channels if c.id in curves}
+            if own:
+                times = np.unique(np.concatenate([np.r_[keys[0], c.bends(*keys)] for c, keys in own.items()]))
+                weights = [c.weights(np.interp(times, *own.get(c, ([0], [c.value])))) for c in channels]
+                tracks.append((node, "weights", times, np.hstack(weights)))
         return tracks
 
 
