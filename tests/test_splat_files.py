@@ -211,6 +211,16 @@ def test_other_trainers_plys(splats, tmp_path):
     assert_alike(loaded(("nx", "ny", "nz"), **longer), splats)
     assert not loaded(("scale_2",)).scales[:, 2].any()
     assert (loaded(opacity=np.full(len(splats), np.inf)).opacities == 1).all()
+    higher = [name for name in columns if name.startswith("f_")]
+    coloured = loaded(
+        higher, **dict(zip(("red", "green", "blue"), np.uint8([[255], [51], [0]]).repeat(len(splats), 1), strict=True))
+    )
+    assert np.allclose(0.5 + coloured.harmonics / np.sqrt(4 * np.pi), (1, 0.2, 0), atol=1e-6)
+    diverged = {name: columns[name].copy() for name in ("x", "scale_1", "opacity", "f_rest_3")}
+    for row, (values, value) in enumerate(zip(diverged.values(), (np.nan, 1e4, np.nan, np.inf), strict=True)):
+        values[row] = value
+    with pytest.warns(MienWarning, match="4 of .* splats are left out"):
+        assert np.allclose(loaded(**diverged).positions, splats.positions[4:])
     for cause, changes in {
         "not finite": {"scale_0": np.full(len(splats), 1e4)},
         "44 f_rest": {"without": ("f_rest_44",)},

@@ -1,5 +1,7 @@
 """The checks that all splat formats make when they read and write."""
 
+from pathlib import Path
+
 import numpy as np
 
 from mien.arrays import Array
@@ -37,6 +39,19 @@ def checked(positions: Array, rotations: Array, scales: Array, opacities: Array,
     arrays = positions, normalised(rotations.astype(float)), scales, opacities, harmonics[:, :kept]
     positions, rotations, scales, opacities, harmonics = (np.require(a, np.float32, ("C", "W")) for a in arrays)
     return Splats(positions, rotations, scales, opacities, harmonics)
+
+
+def usable(path: Path, *arrays: Array) -> Splats:
+    """As `checked`, but without the few splats that diverged in training, which viewers do not draw either."""
+    check_count(count := len(arrays[0]))
+    good = arrays[1].any(axis=1)
+    for values in arrays:
+        rows = values.reshape(count, -1)
+        good &= (rows.min(axis=1) >= -LARGEST) & (rows.max(axis=1) <= LARGEST)
+    if not 0 < (lost := count - good.sum()) <= count / 2:
+        return checked(*arrays)
+    warn(f"{path}: {lost:,} of {count:,} splats are left out, as their numbers are not finite or describe no shape")
+    return checked(*(values[good] for values in arrays))
 
 
 def as_bytes(values: Array, what: str | None = None) -> Array:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mien.asset.formats.splats.checks import as_bytes, check_count, checked
+from mien.asset.formats.splats.checks import as_bytes, check_count, usable
 from mien.asset.splats.harmonics import CONSTANT
 from mien.asset.splats.model import Splats
 from mien.errors import InputError, warn
@@ -25,7 +25,7 @@ def read_splat(path: Path) -> Splats:
     if abs(np.median(np.linalg.norm(rotations, axis=1)) - 1) > 0.05:  # the format has no signature to go by
         raise InputError("its rotations are not unit quaternions; it is damaged or another kind of file")
     harmonics = (rows["rgb"][:, None] / 255 - 0.5) / CONSTANT
-    return checked(rows["position"], rotations, rows["scale"], rows["alpha"] / 255, harmonics)
+    return usable(path, rows["position"], rotations, rows["scale"], rows["alpha"] / 255, harmonics)
 
 
 def encode_splat(splats: Splats, path: Path) -> dict[Path, bytes]:

@@ -10,7 +10,7 @@ from mien.asset.formats.gltf.buffers import Buffers, fractions, wrong_size
 from mien.asset.formats.gltf.container import json_text, parsed
 from mien.asset.formats.gltf.read import is_surface, opened
 from mien.asset.formats.gltf.write import encode_glb, encode_gltf
-from mien.asset.formats.splats.checks import LARGEST, check_count, checked
+from mien.asset.formats.splats.checks import LARGEST, check_count, checked, usable
 from mien.asset.model import Accessor, Asset, Json, Part, check_finite
 from mien.asset.pose import world_matrices
 from mien.asset.splats.axes import mapped
@@ -59,11 +59,11 @@ def read_gltf(path: Path) -> Splats:
             sum(document["accessors"][p.get("indices", p["attributes"]["POSITION"])]["count"] for p, _ in shown)
         )
         check_finite(worlds := world_matrices(scene), "transforms", LARGEST)
-        pieces = [mapped(_primitive(document, buffers, primitive), worlds[node]) for primitive, node in shown]
+        pieces = [mapped(_primitive(path, document, buffers, primitive), worlds[node]) for primitive, node in shown]
     return replace(_joined(pieces), sources=tuple(buffers.sources))
 
 
-def _primitive(document: Json, buffers: Buffers, primitive: Json) -> Splats:
+def _primitive(path: Path, document: Json, buffers: Buffers, primitive: Json) -> Splats:
     settings, named = primitive["extensions"][EXTENSION], primitive["attributes"]
     _check_kind(settings, named)
 
@@ -80,7 +80,7 @@ def _primitive(document: Json, buffers: Buffers, primitive: Json) -> Splats:
     if "indices" in primitive:
         rows = buffers.indices(primitive["indices"], len(positions))
         arrays = [values[rows] for values in arrays]
-    return checked(*arrays)
+    return usable(path, *arrays)
 
 
 def _check_kind(settings: Json, named: Json) -> None:

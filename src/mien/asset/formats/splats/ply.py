@@ -7,8 +7,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from mien.arrays import Array
+from mien.asset.formats.ply import stored_colours
 from mien.asset.formats.ply_elements import encode_elements, read_elements, read_header, scalars
-from mien.asset.formats.splats.checks import check_count, checked
+from mien.asset.formats.splats.checks import check_count, usable
+from mien.asset.splats.harmonics import CONSTANT
 from mien.asset.splats.model import Splats
 from mien.errors import InputError
 from mien.io.files import opened_file, read_bytes
@@ -46,14 +48,15 @@ def read_ply(path: Path) -> Splats:
     higher = list(takewhile(names.__contains__, (f"f_rest_{k}" for k in count())))
     if len(higher) not in (0, 9, 24, 45, 72):
         raise InputError(f"has {len(higher)} f_rest properties, which fits no degree of harmonics; export it again")
-    harmonics = table(*_numbered("f_dc", 3))[:, None]
+    colours = None if "f_dc_0" in names else stored_colours(vertex, path)  # as nerfstudio's `--ply-color-mode rgb`
+    harmonics = (table(*_numbered("f_dc", 3)) if colours is None else (colours - 0.5) / CONSTANT)[:, None]
     if higher:
         harmonics = np.hstack([harmonics, table(*higher).reshape(rows, 3, -1).transpose(0, 2, 1)])
     scales = np.zeros((rows, 3))
     logarithms = table(*_numbered("scale", 3 if "scale_2" in names else 2))  # surfels have two
     scales[:, : logarithms.shape[1]] = np.exp(logarithms.astype(float))
     rotations = np.roll(table(*_numbered("rot", 4)), -1, axis=1)
-    return checked(table(*"xyz"), rotations, scales, expit(table("opacity")[:, 0].astype(float)), harmonics)
+    return usable(path, table(*"xyz"), rotations, scales, expit(table("opacity")[:, 0].astype(float)), harmonics)
 
 
 def encode_ply(splats: Splats, path: Path) -> dict[Path, bytes]:

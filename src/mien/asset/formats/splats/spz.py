@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mien.arrays import Array
-from mien.asset.formats.splats.checks import as_bytes, checked
+from mien.asset.formats.splats.checks import as_bytes, usable
 from mien.asset.formats.splats.spz_container import Header, pack, unpack
 from mien.asset.splats.axes import SPZ, mapped, to_gltf
 from mien.asset.splats.model import Splats
@@ -30,7 +30,8 @@ def read_spz(path: Path) -> Splats:
     if header.flags & _ANTIALIASED:
         warn(f"{path}: its splats were trained with anti-aliasing; small ones are drawn more solid here")
     constant = (colours / np.float32(255) - 0.5) / _COLOUR_SCALE
-    splats = checked(
+    splats = usable(
+        path,
         positions.view("<f2").astype(float) if header.version == 1 else _integers(positions) / 2**header.fraction_bits,
         _first_three(rotations) if header.version < 3 else _smallest_three(rotations),
         np.exp(scales / 16 - 10),
