@@ -117,13 +117,14 @@ def _is_lit(asset: Asset, number: int | None) -> bool:
 
 def _check_bakeable(asset: Asset, number: int | None, info: Json) -> None:
     """Refuse a material that would lose its normal map, or would not read a new one where `info` places it."""
-    document, old = asset.document, _material(asset, number).get("normalTexture", {})
+    document = asset.document
+    old: Json = _material(asset, number).get("normalTexture", {})
     if old and texture_image(asset, old) is None:
         raise _CannotBakeError("its own normal map cannot be decoded")
     if number in moving_materials(document):
         raise _CannotBakeError("an animation or an expression moves its textures")
     if unity_material(document, number):
-        theirs = unity_references(document, number).get("normalTexture", old)
+        theirs = unity_references(document, number).get("normalTexture") or old
         if theirs.get("index") != old.get("index") or not _same_place(unity_placement(document, number), info):
             raise _CannotBakeError("its VRM shader does not read the textures as its glTF material does")
 

@@ -28,7 +28,10 @@ def with_formats_declared(document: Json, images: Sequence[bytes]) -> Json:
 def _with_sources_moved(texture: Json, images: Sequence[bytes]) -> Json:
     """If two of a texture's images belong in the same place, the one with more texels stays, or else the fallback."""
     extensions = texture.get("extensions", {})
-    places = {None: texture, **{name: extensions[name] for name in _KNOWN if name in extensions}}
+    places: dict[str | None, Json] = {
+        None: texture,
+        **{name: extensions[name] for name in _KNOWN if name in extensions},
+    }
     given = {name: entry["source"] for name, entry in places.items() if "source" in entry}
     wanted: dict[str | None, int] = {}
     for number in sorted(given.values(), key=lambda number: -math.prod(texture_sides(images[number]))):
