@@ -212,7 +212,8 @@ def test_clips_follow_the_new_targets_and_keep_their_length(tmp_path):
         "samplers": [{"input": 3, "output": 0}],
         "channels": [{"sampler": 0, "target": {"path": "pointer", "extensions": pointer}}],
     }
-    one = saved(merge(faces(animations=[talk, fade], accessors=accessors)), tmp_path / "merged.glb")
+    with pytest.warns(MienWarning, match="pointers to materials"):
+        one = saved(merge(faces(animations=[talk, fade], accessors=accessors)), tmp_path / "merged.glb")
     assert one.target_names(one.parts[0]) == ["smile", "jaw", "jaw.1"]  # the clip moves the two jaws differently
     talk, fade = (tracks_of(one, clip) for clip in one.document["animations"])
     assert np.allclose(talk[2, "weights"].at(np.array([0.5])), [0.5, 0.25, 0])
@@ -252,7 +253,7 @@ def test_vrm_1_names_only_what_is_left(tmp_path):
     vrm = {
         "meta": {"thumbnailImage": 0},
         "expressions": {"preset": {"happy": happy, "blink": blink}},
-        "firstPerson": {"meshAnnotations": [{"node": 0, "type": "both"}, {"node": 1, "type": "thirdPersonOnly"}]},
+        "firstPerson": {"meshAnnotations": [{"node": 1, "type": "thirdPersonOnly"}]},
     }
     source = faces(extensions={"VRMC_vrm": vrm})
     for material in source.document["materials"]:

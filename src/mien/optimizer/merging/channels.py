@@ -22,7 +22,7 @@ class Curve(NamedTuple):
     values: Array  # (N,) or (N, K)
 
 
-def pointer_of(channel: Json) -> str:
+def _pointer(channel: Json) -> str:
     """The channel's JSON pointer, or an empty string."""
     return str(channel["target"].get("extensions", {}).get("KHR_animation_pointer", {}).get("pointer", ""))
 
@@ -36,6 +36,15 @@ def curves_of(asset: Asset, *paths: str) -> Iterator[tuple[int, int, str, Curve]
             yield number, node, path, Curve(times, track.at(times))
 
 
+def is_lost(channel: Json) -> bool:
+    """Whether a channel's pointer names a material, a mesh or a single weight, which a merged level cannot follow."""
+    return bool(re.match(r"/(materials|meshes|nodes/\d+/weights)/", _pointer(channel)))
+
+
+def sets_weights(channel: Json) -> bool:
+    return bool(_plain(channel)["target"]["path"] == "weights")
+
+
 def _plain(channel: Json) -> Json:
-    found = _NODE_POINTER.fullmatch(pointer_of(channel))
+    found = _NODE_POINTER.fullmatch(_pointer(channel))
     return {**channel, "target": {"node": int(found[1]), "path": found[2]}} if found else channel

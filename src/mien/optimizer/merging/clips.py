@@ -7,7 +7,7 @@ import numpy as np
 from mien.arrays import Array
 from mien.asset import Asset
 from mien.asset.model import Accessor, Json
-from mien.optimizer.merging.channels import pointer_of
+from mien.optimizer.merging.channels import is_lost, sets_weights
 from mien.optimizer.merging.morphs import Target
 
 
@@ -24,7 +24,7 @@ def retargeted(asset: Asset, targets: Sequence[Target], node: int, accessors: di
     """
     clips, ends = [], []
     for clip in asset.document.get("animations", []):
-        channels = list(filter(_stays, clip["channels"]))
+        channels = [own for own in clip["channels"] if not (is_lost(own) or sets_weights(own))]
         used = {old: new for new, old in enumerate(dict.fromkeys(channel["sampler"] for channel in channels))}
         samplers = [clip["samplers"][old] for old in used]
         accessors |= {own[end]: asset.accessors[own[end]] for own in samplers for end in ("input", "output")}
@@ -41,12 +41,6 @@ def retargeted(asset: Asset, targets: Sequence[Target], node: int, accessors: di
         elif reached < end:  # a channel that changes nothing
             _add_channel(clip, accessors, {"node": node, "path": "scale"}, np.array([end]), np.ones((1, 3)))
     return clips
-
-
-def _stays(channel: Json) -> bool:
-    pointer = pointer_of(channel)
-    gone = pointer.startswith(("/materials/", "/meshes/")) or "/weights" in pointer
-    return not gone and channel["target"]["path"] != "weights"
 
 
 def _end(asset: Asset, samplers: Sequence[Json]) -> float:

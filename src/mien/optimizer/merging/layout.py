@@ -61,7 +61,7 @@ def laid_out(pieces: Sequence[Piece], pixel: float) -> Layout:
     surface, importance = (np.concatenate([getattr(own, key) for own in charts]) for key in ("areas", "importance"))
     sharpness = np.clip((importance / np.average(importance, weights=surface)) ** 0.25, LEAST, MOST)
     members = [np.flatnonzero(own.labels == k) for own in charts for k in range(len(own.areas))]
-    owner = np.repeat(np.arange(len(charts)), [len(own.areas) for own in charts])
+    owner = [k for k, own in enumerate(charts) for _ in own.areas]
     points = [charts[k].uv[own] - charts[k].uv[own].min(axis=0) for k, own in zip(owner, members, strict=True)]
     extents = np.array([own.max(axis=0) for own in points])
     across = np.array([np.ptp(pieces[k].positions[own], axis=0).max() for k, own in zip(owner, members, strict=True)])
@@ -76,7 +76,7 @@ def laid_out(pieces: Sequence[Piece], pixel: float) -> Layout:
     uv, owners = [np.zeros_like(own.uv) for own in charts], np.full(size[::-1], -1, np.int32)
     for k, vertices, own, outline, (scale, shift) in zip(owner, members, points, outlines, places, strict=True):
         uv[k][vertices] = (own * scale + shift - low) / (high - low)
-        cv2.fillConvexPoly(owners, ((outline - low) / (high - low) * size).astype(np.int32), int(k))
+        cv2.fillConvexPoly(owners, ((outline - low) / (high - low) * size).astype(np.int32), k)
     nearest = ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
     return Layout(uv, owners[tuple(nearest)], owners >= 0)
 

@@ -12,6 +12,7 @@ from mien.errors import warn
 from mien.io.images import encode_image
 from mien.optimizer.importance.asset_importance import Importance
 from mien.optimizer.lod.normal_baking import add_texture
+from mien.optimizer.merging.channels import is_lost
 from mien.optimizer.merging.document import declare_extensions, merged_document
 from mien.optimizer.merging.layers import look_of
 from mien.optimizer.merging.layout import Piece, laid_out
@@ -95,7 +96,9 @@ def _unfolded(asset: Asset, hidden: set[int]) -> Asset:
 
 def _warn_of_losses(level: Asset) -> None:
     document, drawn = level.document, {index for index, _ in level.instances()}
+    channels = [channel for clip in document.get("animations", []) for channel in clip["channels"]]
     losses = {
+        "animation pointers to materials and meshes": any(map(is_lost, channels)),
         "points and lines": any(mesh["primitives"] for mesh in document["meshes"]),
         "meshes outside its default scene": len(drawn) < len(level.parts),
         "material variants": "KHR_materials_variants" in document.get("extensions", {}),

@@ -10,9 +10,9 @@ from mien.optimizer.lod.normal_baking import add_texture
 from mien.optimizer.merging.toon import material_properties
 
 
-def expression_weights(asset: Asset) -> dict[tuple[int, int], frozenset[tuple[int, float]]]:
+def expression_weights(asset: Asset) -> dict[tuple[int, int], frozenset[tuple[int, object]]]:
     """For each node and target number, the expressions that set it and their weights."""
-    found = defaultdict(set)
+    found: dict[tuple[int, int], set[tuple[int, object]]] = defaultdict(set)
     for number, (expression, key) in enumerate(_all_expressions(asset.document)):
         for bind in _objects(expression, key):
             for member in _members(asset, bind):
@@ -46,13 +46,13 @@ def renumber_vrm(
             expression |= {key: list(binds.values())} if binds else {}
     icons = [asset.images[number] for number in thumbnails(asset.document)]
     if old := _object(extensions, "VRM"):
-        _annotate(old, {"mesh": 0}, "firstPersonFlag", "Auto")
+        _annotate(old, {"mesh": 0}, "firstPersonFlag", "Auto", len(asset.document["meshes"]))
         entries = (unity_material(asset.document, number) for number in largest)
         old["materialProperties"] = list(map(material_properties, document["materials"], entries))
         if _object(old, "meta").pop("texture", None) is not None and icons:
             old["meta"]["texture"] = add_texture(document, images, icons[0], "thumbnail")
     if new := _object(extensions, "VRMC_vrm"):
-        _annotate(new, {"node": node}, "type", "auto")
+        _annotate(new, {"node": node}, "type", "auto", len({own for _, own in asset.instances()}))
         if _object(new, "meta").pop("thumbnailImage", None) is not None and icons:
             new["meta"]["thumbnailImage"] = len(images)
             document["images"].append({"name": "thumbnail"})
@@ -71,7 +71,12 @@ def _members(asset: Asset, bind: Json) -> list[tuple[int, int]]:
     return [(node, bind.get("index", -1)) for node in ([bind["node"]] if "node" in bind else showing)]
 
 
-def _annotate(vrm: Json, place: Json, key: str, automatic: str) -> None:
-    """Say how the merged mesh shows in first person: as all its parts did or, if they differ, without its head."""
-    if flags := {own.get(key, automatic) for own in _objects(_object(vrm, "firstPerson"), "meshAnnotations")}:
-        vrm["firstPerson"]["meshAnnotations"] = [{**place, key: flags.pop() if len(flags) == 1 else automatic}]
+def _annotate(vrm: Json, place: Json, key: str, automatic: str, count: int) -> None:
+    """Say how the merged mesh shows in first person: as all `count` meshes did or, if they differ, without its head.
+
+    A mesh that has no annotation is `automatic`.
+    """
+    if given := _objects(_object(vrm, "firstPerson"), "meshAnnotations"):
+        flags = {own.get(key, automatic) for own in given}
+        alike = len(flags) == 1 and len(given) >= count
+        vrm["firstPerson"]["meshAnnotations"] = [{**place, key: flags.pop() if alike else automatic}]
