@@ -52,10 +52,12 @@ def _weights(record: Exported, piece: Piece) -> dict[str, Array]:
 def _replace_geometry(mesh: Mesh, points: Array, triangles: Array) -> None:
     editable = bmesh.new()  # the only way to change the number of vertices that also resizes the shape keys
     editable.from_mesh(mesh)
-    bmesh.ops.delete(editable, geom=editable.verts[:], context="VERTS")
+    old = editable.verts[:]
     vertices = [editable.verts.new(point) for point in points]
     for corners in triangles.tolist():
         editable.faces.new([vertices[corner] for corner in corners]).smooth = True
+    # Only now, since new elements would fill the gaps of deleted ones, in another order.
+    bmesh.ops.delete(editable, geom=old, context="VERTS")
     editable.to_mesh(mesh)
     editable.free()
     mesh.vertices.foreach_set("co", points.ravel())

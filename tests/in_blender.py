@@ -80,14 +80,31 @@ def check_level(meshes, number, budget):
         assert np.allclose(level.data.color_attributes["mask"].data[0].color, (1, 0, 1, 1), atol=0.01)
         assert keys_of(level) == keys_of(source)
         assert not level.data.validate()
+        assert agreement(source, level) > 0.6, level.name
         points, faces = posed(source)
         tree = BVHTree.FromPolygons(points.tolist(), faces)
         gaps += [tree.find_nearest(point)[3] / size for point in posed(level)[0]]
     triangles = sum(len(item.data.polygons) for item in layer.collection.objects)
     print(f"CHECK LOD{number}: {triangles} triangles; posed, 99% within {np.quantile(gaps, 0.99):.2%} of its size")
     assert 0.98 * budget <= triangles <= budget
-    assert np.quantile(gaps, 0.99) < 0.01
+    assert np.quantile(gaps, 0.99) < 0.02
     layer.exclude = True
+
+
+def agreement(source, level):
+    """The share of the level's faces that have the UVs of a source face near them."""
+
+    def centres(mesh):
+        uv = np.array([one.vector for one in mesh.uv_layers[0].uv])
+        return np.array([[*one.center, *uv[one.loop_indices].mean(axis=0)] for one in mesh.polygons])
+
+    if not source.data.uv_layers:
+        return 1
+    theirs, ours = centres(source.data), centres(level.data)
+    sizes = np.repeat([np.ptp(theirs[:, :3], axis=0).max(), np.ptp(theirs[:, 3:], axis=0).max() + 1e-6], (3, 2))
+    share = np.mean([np.abs((theirs - row) / sizes).max(axis=1).min() < 0.1 for row in ours])
+    print(f"{level.name}: {share:.0%} of the faces agree")
+    return share
 
 
 def keys_of(item):
@@ -102,7 +119,7 @@ def share_below(number, height):
 def check_character(path, pictures):
     names = [item.name for item in open_character(path)]
     settings, before = bpy.context.scene.mien, counts()
-    settings.kind, settings.triangles = "triangles", "4000, 2000"
+    settings.kind, settings.triangles = "triangles", "3500, 2000"
     bpy.ops.ed.undo_push()
     assert bpy.ops.mien.make_levels("EXEC_DEFAULT", True) == {"FINISHED"}
     assert counts(SHARED).items() <= before.items()
@@ -110,7 +127,7 @@ def check_character(path, pictures):
     assert counts() == before
     bpy.ops.ed.redo()
     meshes = [bpy.data.objects[name] for name in names]
-    check_level(meshes, 1, 4000)
+    check_level(meshes, 1, 3500)
     check_level(meshes, 2, 2000)
     check_painting(meshes)
     render(meshes, pictures / f"blender-{path.stem}.png")

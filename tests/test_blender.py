@@ -13,6 +13,7 @@ from outside import ROOT
 
 import mien
 from mien.asset import flatten
+from mien.optimizer.lod.repair import repaired
 from mien.perception.facemap.table import read_jod_table
 from mien.perception.painted import read_painted
 
@@ -106,6 +107,15 @@ def test_an_array_may_leave_vertices_unpainted(character, tmp_path):
     values = np.where(surface.positions[:, 1] < 0, np.nan, 0.5)
     np.save(tmp_path / "a.npy", values)
     assert np.array_equal(read_painted(tmp_path / "a.npy", character, surface, None, 1), values, equal_nan=True)
+
+
+def test_an_array_of_the_files_vertices_survives_the_repair_of_reversed_copies(tmp_path):
+    (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 1 1 0\nf 1 2 3\nf 2 4 3\nf 3 2 1\n")
+    source = mien.load(tmp_path / "a.obj")
+    np.save(tmp_path / "a.npy", flatten(source).positions @ (1, 2, 0))
+    surface = flatten(asset := repaired(source, ()))
+    assert len(surface.positions) != len(flatten(source).positions)
+    assert np.array_equal(read_painted(tmp_path / "a.npy", asset, surface, None, 1), surface.positions @ (1, 2, 0))
 
 
 def test_any_place_can_be_painted_higher():

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from mien.arrays import Array
 from mien.asset import Asset, Surface, encode, flatten, load
@@ -130,20 +131,24 @@ def read_painted(path: PathLike, asset: Asset, surface: Surface, face: Face | No
                 "is not a kind of saliency; choose facemap, uniform, spectral or curvature, or name a file"
             )
         if path.suffix.lower() == ".npy":
-            return _read_array(read_bytes(path), len(surface.positions))
+            return _read_array(read_bytes(path), asset, surface)
         if path.suffix.lower() in READERS:
             return peak * _read_colours(flatten(load(path)), surface)
         return peak * _read_images(path, asset, surface, face)
 
 
-def _read_array(data: bytes, count: int) -> Array:
+def _read_array(data: bytes, asset: Asset, surface: Surface) -> Array:
     try:
         values = np.load(io.BytesIO(data), allow_pickle=False).astype(float).ravel()
     except (ValueError, EOFError, AttributeError, MemoryError) as error:
         raise InputError("is not a NumPy array of numbers; write one with `mien saliency`") from error
-    if len(values) != count or (np.abs(values) >= 1e4).any():  # NaN marks a vertex that is not painted
+    points = surface.positions
+    if len(values) != len(points) and asset.file:
+        # The array follows the file's vertices, and repairing reversed copies of triangles adds or drops some.
+        points = flatten(load(asset.file)).positions
+    if len(values) != (count := len(points)) or (np.abs(values) >= 1e4).any():  # NaN marks a vertex that is not painted
         raise InputError(f"must hold {count:,} finite values, one for each vertex; write one with `mien saliency`")
-    return values
+    return values if count == len(surface.positions) else values[KDTree(points).query(surface.positions)[1]]
 
 
 def _read_colours(painted: Surface, surface: Surface) -> Array:
