@@ -150,7 +150,7 @@ def test_opacity_as_each_exporter_writes_it(tmp_path):
     [
         ("", {"Scaling": "2,3,1", "Translation": "0.5,0.25,0", "Rotation": "0,0,90"}, (-2.5, 2.25)),
         ("", {"Scaling": "2,3,1", "TextureScalingPivot": "0.5,0.5,0", "UVSwap": 1}, (2, 1.5)),
-        ("Blender (stable FBX IO) - 4.2.0 - 5.12.0", {"Scaling": "0.5,0.25,1"}, (2, 4)),
+        ("Blender (stable FBX IO) - 4.2.0 - 5.12.0", {"Scaling": "2,4,1", "Rotation": f"0,0,{np.pi}"}, (-2, -4)),
     ],
 )
 def test_a_texture_finds_its_uv_set_by_name_and_is_tiled(tmp_path, creator, values, expected):
@@ -195,14 +195,13 @@ def test_in_betweens_normal_offsets_and_dual_quaternions(tmp_path):
     assert np.allclose(np.interp([0, 1 / 3, 2 / 3, 1], times, weights[1::2]), [0.875, 1, 0.5, 0], atol=1e-5)
 
 
-@pytest.mark.parametrize("grouped", [False, True])
-def test_only_the_finest_level_is_read(tmp_path, grouped):
+@pytest.mark.parametrize(("grouped", "name"), [(False, "card_LOD0"), (False, "far"), (True, "card")])
+def test_only_the_finest_level_is_read(tmp_path, grouped, name):
     objects, links = map(
         "".join, zip(triangle(30, "far" if grouped else "far_LOD1", 20), triangle(40, "hat"), strict=True)
     )
     objects += '\n Model: 20, "Model::levels", "Null" { }\n NodeAttribute: 21, "NodeAttribute::", "LodGroup" { }'
     links += ' C: "OO", 20, 0\n' + ' C: "OO", 21, 20' * grouped
-    name = "card" if grouped else "card_LOD0"
     changes = [('"OO", 2, 0', '"OO", 2, 20'), ("Model::card", f"Model::{name}")]
     with pytest.warns(MienWarning, match="only the finest"):
         asset = loaded(tmp_path, objects, links, changes)

@@ -149,7 +149,8 @@ class Builder:
 
 def mended_colours(colours: Array, owner: Path | str) -> Array:
     """(N, K) colours, with the median of the others in place of each that is NaN or infinite."""
-    if (good := np.isfinite(colours).all(axis=1)).all():
+    good = np.asarray(np.isfinite(colours).all(axis=1))
+    if good.all():
         return colours
     warn(f"{owner}: {(~good).sum():,} of {len(good):,} colours are not finite numbers, and get the median colour")
     return np.where(good[:, None], colours, np.median(colours[good], axis=0) if good.any() else 1)

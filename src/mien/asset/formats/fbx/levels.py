@@ -12,7 +12,7 @@ def finest_level(scene: Any) -> tuple[list[Any], list[Any]]:
     """The nodes to keep, and those of them whose meshes are drawn.
 
     A LOD group keeps its child with the most triangles. Elsewhere, as in Unity, a name that ends in `_LOD1` puts a node
-    and all below it in level 1, and only the file's lowest level is kept.
+    and all below it in level 1, and only the file's lowest level is kept. `Body` beside `Body_LOD1` is level 0.
     """
     nodes = list(scene.nodes)  # parents come before their children
     parents = {node.typed_id: node.parent.typed_id for node in nodes if node.parent}
@@ -36,6 +36,10 @@ def finest_level(scene: Any) -> tuple[list[Any], list[Any]]:
             numbers[own] = int(named[1])
         elif parent in numbers:
             numbers[own] = numbers[parent]
+    stems = {_LEVEL.sub("", node.name) for node in nodes if numbers.get(node.typed_id) and node.name}
+    for node in meshes:
+        if (node.parent if node.is_geometry_transform_helper else node).name in stems:
+            numbers.setdefault(node.typed_id, 0)
     lowest = min((numbers[node.typed_id] for node in meshes if node.typed_id in numbers), default=0)
     coarse |= {own for own, number in numbers.items() if number > lowest and own not in grouped}
     drawn = [node for node in meshes if node.typed_id not in coarse]

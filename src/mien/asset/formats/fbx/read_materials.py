@@ -73,10 +73,7 @@ class Materials:
     def _tiling(self, texture: Any) -> tuple[tuple[float, float], tuple[float, float], float]:
         """The scale, offset and angle that take the mesh's UVs to the texture's."""
         scale, angle = _property(texture, "Scaling", 1)[:2], _property(texture, "Rotation", 0)[2]
-        if self._from_blender:  # it writes the inverse of both, and the angle in radians
-            scale, angle = 1 / np.where(scale == 0, 1, scale), -angle
-        else:
-            angle = np.radians(angle)
+        angle = angle if self._from_blender else np.radians(angle)  # Blender writes radians, and the others degrees
         fixed, centre, shift = (
             _property(texture, name, 0)[:2] for name in ("TextureScalingPivot", "TextureRotationPivot", "Translation")
         )
