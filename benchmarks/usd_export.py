@@ -45,7 +45,9 @@ def bent_distance(stage, level):
     turns = {node: turn for node, turn in turns.items() if names.count(names[node]) == 1}
     posed = bent(level, turns)
     for node in turns:
-        rests[joints.index(names[node])] = local_matrices([posed.document["nodes"][node]])[0].T
+        before, after = local_matrices([own.document["nodes"][node] for own in (level, posed)])
+        joint = joints.index(names[node])
+        rests[joint] = np.linalg.solve(before, after).T @ rests[joint]
     with Usd.EditContext(stage, stage.GetSessionLayer()):
         skeleton.GetRestTransformsAttr().Set(Vt.Matrix4dArray.FromNumpy(rests))
         for animation in prims(stage, "SkelAnimation"):

@@ -5,6 +5,7 @@ the variant set `clip` chooses among them.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,13 @@ def _write_joints(
         ("rotation", animation.CreateRotationsAttr(), Vt.QuatfArray),  # in memory its order is x, y, z, w
         ("scale", animation.CreateScalesAttr(), Vt.Vec3hArray),
     ):
-        _write_keys(attribute, rest[path][nodes], [tracks.get((node, path)) for node in nodes], kind.FromNumpy)
+        factors = skeleton.factors(path)
+        own = [_scaled(tracks.get((node, path)), factors[node]) for node in nodes]
+        _write_keys(attribute, rest[path][nodes] * factors[nodes, None], own, kind.FromNumpy)
+
+
+def _scaled(track: Track | None, factor: float) -> Track | None:
+    return replace(track, values=track.values * factor) if track else None
 
 
 def _write_keys(attribute: Any, rest: Array, tracks: Sequence[Track | None], stored: Callable[[Array], Any]) -> None:

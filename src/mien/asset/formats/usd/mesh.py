@@ -38,8 +38,10 @@ def write_mesh(prim: Any, part: Part, material: Material) -> None:
     mesh.CreateDoubleSidedAttr(material.two_sided)
     mesh.CreatePointsAttr(points)
     mesh.CreateExtentAttr(UsdGeom.PointBased.ComputeExtent(points))
-    mesh.CreateFaceVertexCountsAttr(_integers(np.full(len(part.triangles), 3)))
-    mesh.CreateFaceVertexIndicesAttr(_integers(part.triangles))
+    # Blender takes a mesh for damaged if a face uses a vertex twice.
+    triangles = part.triangles[(part.triangles != np.roll(part.triangles, 1, axis=1)).all(axis=1)]
+    mesh.CreateFaceVertexCountsAttr(_integers(np.full(len(triangles), 3)))
+    mesh.CreateFaceVertexIndicesAttr(_integers(triangles))
     if "NORMAL" in part.attributes:
         mesh.CreateNormalsAttr(_vectors(part.attributes["NORMAL"]))
         mesh.SetNormalsInterpolation("vertex")

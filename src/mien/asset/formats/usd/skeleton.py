@@ -3,6 +3,9 @@
 In glTF each skin has its own inverse bind matrices. In UsdSkel a joint has one bind transform, so each part is moved
 into the skeleton's bind pose. Where two skins disagree about a joint by more than such a move, the joint gets a child
 in the same place, which holds the second bind transform.
+
+A uniform scale, such as an armature's 100, is taken out of the joints and put into their translations and the meshes.
+Blender's bones cannot rest with a scale, and UsdSkel animates scales with only 16 bits.
 """
 
 from collections.abc import Sequence
@@ -32,7 +35,10 @@ class Skeleton:
         self.asset = max(levels, key=lambda level: len(level.document["nodes"]))  # a merged level may have one more
         self.paths: list[str] = []
         self._parents, self._worlds = self.asset.parents(), world_matrices(self.asset)
-        self._locals = local_matrices(self.asset.document["nodes"])
+        sizes = np.cbrt(np.abs(np.linalg.det(self._worlds[:, :3, :3])))
+        self._sizes = np.where(sizes > 0, sizes, 1)
+        self._above = np.array([self._sizes[self._parents[k]] if k in self._parents else 1 for k in range(len(sizes))])
+        self._locals = _scaling(self._above) @ local_matrices(self.asset.document["nodes"]) @ _scaling(1 / self._sizes)
         self._tolerance = _SAME_BIND * max(1, np.abs(self._worlds[:, :3, 3]).max())
         self._names = Names()
         self._nodes: list[int] = []  # each joint's node
@@ -41,6 +47,13 @@ class Skeleton:
         for node, entry in enumerate(levels[0].document["nodes"]):
             if "skin" not in entry:
                 self.joint(node)
+        for index, node in levels[0].instances():  # the source's skins set the bind pose, before any rigid part
+            if _is_skinned(levels[0], part := levels[0].parts[index], node):
+                self.binding(levels[0], part, node)
+
+    def factors(self, path: str) -> Array:
+        """(nodes,) what turns a node's "translation", "rotation" or "scale" into its joint's."""
+        return {"translation": self._above, "scale": self._above / self._sizes}.get(path, np.ones(len(self._sizes)))
 
     def joint(self, node: int) -> int:
         """The number of a node's joint. It is added if need be, after its ancestors."""
@@ -58,9 +71,16 @@ class Skeleton:
         return len(self.paths) - 1
 
     def _bind(self, joint: int) -> Array:
-        """A joint's bind transform. One that no skin has set is where the joint rests."""
-        world = self._worlds[self._nodes[joint]]
-        return self._binds.setdefault(joint, world if np.linalg.det(world) else np.eye(4))
+        """A joint's bind transform. Where no skin has set one, the joint is at rest under its parent."""
+        if joint not in self._binds:
+            bind = np.eye(4)
+            for node in (self._nodes[joint], *ancestors(self._parents, self._nodes[joint])):
+                if (known := self._binds.get(self.joint(node))) is not None:
+                    bind = known @ bind
+                    break
+                bind = self._locals[node] @ bind
+            self._binds[joint] = bind if np.linalg.det(bind) else np.eye(4)
+        return self._binds[joint]
 
     def _bound_at(self, node: int, bind: Array, *, is_used: bool) -> int:
         """The joint that follows `node` from this bind transform."""
@@ -76,11 +96,10 @@ class Skeleton:
 
     def binding(self, level: Asset, part: Part, node: int) -> Binding:
         """How a part that `node` shows follows the skeleton."""
-        entry = level.document["nodes"][node]
-        if "skin" not in entry or "JOINTS_0" not in part.attributes:
+        if not _is_skinned(level, part, node):
             joint = self.joint(node)
-            return Binding(self._bind(joint), np.array([[joint]]), np.ones((1, 1)))
-        skin = level.document["skins"][entry["skin"]]
+            return Binding(self._bind(joint) @ _scaling(self._sizes[node]), np.array([[joint]]), np.ones((1, 1)))
+        skin = level.document["skins"][level.document["nodes"][node]["skin"]]
         nodes, (joints, weights) = skin["joints"], influences(part)
         inverses = np.tile(np.eye(4), (len(nodes), 1, 1))
         if "inverseBindMatrices" in skin:
@@ -88,7 +107,9 @@ class Skeleton:
                 level.accessors[skin["inverseBindMatrices"]].values[: len(nodes)].reshape(-1, 4, 4).swapaxes(1, 2)
             )
         used, numbers = set(np.unique(joints).tolist()), [self.joint(own) for own in nodes]
-        anchor = min(used, key=lambda k: (numbers[k] not in self._binds, numbers[k]))
+        inverses = _scaling(self._sizes[nodes]) @ inverses
+        known = [k for k in used if numbers[k] in self._binds]
+        anchor = min(known or np.flatnonzero(np.linalg.det(inverses)).tolist() or used, key=numbers.__getitem__)
         matrix = self._bind(numbers[anchor]) @ inverses[anchor]
         binds = matrix @ np.linalg.pinv(inverses)
         binds[:, 3] = 0, 0, 0, 1
@@ -115,3 +136,12 @@ class Skeleton:
         skeleton.CreateRestTransformsAttr(Vt.Matrix4dArray.FromNumpy(rests.swapaxes(1, 2).copy()))
         skeleton.CreateBindTransformsAttr(Vt.Matrix4dArray.FromNumpy(binds.swapaxes(1, 2).copy()))
         return skeleton.GetPrim()
+
+
+def _is_skinned(level: Asset, part: Part, node: int) -> bool:
+    return "skin" in level.document["nodes"][node] and "JOINTS_0" in part.attributes
+
+
+def _scaling(factors: Array) -> Array:
+    """(..., 4, 4) matrices that scale uniformly."""
+    return np.eye(4) * np.asarray(factors)[..., None, None] ** np.array([1, 1, 1, 0])

@@ -73,7 +73,7 @@ def _lit_inputs(asset: Asset, entry: Json) -> dict[str, Input]:
         "roughness": scaled(packed, "g", base.get("roughnessFactor", 1)),
         "metallic": scaled(packed, "b", base.get("metallicFactor", 1 if entry else 0)),
     }
-    if _layer_of(asset, info := entry.get("occlusionTexture")):
+    if _layer_of(asset, info := entry.get("occlusionTexture", {})):
         inputs["occlusion"] = scaled(info, "r", info.get("strength", 1), 1 - info.get("strength", 1))
     strength = extensions.get("KHR_materials_emissive_strength", {}).get("emissiveStrength", 1)
     if any(glow := tuple(strength * value for value in entry.get("emissiveFactor", ()))):

@@ -23,7 +23,6 @@ from mien.asset.pose import local_matrices
 from mien.asset.rig import ancestors, node_name
 from mien.errors import needs_extra, warn
 
-USD_ENDINGS = (".usd", ".usda", ".usdc", ".usdz")
 _RESERVED = ("Materials", "Skeleton", "Animations")
 
 
