@@ -10,6 +10,7 @@ from mien.arrays import Array
 from mien.asset.formats.fbx.document import ROOT, Document, Names, animatable, fixed, properties
 from mien.asset.formats.fbx.euler import euler_angles
 from mien.asset.formats.fbx.records import Long, Record, fields
+from mien.asset.keyframes import rest_transforms
 from mien.asset.model import Asset, Json
 from mien.asset.pose import local_matrices
 from mien.asset.rig import ancestors
@@ -56,18 +57,19 @@ class Hierarchy:
     def __init__(self, levels: Sequence[Asset]) -> None:
         source = levels[0].document
         self.nodes: list[Json] = list(source["nodes"])
-        self.parents: dict[int, int] = {}
+        self.parents = levels[0].parents()
+        places: list[Place] = []
         for level in levels:
+            rest = rest_transforms(level)
+            places += list(map(Place, rest["translation"], rest["rotation"], rest["scale"]))[len(places) :]
             self.nodes += level.document["nodes"][len(self.nodes) :]
-            self.parents = level.parents() | self.parents
         targets = [channel["target"] for clip in source.get("animations", []) for channel in clip["channels"]]
         self.animated = {own["node"] for own in targets if own["path"] in PROPERTIES and "node" in own}
         self.joints = {node for own in levels for skin in own.document.get("skins", []) for node in skin["joints"]}
         self.names = Names()
         self.models: dict[int, Long] = {}
 
-        places = list(map(_place, self.nodes))
-        self.sheared = not np.allclose(_matrices(places), local_matrices(self.nodes), rtol=1e-4, atol=1e-4)
+        self._sheared = not np.allclose(_matrices(places), local_matrices(self.nodes), rtol=1e-4, atol=1e-4)
         roots = [node for node in range(len(source["nodes"])) if node not in self.parents]
         self._root = roots[0] if len(roots) == 1 and self._only_converts(roots[0], places[roots[0]]) else None
         root = Place() if self._root is None else places[self._root]
@@ -126,20 +128,9 @@ class Hierarchy:
             kind = "Mesh" if node in meshes else "LimbNode" if node in self.joints or is_tip else "Null"
             parent = self.models.get(self.parents.get(node, -1), ROOT)
             self.models[node] = add_model(document, names[node], kind, parent, self.places[node])
-        if self.sheared:
+        if self._sheared:
             document.lose("the shear of nodes")
 
 
 def _matrices(places: Sequence[Place]) -> Array:
     return local_matrices([place.as_node() for place in places])
-
-
-def _place(node: Json) -> Place:
-    if "matrix" not in node:
-        place = Place(*(np.array(node.get(key, default), float) for key, default in Place().as_node().items()))
-        return place if place.rotation.any() else place._replace(rotation=Place().rotation)
-    matrix = local_matrices([node])[0]
-    scale = np.linalg.norm(matrix[:3, :3], axis=0) * (-1 if np.linalg.det(matrix[:3, :3]) < 0 else 1, 1, 1)
-    left, _, right = np.linalg.svd(matrix[:3, :3] / np.where(scale == 0, 1, scale))
-    left[:, 2] *= np.linalg.det(left @ right)  # a flattened node leaves this sign open
-    return Place(matrix[:3, 3], Rotation.from_matrix(left @ right).as_quat(), scale)

@@ -12,9 +12,10 @@ from mien.arrays import Array
 from mien.asset.formats.fbx.document import Document, Names, animatable, fixed, properties
 from mien.asset.formats.fbx.records import Long, fields
 from mien.asset.formats.linked import texture_path
+from mien.asset.formats.plain_images import as_png_or_jpeg
 from mien.asset.material import CLAMP, MIRROR, Material, material_of, sampled, texture_image
 from mien.asset.model import Asset, Json, Part
-from mien.io.images import decode_image, encode_image, image_format, to_bytes, to_linear, to_srgb
+from mien.io.images import decode_image, encode_image, to_bytes, to_linear, to_srgb
 
 Layout = tuple[str, tuple[float, ...]]  # a UV attribute, and its transform
 _WHITE = (1.0, 1.0, 1.0)
@@ -40,7 +41,7 @@ class Materials:
     def __init__(self, document: Document, path: Path) -> None:
         self._document, self._path, self._names = document, path, Names()
         self._written: dict[object, Written] = {}
-        self._video, self._portable, self._painted = cache(self._add_video), cache(_portable), cache(_painted)
+        self._video, self._painted = cache(self._add_video), cache(_painted)
 
     def __call__(self, asset: Asset, part: Part) -> Written:
         material = material_of(asset, part.material)
@@ -108,7 +109,8 @@ class Materials:
         return Written(added, layouts)
 
     def _texture(self, name: str, layer: Material, uv_set: int) -> Long:
-        video, file = self._video(self._portable(layer.image))
+        assert layer.image
+        video, file = self._video(as_png_or_jpeg(layer.image))
         if MIRROR in layer.wrap:
             self._document.lose("the mirrored repeat of textures")
         own = properties(
@@ -148,10 +150,6 @@ def _opacity(material: Material, alpha: Array | float) -> Array:
     return np.asarray(alpha if material.blended else np.greater_equal(alpha, material.cutoff), float)
 
 
-def _portable(image: bytes) -> bytes:
-    return image if image_format(image) in ("PNG", "JPEG") else encode_image(decode_image(image))
-
-
 def _painted(material: Material) -> tuple[bytes, bytes | None]:
     """The texture times the colour, and a map of its opacity if that varies.
 
@@ -165,8 +163,6 @@ def _painted(material: Material) -> tuple[bytes, bytes | None]:
     alpha = to_bytes(_opacity(material, levels * material.colour[3]))[original[..., 3]]
     varies = original[..., 3].min() < 255 and alpha.min() < 255
     pixels[..., 3] = alpha if varies else 255
-    if np.array_equal(pixels, original) and image_format(material.image) in ("PNG", "JPEG"):
-        image = material.image
-    else:
-        image = encode_image(pixels if varies else pixels[..., :3])
+    painted = pixels if varies else pixels[..., :3]
+    image = material.image if np.array_equal(pixels, original) else encode_image(painted)
     return image, encode_image(np.dstack([alpha] * 4)) if varies else None

@@ -10,20 +10,19 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats.fbx.bind_pose import Binding, BindPose
-from mien.asset.formats.fbx.document import ROOT, Document, fixed, properties
+from mien.asset.formats.fbx.document import ROOT, Document
 from mien.asset.formats.fbx.geometry import Geometry
-from mien.asset.formats.fbx.hierarchy import CENTIMETRES, Hierarchy, add_model
+from mien.asset.formats.fbx.hierarchy import Hierarchy, add_model
+from mien.asset.formats.fbx.lod_groups import add_lod_group, thresholds
 from mien.asset.formats.fbx.phong import Materials
 from mien.asset.formats.fbx.records import Long
 from mien.asset.formats.fbx.takes import write_takes
 from mien.asset.model import Asset, Part
-from mien.asset.pose import default_weights, flatten
-from mien.asset.screen_size import switch_distance
+from mien.asset.pose import default_weights
 from mien.errors import about, warn
 
 # These extensions say how glTF stores something that FBX holds too, or are reported with the materials that use them.
 _NOT_LOST = re.compile(r".*_(texture|materials)_(?!variants)|.*_(mesh_quantization|compression)$")
-_USE_LEVEL = 0
 
 
 class _Mesh(NamedTuple):
@@ -74,7 +73,8 @@ def encode_fbx_levels(
     screen_heights : sequence of int or None
         For each level, the size in pixels of the asset's longest side below which it may be shown. The source has None.
     lod_group : bool
-        Put the levels in an FBX LOD Group, with the distances at which they switch.
+        Put the levels in FBX LOD Groups, with the distances at which they switch. An asset without a skin has one
+        group. A skinned one has a group for each of the source's meshes, as Unreal and Babylon expect.
     """
     writer = _Writer(levels, path)
     document, hierarchy, meshes = writer.document, writer.hierarchy, writer.meshes
@@ -82,31 +82,34 @@ def encode_fbx_levels(
     bindings |= {k: writer.pose.of_rigid(own.node) for k, own in enumerate(meshes) if not own.skinned}
     hierarchy.joints |= {joint for binding in bindings.values() for joint in binding.joints}
     hierarchy.write(document, meshes=set(), replaced={own.node for own in meshes})
-    parents = [ROOT] * len(levels)
-    if lod_group:
-        group = _add_lod_group(document, hierarchy.names("LODGroup"), levels[0], screen_heights)
-        parents = [group] * len(levels)
-        if len(meshes) > len(levels):  # each child of the group is one level
-            parents = [add_model(document, hierarchy.names(f"LOD{k}"), "Null", group) for k in range(len(levels))]
-    for number, mesh in enumerate(meshes):
-        own = levels[mesh.level].document["nodes"][mesh.node].get("name") or hierarchy.name(mesh.node)
-        name = hierarchy.names(re.sub(r"_LOD\d+$", "", str(own)), f"_LOD{mesh.level}")
-        writer.add_mesh(mesh, add_model(document, name, "Mesh", parents[mesh.level]), np.eye(4), bindings[number])
+
+    def add(number: int, parent: Long) -> None:
+        level, node = meshes[number][:2]
+        name = hierarchy.names(re.sub(r"_LOD\d+$", "", hierarchy.name(node)), f"_LOD{level}")
+        writer.add_mesh(meshes[number], add_model(document, name, "Mesh", parent), np.eye(4), bindings[number])
+
+    if not lod_group:
+        for number in range(len(meshes)):
+            add(number, ROOT)
+        return writer.finish()
+    distances, skinned = thresholds(levels[0], screen_heights), any(own.joints for own in bindings.values())
+    for group_name, members in _groups(hierarchy, meshes, apart=skinned):
+        group = add_lod_group(document, hierarchy.names(group_name), distances)
+        for level in range(len(levels)):  # each child of the group is one level, even if it is empty
+            own = [number for number in members if meshes[number].level == level]
+            parent = group if len(own) == 1 else add_model(document, hierarchy.names(f"LOD{level}"), "Null", group)
+            for number in own:
+                add(number, parent)
     return writer.finish()
 
 
-def _add_lod_group(document: Document, name: str, source: Asset, screen_heights: Sequence[int | None]) -> Long:
-    side = CENTIMETRES * float(np.ptp(flatten(source).positions, axis=0).max())
-    distances = np.maximum.accumulate([switch_distance(side, height or 1) for height in screen_heights[1:]])
-    own = properties(
-        fixed("ThresholdsUsedAsPercentage", "bool", 0),
-        fixed("WorldSpace", "bool", 0),
-        *(fixed(f"Thresholds|Level{k}", "Distance", distance, "cm") for k, distance in enumerate(distances)),
-        *(fixed(f"DisplayLevels|Level{k}", "enum", _USE_LEVEL) for k in range(len(screen_heights))),
-    )
-    group = add_model(document, name, "LodGroup", ROOT)
-    document.connect(document.add("NodeAttribute", name, "LodGroup", [own]), group)
-    return group
+def _groups(hierarchy: Hierarchy, meshes: Sequence[_Mesh], *, apart: bool) -> list[tuple[str, list[int]]]:
+    """Each LOD Group's name and meshes. A merged level's mesh goes with the source's largest."""
+    sizes = {own.node: sum(len(part.triangles) for part in own.parts) for own in meshes if own.level == 0}
+    largest, members = max(sizes, key=sizes.__getitem__), defaultdict(list)
+    for number, mesh in enumerate(meshes):
+        members[mesh.node if apart and mesh.node in sizes else largest].append(number)
+    return [(f"{hierarchy.name(node)}_LODGroup", own) for node, own in members.items()]
 
 
 class _Writer:
