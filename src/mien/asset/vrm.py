@@ -25,14 +25,14 @@ _SLOTS = {
 }
 
 
-def _object(tree: Any, *keys: str) -> Json:
+def object_at(tree: Any, *keys: str) -> Json:
     for key in keys:
         tree = tree.get(key) if isinstance(tree, dict) else None
     return tree if isinstance(tree, dict) else {}
 
 
-def _objects(tree: Json, key: str) -> list[Json]:
-    return list(map(_object, tree[key])) if isinstance(tree.get(key), list) else []
+def objects_at(tree: Json, key: str) -> list[Json]:
+    return list(map(object_at, tree[key])) if isinstance(tree.get(key), list) else []
 
 
 def _is_index(value: object, document: Json, key: str) -> bool:
@@ -41,20 +41,20 @@ def _is_index(value: object, document: Json, key: str) -> bool:
 
 def vrm_version(document: Json) -> int | None:
     """0 or 1, or None if the document is not a VRM."""
-    extensions = _object(document, "extensions")
+    extensions = object_at(document, "extensions")
     return 0 if "VRM" in extensions else 1 if "VRMC_vrm" in extensions else None
 
 
 def thumbnails(document: Json) -> set[int]:
     """The images that serve as the avatar's icon. VRM 1 names an image, and VRM 0 a texture."""
-    named = [_object(document, "extensions", "VRMC_vrm", "meta").get("thumbnailImage")]
-    if _is_index(texture := _object(document, "extensions", "VRM", "meta").get("texture"), document, "textures"):
+    named = [object_at(document, "extensions", "VRMC_vrm", "meta").get("thumbnailImage")]
+    if _is_index(texture := object_at(document, "extensions", "VRM", "meta").get("texture"), document, "textures"):
         named.append(document["textures"][texture].get("source"))
     return {image for image in named if image is not None and _is_index(image, document, "images")}
 
 
 def _properties(document: Json) -> list[Json]:
-    return _objects(_object(document, "extensions", "VRM"), "materialProperties")
+    return objects_at(object_at(document, "extensions", "VRM"), "materialProperties")
 
 
 def unity_material(document: Json, number: int | None) -> Json:
@@ -73,12 +73,12 @@ def is_transparent_in_unity(document: Json, number: int) -> bool:
     """Whether a VRM 0 material cuts out or blends by its alpha, whatever its glTF material does."""
     entry = unity_material(document, number)
     named = any(word in str(entry.get("shader")) for word in ("Cutout", "Transparent"))
-    return named or bool(_object(entry, "floatProperties").get("_BlendMode"))
+    return named or bool(object_at(entry, "floatProperties").get("_BlendMode"))
 
 
 def unity_placement(document: Json, number: int | None) -> Json:
     """A texture reference, without an index, for the UVs at which VRM 0's shaders read all of a material's maps."""
-    tiling = _object(unity_material(document, number), "vectorProperties").get("_MainTex")
+    tiling = object_at(unity_material(document, number), "vectorProperties").get("_MainTex")
     if not (isinstance(tiling, list) and len(tiling) == 4 and all(type(value) in (int, float) for value in tiling)):
         return {}
     u, v, width, height = tiling  # Unity's v points up
@@ -89,7 +89,7 @@ def unity_references(document: Json, number: int | None) -> dict[str, Json]:
     """The textures that VRM 0 gives a material, as glTF's texture references by slot."""
     return {
         _SLOTS.get(name, name): {**unity_placement(document, number), "index": index}
-        for name, index in _object(unity_material(document, number), "textureProperties").items()
+        for name, index in object_at(unity_material(document, number), "textureProperties").items()
         if _is_index(index, document, "textures")
     }
 
@@ -97,26 +97,26 @@ def unity_references(document: Json, number: int | None) -> dict[str, Json]:
 def set_unity_normal_map(document: Json, number: int, texture: int) -> None:
     """Give a VRM 0 material a normal map at full strength. `document` is changed in place."""
     if entry := unity_material(document, number):
-        entry["textureProperties"] = {**_object(entry, "textureProperties"), "_BumpMap": texture}
-        entry["floatProperties"] = {**_object(entry, "floatProperties"), "_BumpScale": 1}
-        entry["keywordMap"] = {**_object(entry, "keywordMap"), "_NORMALMAP": True}
+        entry["textureProperties"] = {**object_at(entry, "textureProperties"), "_BumpMap": texture}
+        entry["floatProperties"] = {**object_at(entry, "floatProperties"), "_BumpScale": 1}
+        entry["keywordMap"] = {**object_at(entry, "keywordMap"), "_NORMALMAP": True}
 
 
 def drop_unity_textures(document: Json, textures: Container[int]) -> None:
     """Remove some textures from VRM 0's materials. `document` is changed in place."""
     for entry in _properties(document):
-        named = _object(entry, "textureProperties")
+        named = object_at(entry, "textureProperties")
         for name in [name for name, index in named.items() if type(index) is int and index in textures]:
             del named[name]
 
 
-def _blend_shape_groups(document: Json) -> list[Json]:
-    return _objects(_object(document, "extensions", "VRM", "blendShapeMaster"), "blendShapeGroups")
+def blend_shape_groups(document: Json) -> list[Json]:
+    return objects_at(object_at(document, "extensions", "VRM", "blendShapeMaster"), "blendShapeGroups")
 
 
-def _expressions(document: Json) -> list[Json]:
-    kinds = (_object(document, "extensions", "VRMC_vrm", "expressions", kind) for kind in ("preset", "custom"))
-    return [_object(expression) for kind in kinds for expression in kind.values()]
+def vrm1_expressions(document: Json) -> list[Json]:
+    kinds = (object_at(document, "extensions", "VRMC_vrm", "expressions", kind) for kind in ("preset", "custom"))
+    return [object_at(expression) for kind in kinds for expression in kind.values()]
 
 
 def _names(document: Json, number: int) -> list[object]:
@@ -126,10 +126,10 @@ def _names(document: Json, number: int) -> list[object]:
 
 def shifts_uvs(document: Json, number: int) -> bool:
     """Whether an expression or MToon's UV animation moves a material's textures."""
-    mtoon = _object(document["materials"][number], "extensions", MTOON)
-    floats = _object(unity_material(document, number), "floatProperties")
-    binds = (bind for own in _expressions(document) for bind in _objects(own, "textureTransformBinds"))
-    values = (value for group in _blend_shape_groups(document) for value in _objects(group, "materialValues"))
+    mtoon = object_at(document["materials"][number], "extensions", MTOON)
+    floats = object_at(unity_material(document, number), "floatProperties")
+    binds = (bind for own in vrm1_expressions(document) for bind in objects_at(own, "textureTransformBinds"))
+    values = (value for group in blend_shape_groups(document) for value in objects_at(group, "materialValues"))
     tilings = (value for value in values if str(value.get("propertyName")).endswith(("_ST", "_ST_S", "_ST_T")))
     return (
         any(speed for key, speed in mtoon.items() if key.endswith("SpeedFactor"))
@@ -144,9 +144,9 @@ def register_material(document: Json, number: int, original: int | None) -> None
 
     Expressions then change the copy as they change its original.
     """
-    for expression in _expressions(document) if original is not None else ():
+    for expression in vrm1_expressions(document) if original is not None else ():
         for key in ("materialColorBinds", "textureTransformBinds"):
-            for bind in _objects(expression, key):
+            for bind in objects_at(expression, key):
                 if bind.get("material") == original:
                     expression[key].append({**bind, "material": number})
     if entries := _properties(document):
@@ -163,7 +163,7 @@ def _register_unity_material(document: Json, entries: list[Json], number: int, o
     missing = [{"name": own.get("name", ""), **plain} for own in document["materials"][len(entries) : number]]
     entry = {**(unity_material(document, original) or plain), "name": name}
     document["extensions"]["VRM"]["materialProperties"] = copy.deepcopy([*entries[:number], *missing, entry])
-    for group in _blend_shape_groups(document):
-        for value in _objects(group, "materialValues"):
+    for group in blend_shape_groups(document):
+        for value in objects_at(group, "materialValues"):
             if original is not None and value.get("materialName") in _names(document, original):
                 group["materialValues"].append({**value, "materialName": name})

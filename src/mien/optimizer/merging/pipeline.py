@@ -8,6 +8,7 @@ from mien.arrays import Array
 from mien.asset import Asset, Part, Surface, flatten
 from mien.asset.model import Json
 from mien.asset.order import in_cache_order
+from mien.asset.vrm import blend_shape_groups, vrm1_expressions
 from mien.errors import warn
 from mien.io.images import encode_image
 from mien.optimizer.importance.asset_importance import Importance
@@ -102,6 +103,11 @@ def _warn_of_losses(level: Asset) -> None:
         "points and lines": any(mesh["primitives"] for mesh in document["meshes"]),
         "meshes outside its default scene": len(drawn) < len(level.parts),
         "material variants": "KHR_materials_variants" in document.get("extensions", {}),
+        "expressions' changes of colours and UVs": any(
+            expression.get(key)
+            for expression in (*blend_shape_groups(document), *vrm1_expressions(document))
+            for key in ("materialValues", "materialColorBinds", "textureTransformBinds")
+        ),
     }
     if lost := [name for name, present in losses.items() if present]:
         warn(f"{level.file or 'the asset'}: a merged level leaves out its {', and its '.join(lost)}")

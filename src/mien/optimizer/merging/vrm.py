@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from mien.asset import Asset
 from mien.asset.model import Json
-from mien.asset.vrm import _blend_shape_groups, _expressions, _object, _objects, thumbnails, unity_material
+from mien.asset.vrm import blend_shape_groups, object_at, objects_at, thumbnails, unity_material, vrm1_expressions
 from mien.optimizer.lod.normal_baking import add_texture
 from mien.optimizer.merging.toon import material_properties
 
@@ -14,7 +14,7 @@ def expression_weights(asset: Asset) -> dict[tuple[int, int], frozenset[tuple[in
     """For each node and target number, the expressions that set it and their weights."""
     found: dict[tuple[int, int], set[tuple[int, object]]] = defaultdict(set)
     for number, (expression, key) in enumerate(_all_expressions(asset.document)):
-        for bind in _objects(expression, key):
+        for bind in objects_at(expression, key):
             for member in _members(asset, bind):
                 found[member].add((number, bind.get("weight")))
     return {member: frozenset(own) for member, own in found.items()}
@@ -34,7 +34,7 @@ def renumber_vrm(
         place = {"mesh": 0} if key == "binds" else {"node": node}
         binds = {
             targets[member]: {**bind, **place, "index": targets[member]}
-            for bind in _objects(expression, key)
+            for bind in objects_at(expression, key)
             for member in _members(asset, bind)
             if member in targets
         }
@@ -45,15 +45,15 @@ def renumber_vrm(
                 expression.pop(name, None)
             expression |= {key: list(binds.values())} if binds else {}
     icons = [asset.images[number] for number in thumbnails(asset.document)]
-    if old := _object(extensions, "VRM"):
+    if old := object_at(extensions, "VRM"):
         _annotate(old, {"mesh": 0}, "firstPersonFlag", "Auto", len(asset.document["meshes"]))
         entries = (unity_material(asset.document, number) for number in largest)
         old["materialProperties"] = list(map(material_properties, document["materials"], entries))
-        if _object(old, "meta").pop("texture", None) is not None and icons:
+        if object_at(old, "meta").pop("texture", None) is not None and icons:
             old["meta"]["texture"] = add_texture(document, images, icons[0], "thumbnail")
-    if new := _object(extensions, "VRMC_vrm"):
+    if new := object_at(extensions, "VRMC_vrm"):
         _annotate(new, {"node": node}, "type", "auto", len({own for _, own in asset.instances()}))
-        if _object(new, "meta").pop("thumbnailImage", None) is not None and icons:
+        if object_at(new, "meta").pop("thumbnailImage", None) is not None and icons:
             new["meta"]["thumbnailImage"] = len(images)
             document["images"].append({"name": "thumbnail"})
             images.append(icons[0])
@@ -61,8 +61,8 @@ def renumber_vrm(
 
 def _all_expressions(document: Json) -> list[tuple[Json, str]]:
     """Each expression, with the key of its list of morph targets."""
-    older = [(group, "binds") for group in _blend_shape_groups(document)]
-    return older + [(expression, "morphTargetBinds") for expression in _expressions(document)]
+    older = [(group, "binds") for group in blend_shape_groups(document)]
+    return older + [(expression, "morphTargetBinds") for expression in vrm1_expressions(document)]
 
 
 def _members(asset: Asset, bind: Json) -> list[tuple[int, int]]:
@@ -76,7 +76,7 @@ def _annotate(vrm: Json, place: Json, key: str, automatic: str, count: int) -> N
 
     A mesh that has no annotation is `automatic`.
     """
-    if given := _objects(_object(vrm, "firstPerson"), "meshAnnotations"):
+    if given := objects_at(object_at(vrm, "firstPerson"), "meshAnnotations"):
         flags = {own.get(key, automatic) for own in given}
         alike = len(flags) == 1 and len(given) >= count
         vrm["firstPerson"]["meshAnnotations"] = [{**place, key: flags.pop() if alike else automatic}]

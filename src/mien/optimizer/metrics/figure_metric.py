@@ -58,8 +58,11 @@ class FigureMetric:
         morphs, turns = self._motion.morphs, self._motion.turns
         joints = rig.same_joints(self._asset, candidate) if turns else {}
         names, own = target_names(self._asset), target_names(candidate)
-        # Some tools drop the targets' names, and keep their order.
-        targets = dict(zip(own, own, strict=True)) if set(morphs) <= set(own) else dict(zip(names, own, strict=False))
+        if set(names) & set(own):  # a merged level may lack some targets, and then does not move there
+            targets = dict(zip(own, own, strict=True))
+            morphs = {name: weight for name, weight in morphs.items() if name in targets}
+        else:  # some tools drop the targets' names, and keep their order
+            targets = dict(zip(names, own, strict=False))
         if joints is not None and set(morphs) <= set(targets) and len(self._references) > 1:
             moved = {targets[name]: weight for name, weight in morphs.items()}
             stances.append(Stance(moved, {joints[joint]: turn for joint, turn in turns.items()}))
