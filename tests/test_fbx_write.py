@@ -42,6 +42,7 @@ def actor(character):
     parts.append(replace(parts[-1], attributes=plain | {"COLOR_0": plain["POSITION"] * 0 + 0.25}, mesh=5, material=5))
     nodes = [dict(own) for own in asset.document["nodes"]]
     nodes[6]["rotation"], nodes[7]["children"] = [0, 0, 0.28, 0.96], [8]
+    nodes[5]["scale"] = [0.5] * 3
     nodes[0]["translation"] = [1, 2, 3]  # glTF ignores this under a skin
     nodes.append({"name": "prop", "mesh": 5, "matrix": np.diag([-0.5, 0.2, 0.5, 1]).ravel().tolist()})
     meshes = [{**own, "weights": []} for own in asset.document["meshes"]] + [{"name": "prop", "primitives": []}]

@@ -1,5 +1,6 @@
 """An asset's nodes as FBX models, in centimetres."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,7 +52,8 @@ class Hierarchy:
     """The nodes that all levels of an asset share.
 
     An FBX file's own root has no name, and reading one puts the file's units and axes there. Such a root is folded into
-    the nodes below it, so that a trip through FBX adds no node.
+    the nodes below it, so that a trip through FBX adds no node. In any other asset the joints' sizes are folded into
+    what hangs from them, since a bone in Blender has no scale at rest.
     """
 
     def __init__(self, levels: Sequence[Asset]) -> None:
@@ -73,7 +75,9 @@ class Hierarchy:
         roots = [node for node in range(len(source["nodes"])) if node not in self.parents]
         self._root = roots[0] if len(roots) == 1 and self._only_converts(roots[0], places[roots[0]]) else None
         root = Place() if self._root is None else places[self._root]
-        self._unit, self._turn = CENTIMETRES * root.scale[0], Rotation.from_quat(root.rotation)
+        self._turn = Rotation.from_quat(root.rotation)
+        folded = self.joints if self._root is None else {self._root}
+        self._sizes = {node: float(np.cbrt(abs(places[node].scale.prod()))) or 1.0 for node in folded}
         self.places = [
             Place(*(self.converted(node, *pair) for pair in place.as_node().items()))
             for node, place in enumerate(places)
@@ -89,15 +93,20 @@ class Hierarchy:
 
     def scaling(self, node: int) -> Array:
         """(4, 4) from a node's coordinates in the asset to those in the file."""
-        unit = self._unit if self._root in (node, *ancestors(self.parents, node)) else CENTIMETRES
+        unit = self._unit(node, *ancestors(self.parents, node))
         return np.diag([unit, unit, unit, 1])
+
+    def _unit(self, *nodes: int) -> float:
+        return CENTIMETRES * math.prod(self._sizes.get(node, 1) for node in nodes)
 
     def converted(self, node: int, path: str, values: Array) -> Array:
         """A node's translations, quaternions or scales, as the file holds them."""
         turn = self._turn if self.parents.get(node, -1) == self._root else None
         if path == "translation":
-            return (values if turn is None else turn.apply(values)) * self.scaling(node)[0, 0]
-        return (turn * Rotation.from_quat(values)).as_quat() if path == "rotation" and turn is not None else values
+            return (values if turn is None else turn.apply(values)) * self._unit(*ancestors(self.parents, node))
+        if path == "scale":
+            return values / self._sizes.get(node, 1)
+        return values if turn is None else (turn * Rotation.from_quat(values)).as_quat()
 
     def world(self, node: int, below: int | None = None) -> Array:
         """(4, 4) from a node's coordinates to the world's, or to those of the node `below` which it hangs."""
