@@ -51,6 +51,8 @@ def export(context: Context, meshes: list[Object], path: Path, *, numbered: bool
     """Write the meshes, and describe each by its node's name. If `numbered`, vertices carry their Blender index."""
     records = {}
     with ExitStack() as cleanup:
+        if context.object and context.object.mode != "OBJECT":  # the exporter leaves that mode
+            cleanup.callback(bpy.ops.object.mode_set, mode=context.object.mode)
         collection = bpy.data.collections.new("mien export")
         cleanup.callback(bpy.data.collections.remove, collection)
         context.scene.collection.children.link(collection)
