@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 import mien
 from mien.asset.formats.fbx.curves import linear_keys
 from mien.asset.formats.fbx.euler import euler_angles, from_euler
+from mien.asset.formats.fbx.phong import painted
 from mien.asset.formats.fbx.write import encode_fbx_levels
 from mien.asset.keyframes import Track
-from mien.asset.material import material_of
+from mien.asset.material import Material, material_of
 from mien.asset.model import Accessor
 from mien.asset.pose import default_weights
 from mien.asset.rig import node_name
@@ -134,6 +135,15 @@ def test_levels_share_skeleton_takes_and_images(actor, tmp_path, lod_group):
     distances = re.findall(rb"Thresholds\|Level0S.{4}DistanceS\0{4}S\0{4}D(.{8})", data, re.S)
     expected = 100 * np.ptp(vertices(actor), axis=0).max() * np.sqrt(3)
     assert np.frombuffer(b"".join(distances)) == pytest.approx([expected] * 6 * lod_group)
+
+
+@pytest.mark.parametrize(("mode", "alphas"), [("OPAQUE", [255, 255]), ("MASK", [0, 255]), ("BLEND", [100, 200])])
+def test_a_texture_is_tinted_and_follows_its_alpha_mode(mode, alphas):
+    image = encode_image(np.uint8([[[255, 255, 255, 100], [255, 255, 255, 200]]]))
+    material = Material((0.5, 1, 0, 1), image, cutoff=0 if mode == "OPAQUE" else 0.5, blended=mode == "BLEND")
+    colours, mask = painted(material)
+    assert decode_image(colours)[0].tolist() == [[188, 255, 0, alpha] for alpha in alphas]
+    assert mask is None if mode == "OPAQUE" else decode_image(mask)[0].T.tolist() == [alphas] * 4
 
 
 def test_one_warning_says_what_is_lost(actor, tmp_path):

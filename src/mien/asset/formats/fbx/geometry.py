@@ -142,7 +142,7 @@ class Geometry:
 
     def _shape(self, target: int) -> list[Record]:
         offsets, turns = (self._offsets(target, name)[self._firsts] for name in ("POSITION", "NORMAL"))
-        moved = offsets.any(axis=1) | turns.any(axis=1)
+        moved = np.asarray(np.c_[offsets, turns].any(axis=1))
         moved[0] |= not moved.any()  # importers drop an empty shape
         normals = self._normals[self._firsts[moved]]
         turns = move_normals(self._matrix, normals + turns[moved]) - move_normals(self._matrix, normals)

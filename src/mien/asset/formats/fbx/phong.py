@@ -41,7 +41,7 @@ class Materials:
     def __init__(self, document: Document, path: Path) -> None:
         self._document, self._path, self._names = document, path, Names()
         self._written: dict[object, Written] = {}
-        self._video, self._painted = cache(self._add_video), cache(_painted)
+        self._video, self._painted = cache(self._add_video), cache(painted)
 
     def __call__(self, asset: Asset, part: Part) -> Written:
         material = material_of(asset, part.material)
@@ -63,8 +63,6 @@ class Materials:
             self._document.lose("metallic-roughness maps")
         if "occlusionTexture" in entry:
             self._document.lose("occlusion maps")
-        if entry.get("doubleSided"):
-            self._document.lose("the two-sidedness of materials")
         for extension in sorted(set(entry.get("extensions", {})) - _READ_EXTENSIONS):
             self._document.lose(extension)
 
@@ -150,7 +148,7 @@ def _opacity(material: Material, alpha: Array | float) -> Array:
     return np.asarray(alpha if material.blended else np.greater_equal(alpha, material.cutoff), float)
 
 
-def _painted(material: Material) -> tuple[bytes, bytes | None]:
+def painted(material: Material) -> tuple[bytes, bytes | None]:
     """The texture times the colour, and a map of its opacity if that varies.
 
     The map has the opacity in all four channels, since each importer reads a different one.
@@ -163,6 +161,6 @@ def _painted(material: Material) -> tuple[bytes, bytes | None]:
     alpha = to_bytes(_opacity(material, levels * material.colour[3]))[original[..., 3]]
     varies = original[..., 3].min() < 255 and alpha.min() < 255
     pixels[..., 3] = alpha if varies else 255
-    painted = pixels if varies else pixels[..., :3]
-    image = material.image if np.array_equal(pixels, original) else encode_image(painted)
+    kept = pixels if varies else pixels[..., :3]
+    image = material.image if np.array_equal(pixels, original) else encode_image(kept)
     return image, encode_image(np.dstack([alpha] * 4)) if varies else None
