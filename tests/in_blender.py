@@ -50,7 +50,8 @@ def open_character(path):
             "color", np.tile([1.0, 0, 1, 1], len(item.data.loops))
         )
         for key in item.data.shape_keys.key_blocks if item.data.shape_keys else ():
-            key.value = any(word in key.name.lower() for word in ("jawopen", "mouthopen", "mth_a"))
+            key.value = any(word in key.name.lower() for word in ("jawopen", "mouthopen", "mth_a", "v_aa"))
+    print("CHECK shape keys that are on:", {name for item in meshes for name, value in keys_of(item) if value})
     bpy.context.view_layer.update()
     return meshes
 
