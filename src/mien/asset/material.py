@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.build import PLAIN_GREY
 from mien.asset.formats.ktx2 import KTX2_SIGNATURE, ktx2_as_png
 from mien.asset.model import Asset, Json, check_finite
 
+PLAIN_GREY = (0.6, 0.6, 0.6, 1.0)
 REPEAT, CLAMP, MIRROR = 10497, 33071, 33648
 
 

@@ -9,15 +9,13 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset.formats.linked import image_type
+from mien.asset.material import CLAMP, REPEAT
 from mien.asset.model import Asset, Json, Part, check_finite, check_indices
 from mien.errors import warn
 from mien.geometry.weld import distinct_rows
 from mien.io.images import decode_image, encode_image
 
 Indexed = tuple[Array, Array]  # values (N, K), and which of them each corner takes (T, 3)
-
-PLAIN_GREY = (0.6, 0.6, 0.6, 1.0)
-REPEAT, CLAMP = 10497, 33071
 
 
 class Map(NamedTuple):

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.build import PLAIN_GREY, Builder, Indexed, mended_colours, mended_normals
+from mien.asset.formats.build import Builder, Indexed, mended_colours, mended_normals
 from mien.asset.formats.linked import plain_name
 from mien.asset.formats.mtl import Library, encode_mtl
 from mien.asset.formats.text import columns, format_rows, parse_rows
-from mien.asset.material import check_materials
+from mien.asset.material import PLAIN_GREY, check_materials
 from mien.asset.model import MAX_TRIANGLES, Asset, check_finite, check_indices, check_triangle_count
 from mien.asset.pose import flatten
 from mien.errors import InputError, warn

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.build import PLAIN_GREY, Builder, Indexed, mended_colours, mended_normals
+from mien.asset.formats.build import Builder, Indexed, mended_colours, mended_normals
 from mien.asset.formats.linked import read_texture, texture_path
 from mien.asset.formats.ply_elements import Element, encode_elements, read_elements, scalars
+from mien.asset.material import PLAIN_GREY
 from mien.asset.model import Asset, check_finite, check_indices, check_triangle_count
 from mien.asset.pose import flatten
 from mien.errors import InputError

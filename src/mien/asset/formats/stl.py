@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.build import PLAIN_GREY, Builder
+from mien.asset.formats.build import Builder
 from mien.asset.formats.text import parse_rows
+from mien.asset.material import PLAIN_GREY
 from mien.asset.model import Asset, check_triangle_count
 from mien.errors import InputError
 from mien.geometry.weld import distinct_rows

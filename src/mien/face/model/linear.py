@@ -8,7 +8,8 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset
-from mien.asset.formats.build import PLAIN_GREY, Builder
+from mien.asset.formats.build import Builder
+from mien.asset.material import PLAIN_GREY
 from mien.errors import InputError
 from mien.geometry.measure import vertex_normals
 from mien.geometry.weld import distinct_rows

@@ -27,11 +27,12 @@ def _worksheets(path: PathLike) -> dict[str, str]:
     """Each by its name, with a line for each row and tabs between the cells. A hidden one is empty."""
     sheets = {}
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         for sheet in book.sheets_metadata:
             text = io.StringIO()
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-                rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False, preserve_errors=True)
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                rows = cells.to_python(skip_empty_area=False, preserve_errors=True)
                 csv.writer(text, delimiter="\t").writerows(map(_typed, row) for row in rows)
             sheets[sheet.name] = text.getvalue()
     except CalamineError as error:

@@ -12,11 +12,10 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part, flatten
-from mien.asset.formats.build import PLAIN_GREY
 from mien.asset.formats.gltf.material_links import add_material, materials_of, moving_materials
 from mien.asset.formats.gltf.texture_formats import with_formats_declared
 from mien.asset.formats.gltf.write import file_of
-from mien.asset.material import Material, placed, texture_image, texture_references, texture_sources
+from mien.asset.material import PLAIN_GREY, Material, placed, texture_image, texture_references, texture_sources
 from mien.asset.model import Json
 from mien.asset.order import in_cache_order
 from mien.asset.tangents import frames_at, normals_of, with_tangents

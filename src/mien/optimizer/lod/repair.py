@@ -7,8 +7,8 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Asset, Part, Surface
-from mien.asset.formats.build import PLAIN_GREY
 from mien.asset.formats.gltf.material_links import materials_of
+from mien.asset.material import PLAIN_GREY
 from mien.asset.vrm import vrm_version
 from mien.geometry.adjacency import components
 from mien.geometry.denoise import noise_of, smoothed, smoothing_rates

@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Array
 from mien.asset import Surface, flatten, load
-from mien.asset.formats.build import PLAIN_GREY
+from mien.asset.material import PLAIN_GREY
 from mien.face.landmarks.back_projection import draft
 from mien.geometry.align import similarity
 from mien.geometry.closest import TriangleTree

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from mien.arrays import Array
-from mien.asset.formats.build import PLAIN_GREY, Builder, Map
+from mien.asset.formats.build import Builder, Map
 from mien.asset.formats.fbx.binding import ufbx, vector
 from mien.asset.formats.linked import checked_texture, read_texture
 from mien.asset.formats.mtl import holds_normals, with_alpha
+from mien.asset.material import PLAIN_GREY
 from mien.asset.model import Json
 from mien.errors import warn
 
