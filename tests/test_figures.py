@@ -56,6 +56,12 @@ def test_fingers_stay_apart(figure, coarse, face):
     assert 0 < ours["hands"] < 0.6 * theirs["hands"]
 
 
+def test_fingers_stay_apart_under_a_painted_map(figure, face, tmp_path):
+    mien.saliency(figure, kind="simplification", landmarks=face, output=tmp_path / "map.npy")
+    level = flatten(mien.lod(figure, triangles=2500, landmarks=face, saliency=tmp_path / "map.npy"))
+    assert [fingers_across(level, side) for side in (1, -1)] == [5, 5]
+
+
 def test_skin_stays_under_a_shirt(figure, coarse):
     def bare(asset):
         surface = flatten(asset)

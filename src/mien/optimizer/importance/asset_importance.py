@@ -117,12 +117,9 @@ class Importance:
 
     @cached_property
     def body(self) -> Array:
-        """(V,) the same as `on_body` under FaceMap's saliency, and 0 under any other."""
-        return self.on_body if self.source == "facemap" else np.zeros(len(self.surface.positions))
-
-    @cached_property
-    def on_body(self) -> Array:
-        """(V,) 1 on a body, which is seen from further off than a head, and 0 elsewhere."""
+        """(V,) 1 on a body, which is seen from further off than a head, and 0 elsewhere or for a baseline."""
+        if not self.uses_anatomy:
+            return np.zeros(len(self.surface.positions))
         return self._by_subject(lambda _, local: figure(local))
 
     @cached_property

@@ -78,7 +78,7 @@ class Simplifier(Importance):
     def problem(self) -> Problem:
         kept = self._kept
         hands = np.zeros(len(self.surface.positions))
-        for hand in self.anatomy.hands if self.source == "facemap" else ():
+        for hand in self.anatomy.hands if self.uses_anatomy else ():
             hands[hand] = 1
         weights = error_weights(self.saliency, self.seen, self.body, hands, self.zoom, self.settings.strength)
         motion = motion_channels(self.asset, self.local, self.from_world, self.settings.seed)
@@ -94,7 +94,7 @@ class Simplifier(Importance):
 
     @cached_property
     def _feedback(self) -> ErrorFeedback | None:
-        """None for the baselines and for painted maps, which alone should decide where the triangles go."""
+        """None for the baselines and for painted maps, which it would overrule."""
         if self.source != "facemap" or not self.settings.strength:
             return None
         return ErrorFeedback(

@@ -106,7 +106,7 @@ class SplatOptimizer:
         seen = importance.seen_at_rest if importance.uses_anatomy else visibility(self._scene.surface).area
         weights = importance.saliency
         if importance.uses_anatomy:
-            weights = weights * seen * BODY_SCALES.splats**importance.on_body
+            weights = weights * seen * BODY_SCALES.splats**importance.body
         return smoothstep(0, 0.05, seen) * weights ** (CONTRAST * importance.settings.strength) * importance.zoom**2
 
     def run(self, *, checkpoint: Path | None = None, progress: Progress | None = None) -> Splats:

@@ -63,7 +63,7 @@ def _values(importance: Importance, coding: bool, behind: float) -> Array:
         saliency = saliency + behind * smoothstep(0.4, -0.5, importance.local.normals[:, 2])
     values = (saliency + BASELINE) * (HIDDEN + importance.seen.area)
     scales = BODY_SCALES.texels**importance.body
-    for hand in importance.anatomy.hands if importance.source == "facemap" else ():
+    for hand in importance.anatomy.hands if importance.uses_anatomy else ():
         scales[hand] = HAND_SCALE
     return np.c_[values**strength, (scales * importance.zoom) ** min(strength, 1)]
 
