@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import subprocess
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 from commands import COMMANDS, options_of
 from examples_stock import stock
-from outside import ROOT
+from outside import ROOT, needs_node
 from test_rating import Rater
 from test_serve import Simulated
 
@@ -152,7 +153,11 @@ def test_the_examples_run(page, stocked, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stocked, tmp_path / "work"))
     names = {"mien": mien}
     for kind, block in blocks_of(page):
-        assert kind in ("sh", "python", "json", "text"), f"a block of {kind!r} would not be checked"
+        assert kind in ("sh", "python", "json", "js", "text"), f"a block of {kind!r} would not be checked"
+        if kind == "js":  # test_engines.py runs the module that it imports
+            needs_node()
+            Path("example.mjs").write_text(block)
+            assert subprocess.run(["node", "--check", "example.mjs"], check=False).returncode == 0
         if kind == "sh":
             for step in steps_of(block):
                 run_step(step, cli)

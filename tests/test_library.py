@@ -25,7 +25,7 @@ def test_every_public_name_loads_and_stands_on_the_library_page():
 
 def test_the_docs_show_only_public_names():
     text = "\n".join(page.read_text("utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")))
-    shown = re.findall(rf"(?<![\w/])mien\.((?:(?:{'|'.join(GROUPS)})\.)?\w+)", text)
+    shown = re.findall(rf"(?<![\w/.\\])mien\.((?:(?:{'|'.join(GROUPS)})\.)?\w+)", text)
     assert set(shown) - PUBLIC == set()
 
 
