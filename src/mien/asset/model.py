@@ -61,10 +61,10 @@ class Accessor:
 class Precision:
     """How finely a quantised file holds its numbers."""
 
-    position: float = 2**-16  # the step, as a share of the asset's longest side
+    position: float = 2**-17  # the step, as a share of the asset's longest side
     uv: float = 2**-14
     normal_bits: int = 8
-    morph: float = 8  # the step of a morph target's offsets, in those of positions; a key frame's is half of it
+    morph: float = 16  # the step of a morph target's offsets, in those of positions; a key frame's is half of it
     morph_normal: float = 2**-6
     rotation_bits: int = 12
     sparse: bool = False  # compress sparse targets too; web engines read that, and cgltf does not

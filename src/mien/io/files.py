@@ -93,7 +93,9 @@ def walk(folder: Path, *, deep: bool = True) -> Iterator[Path]:
             seen.add(real)
             folders[:] = sorted(name for name in folders if deep and not name.startswith("."))
             tops += filter(os.path.islink, (Path(place, name) for name in folders))
-            yield from (Path(place, name) for name in names if not name.startswith("."))
+            yield from (
+                Path(place, name) for name in names if not name.startswith((".", "~$"))
+            )  # ~$ marks Excel's locks
 
 
 def _some(files: list[Path]) -> str:

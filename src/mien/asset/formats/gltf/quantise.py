@@ -11,7 +11,7 @@ from mien.asset.formats.gltf.streams import Stored
 from mien.asset.model import Precision
 
 MANTISSA, LARGEST_EXPONENT = 2**23 - 1, 100  # the limits of meshopt's exponential filter
-INTEGER_STEP = 4  # without meshopt, integers halve the size of positions, which is worth a step this much coarser
+INTEGER_STEP = 8  # without meshopt, integers halve the size of positions, which is worth a step this much coarser
 
 
 def exponential(values: Array, step: Array | float) -> Stored:
