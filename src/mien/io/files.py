@@ -71,7 +71,7 @@ def files_in(folder: Path, endings: Collection[str], *, deep: bool = True) -> li
 
 
 def walk(folder: Path, *, deep: bool = True) -> Iterator[Path]:
-    """Every file in a folder and, if `deep`, under it. Hidden ones do not count.
+    """Every file in a folder and, if `deep`, under it. Hidden ones and Excel's lock files do not count.
 
     Linked folders are followed last, so that a folder with two names is read once, under its own.
     """
