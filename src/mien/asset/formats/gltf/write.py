@@ -86,9 +86,9 @@ class _Writer:
 
     @cached_property
     def _position_bits(self) -> int:
-        """The bits that the coordinate farthest from its origin takes. A bind matrix needs one fewer."""
+        """The bits that the coordinate farthest from its origin takes. A bind matrix needs as many."""
         reaches = (np.abs(part.positions).max() / self._steps[0][k] for k, part in enumerate(self._asset.parts))
-        return int(np.ceil(np.log2(max(2**12, *reaches)))) - 1
+        return int(np.ceil(np.log2(max(2**12, *reaches))))
 
     def _vertices(self, name: str, stored: Stored, moving: Array | None = None) -> int:
         kind = ("" if moving is None else "target ") + name.partition("_")[0]
